@@ -1,0 +1,1 @@
+//! Prints gemm-dsl kernels as self-contained Ascend C.

@@ -1,0 +1,1 @@
+//! The derive and expression macros of gemm-dsl.

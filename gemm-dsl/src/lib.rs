@@ -1,0 +1,1 @@
+//! Rust types that describe matrix-multiply kernels for Ascend NPUs.

@@ -1,0 +1,1 @@
+//! Compiles and launches gemm-dsl kernels on Ascend NPUs or the simulator.

@@ -1,0 +1,1 @@
+//! Runs, checks and times Ascend C kernels on a CPU.

@@ -1,0 +1,1 @@
+//! Tests that span the crates of ascend-gemm.
