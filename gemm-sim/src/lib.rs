@@ -1,1 +1,21 @@
 //! Runs, checks and times Ascend C kernels on a CPU.
+//!
+//! A kernel's text is compiled by the host's C++ compiler against a `kernel_operator.h` that only records each call
+//! and its source line. The result runs in a child process. This crate decodes the records and gives them meaning, on
+//! raw bytes at real on-chip addresses. An instruction or parameter that is not modelled is a [`Fault`].
+
+mod error;
+mod host;
+mod launch;
+mod memory;
+mod region;
+mod report;
+mod soc;
+
+pub use error::Error;
+pub use host::{Compiler, KernelType, Parameter, Program, Source};
+pub use launch::{Launch, Progress};
+pub use memory::{Allocation, Memory};
+pub use region::Region;
+pub use report::{Core, CoreKind, Fault, FaultKind, Report, SourceLine};
+pub use soc::Soc;

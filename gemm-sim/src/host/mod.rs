@@ -1,0 +1,7 @@
+//! The kernel as a host program: compiling it, and running it in a child process that streams records.
+
+mod compiler;
+mod program;
+
+pub use compiler::{Compiler, Source};
+pub use program::{KernelType, Parameter, Program};

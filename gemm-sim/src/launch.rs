@@ -1,0 +1,112 @@
+//! One launch of a kernel, and its options.
+
+use std::time::Duration;
+
+use crate::{Error, Memory, Program, Region, Report, Soc};
+
+/// How far a launch has come. The total is not known in advance, but a GEMM needs about m * n * k multiply-adds.
+#[derive(Clone, Copy, Debug)]
+pub struct Progress {
+    pub(crate) instructions: u64,
+    pub(crate) multiply_adds: u64,
+}
+
+impl Progress {
+    /// The instructions issued so far.
+    pub fn instructions(&self) -> u64 {
+        self.instructions
+    }
+
+    /// The sum of m * n * k over the Mmads so far.
+    pub fn multiply_adds(&self) -> u64 {
+        self.multiply_adds
+    }
+}
+
+/// A kernel with its arguments, ready to [`run`](Self::run). Every check is on unless it is turned off.
+#[derive(Clone)]
+#[must_use]
+pub struct Launch<'a> {
+    pub(crate) program: &'a Program,
+    pub(crate) memory: &'a Memory,
+    pub(crate) soc: Soc,
+    pub(crate) blocks: u32,
+    pub(crate) slots: &'a [u64],
+    pub(crate) values: bool,
+    pub(crate) hazards: bool,
+    pub(crate) auto_sync: bool,
+    pub(crate) writable: Option<&'a [Region]>,
+    pub(crate) progress: Option<&'a dyn Fn(Progress)>,
+    pub(crate) instruction_limit: u64,
+    pub(crate) silence_limit: Duration,
+    pub(crate) threads: Option<usize>,
+}
+
+impl<'a> Launch<'a> {
+    /// A value for the argument of `SetSyncBaseAddr`. Any but 0 will do.
+    pub const SYNC_ADDRESS: u64 = 0x1000_0000;
+
+    /// A launch of `blocks` blocks, with one slot for each [parameter](Program::parameters).
+    pub fn new(program: &'a Program, memory: &'a Memory, soc: Soc, blocks: u32, slots: &'a [u64]) -> Self {
+        Self {
+            program,
+            memory,
+            soc,
+            blocks,
+            slots,
+            values: true,
+            hazards: true,
+            auto_sync: false,
+            writable: None,
+            progress: None,
+            instruction_limit: 1 << 28,
+            silence_limit: Duration::from_secs(10),
+            threads: None,
+        }
+    }
+
+    /// Whether to compute values and track dirty data. Without, only scalar reads touch GM.
+    pub fn values(self, values: bool) -> Self {
+        Self { values, ..self }
+    }
+
+    /// Whether to look for races. Bounds, field ranges and the pairing of flags are checked regardless.
+    pub fn hazards(self, hazards: bool) -> Self {
+        Self { hazards, ..self }
+    }
+
+    /// Assumes the vector barriers and scalar events that bisheng's `--cce-auto-sync` adds on vector cores.
+    pub fn assume_auto_sync(self, auto_sync: bool) -> Self {
+        Self { auto_sync, ..self }
+    }
+
+    /// Makes it a fault to write any byte of GM outside these regions.
+    pub fn writable(self, regions: &'a [Region]) -> Self {
+        Self { writable: Some(regions), ..self }
+    }
+
+    /// Calls `callback` on the launching thread, typically a few times a second.
+    pub fn progress(self, callback: &'a dyn Fn(Progress)) -> Self {
+        Self { progress: Some(callback), ..self }
+    }
+
+    /// Takes a kernel to be endless once its cores have issued this many instructions in all. The default is 2^28.
+    pub fn instruction_limit(self, instruction_limit: u64) -> Self {
+        Self { instruction_limit, ..self }
+    }
+
+    /// Takes a kernel to be endless once a core has spent this much CPU time in scalar code. The default is 10 s.
+    pub fn silence_limit(self, silence_limit: Duration) -> Self {
+        Self { silence_limit, ..self }
+    }
+
+    /// Computes values on at most this many threads, instead of on every CPU. Results do not depend on it.
+    pub fn threads(self, threads: usize) -> Self {
+        Self { threads: Some(threads), ..self }
+    }
+
+    /// Runs the kernel to its end or to its first fault. No process is left behind either way.
+    pub fn run(&self) -> Result<Report, Error> {
+        Err(Error::InvalidArgument("the simulator cannot execute kernels yet".into()))
+    }
+}

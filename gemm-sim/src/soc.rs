@@ -1,0 +1,94 @@
+//! The Atlas A2 and A3 chips. They share one core design and differ in core count, clock and L2.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::Error;
+
+/// One Ascend chip. Parses from its name, with or without the `Ascend` prefix; the default is the 910B3.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Soc {
+    name: &'static str,
+    cube_cores: u32,
+    clock_mhz: u32,
+    l2_mib: u32,
+}
+
+const fn soc(name: &'static str, cube_cores: u32, clock_mhz: u32, l2_mib: u32) -> Soc {
+    Soc { name, cube_cores, clock_mhz, l2_mib }
+}
+
+const DEFAULT: Soc = soc("910B3", 20, 1800, 192);
+
+// From CANN 8.1's platform_config files, but for the 910B4-1's clock, which is the one that its profiles report.
+const SOCS: &[Soc] = &[
+    soc("910B1", 24, 1850, 192),
+    soc("910B2", 24, 1800, 192),
+    soc("910B2C", 24, 1800, 192),
+    DEFAULT,
+    soc("910B4", 20, 1500, 96),
+    soc("910B4-1", 20, 1650, 168),
+    soc("910_9362", 20, 1500, 168),
+    soc("910_9372", 20, 1800, 192),
+    soc("910_9381", 24, 1800, 192),
+    soc("910_9382", 24, 1800, 192),
+    soc("910_9391", 24, 1850, 192),
+    soc("910_9392", 24, 1850, 192),
+];
+
+impl Soc {
+    /// Every chip that is modelled.
+    pub fn all() -> &'static [Soc] {
+        SOCS
+    }
+
+    /// The name without its `Ascend` prefix, such as `910B3`.
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// The number of cube cores (AIC).
+    pub fn cube_cores(&self) -> u32 {
+        self.cube_cores
+    }
+
+    /// The number of vector cores (AIV): two for each cube core.
+    pub fn vector_cores(&self) -> u32 {
+        2 * self.cube_cores
+    }
+
+    /// The cores' clock in MHz.
+    pub fn clock_mhz(&self) -> u32 {
+        self.clock_mhz
+    }
+
+    /// The capacity of the shared L2 cache in bytes.
+    pub fn l2_bytes(&self) -> u64 {
+        u64::from(self.l2_mib) << 20
+    }
+}
+
+impl Default for Soc {
+    fn default() -> Self {
+        DEFAULT
+    }
+}
+
+impl fmt::Display for Soc {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name)
+    }
+}
+
+impl FromStr for Soc {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        let upper = name.trim().to_ascii_uppercase();
+        let short = upper.strip_prefix("ASCEND").unwrap_or(&upper).trim_start();
+        SOCS.iter().find(|soc| soc.name == short).copied().ok_or_else(|| {
+            let known: Vec<_> = SOCS.iter().map(Soc::name).collect();
+            Error::InvalidArgument(format!("unsupported SoC {name:?}; the supported ones are {}", known.join(", ")))
+        })
+    }
+}
