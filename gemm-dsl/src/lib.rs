@@ -1,1 +1,81 @@
 //! Rust types that describe matrix-multiply kernels for Ascend NPUs.
+//!
+//! A kernel is a [`KernelSpec`]. Derive one from a struct whose fields are the launch arguments, build one at run
+//! time, or read one from TOML. One validator judges all three, and for the derive it runs at `cargo check`.
+//!
+//! ```
+//! use gemm_dsl::{ColumnMajor, GemmShape, In, Kernel, Out, PerColumn, f16};
+//!
+//! #[derive(Kernel)]
+//! #[kernel(l1 = GemmShape<128, 256, 256>, epilogue = (alpha * acc + bias).relu())]
+//! struct Linear<'a> {
+//!     a: In<'a, f16>,
+//!     b: In<'a, f16, ColumnMajor>,
+//!     c: Out<'a, f16>,
+//!     bias: PerColumn<'a, f32>,
+//!     alpha: f32,
+//! }
+//!
+//! assert_eq!(Linear::SPEC.l0().k(), 64);
+//! ```
+
+// Errors carry their text inline, since const code cannot allocate.
+#![allow(clippy::result_large_err)]
+
+#[macro_use]
+mod const_util;
+#[macro_use]
+mod sealed;
+
+mod arch;
+mod argument;
+mod element;
+mod error;
+mod expr;
+mod fractal;
+mod groups;
+mod kernel;
+mod layout;
+mod name;
+mod policy;
+mod spec;
+mod swizzle;
+mod tile;
+#[doc(hidden)]
+mod validate;
+#[doc(hidden)]
+mod value;
+mod view;
+
+pub use arch::{Arch, ArchKind, AtlasA2};
+pub use argument::{Argument, Role};
+pub use element::{Element, ElementType};
+pub use error::SpecError;
+pub use expr::Expr;
+pub use fractal::{PackError, pack_nz, packed_nz_len, unpack_nz};
+pub use gemm_dsl_macros::{Kernel, expr};
+pub use groups::{Counts, Cumulative, GroupListError, ListForm, ListKind, Sparse, Split, SplitAxis, SplitK, SplitM};
+pub use half::{bf16, f16};
+pub use kernel::{Kernel, KernelArgument};
+pub use layout::{ColumnMajor, FractalNz, FractalNzTransposed, Layout, LayoutKind, RowMajor};
+pub use policy::{Auto, Operand, Pingpong, Policy, PolicyKind, Preload, Small};
+pub use spec::KernelSpec;
+pub use swizzle::{
+    AswtSwizzle, AutoBands, BandDirection, ColumnBands, Direction, IdentitySwizzle, RowBands, Swizzle, TileOrder,
+};
+pub use tile::{GemmShape, Tile, TileShape};
+pub use view::{Groups, In, InList, InOut, Out, OutList, PerColumn, PerElement, PerRow, RowScales};
+
+/// What the macros and the sibling crates need. None of it is a stable interface.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::arch::Capacities;
+    pub use crate::error::{Culprit, report, report_unless};
+    pub use crate::expr::{Binary, Lift, Node, Unary};
+    pub use crate::fractal::nz_offset;
+    pub use crate::groups::{GroupSize, decode_groups};
+    pub use crate::spec::{MAX_ARGUMENTS, Settings};
+    pub use crate::validate::{Design, Family, Feed, Finish, Footprint, Pipeline};
+    pub use crate::value::{Extent, Owner, Shape, Value};
+    pub use crate::view::View;
+}

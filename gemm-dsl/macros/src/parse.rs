@@ -1,0 +1,157 @@
+//! Reads the struct and its attributes into plain data, keeping the user's tokens and so their spans.
+
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::ext::IdentExt;
+use syn::parse::ParseStream;
+use syn::spanned::Spanned;
+use syn::{Data, DeriveInput, Error, Expr, Fields, GenericParam, Generics, Ident, Result, Token, Type};
+
+use crate::expression;
+
+pub(crate) struct Kernel<'a> {
+    pub ident: &'a Ident,
+    pub generics: &'a Generics,
+    pub fields: Vec<Field<'a>>,
+    pub settings: Vec<Setting>,
+}
+
+pub(crate) struct Field<'a> {
+    pub ident: &'a Ident,
+    pub name: String,
+    pub ty: &'a Type,
+}
+
+pub(crate) struct Setting {
+    pub key: Ident,
+    /// The argument of the spec's setter.
+    pub value: TokenStream,
+    /// The value as the user wrote it, or the key if it stands alone.
+    pub written: TokenStream,
+    /// For an expression, the names that it sees besides the fields.
+    pub own_names: &'static [&'static str],
+}
+
+#[derive(Clone, Copy)]
+enum Syntax {
+    /// A marker type, with the trait and the constant that give its value.
+    Marker(&'static str, &'static str),
+    Constant,
+    Flag,
+    Padding,
+    Operand,
+    Expression(&'static [&'static str]),
+}
+
+const KEYS: &[(&str, Syntax)] = &[
+    ("name", Syntax::Constant),
+    ("arch", Syntax::Marker("Arch", "KIND")),
+    ("policy", Syntax::Marker("Policy", "KIND")),
+    ("swizzle", Syntax::Marker("Swizzle", "ORDER")),
+    ("l1", Syntax::Marker("TileShape", "TILE")),
+    ("l0", Syntax::Marker("TileShape", "TILE")),
+    ("stages", Syntax::Constant),
+    ("a_stages", Syntax::Constant),
+    ("b_stages", Syntax::Constant),
+    ("a_depth", Syntax::Constant),
+    ("b_depth", Syntax::Constant),
+    ("l0_stages", Syntax::Constant),
+    ("l0c_stages", Syntax::Constant),
+    ("split_k", Syntax::Constant),
+    ("unit_flag", Syntax::Flag),
+    ("shuffle_k", Syntax::Flag),
+    ("stream_k", Syntax::Flag),
+    ("atomic", Syntax::Flag),
+    ("bypass_l2", Syntax::Flag),
+    ("hf32", Syntax::Flag),
+    ("batched", Syntax::Flag),
+    ("padding", Syntax::Padding),
+    ("resident", Syntax::Operand),
+    ("epilogue", Syntax::Expression(&["acc"])),
+    ("gated", Syntax::Expression(&["gate", "up"])),
+];
+
+pub(crate) fn kernel(input: &DeriveInput) -> Result<Kernel<'_>> {
+    if let Some(parameter) = input.generics.params.iter().find(|each| !matches!(each, GenericParam::Lifetime(_))) {
+        let why = "a kernel with type or const parameters cannot be checked at compile time; \
+                   build it at run time with `KernelSpec::new`";
+        return Err(Error::new_spanned(parameter, why));
+    }
+    let Data::Struct(syn::DataStruct { fields: Fields::Named(named), .. }) = &input.data else {
+        return Err(Error::new_spanned(&input.ident, "a kernel is a struct with the named fields `a`, `b` and `c`"));
+    };
+    let mut fields = Vec::new();
+    for field in &named.named {
+        if let Some(attribute) = field.attrs.iter().find(|each| each.path().is_ident("kernel")) {
+            return Err(Error::new_spanned(
+                attribute,
+                "`#[kernel(..)]` goes on the struct; a field's type says it all",
+            ));
+        }
+        fields.extend(field.ident.as_ref().map(|ident| Field {
+            ident,
+            name: ident.unraw().to_string(),
+            ty: &field.ty,
+        }));
+    }
+    // The order of `KernelSpec::arguments`.
+    fields.sort_by_key(|field| (!matches!(field.name.as_str(), "a" | "b" | "c"), field.name.clone()));
+
+    let mut settings: Vec<Setting> = Vec::new();
+    for attribute in input.attrs.iter().filter(|each| each.path().is_ident("kernel")) {
+        for setting in attribute.parse_args_with(|input: ParseStream| input.parse_terminated(setting, Token![,]))? {
+            if settings.iter().any(|earlier| earlier.key == setting.key) {
+                return Err(Error::new_spanned(&setting.key, format!("`{}` is set twice", setting.key)));
+            }
+            settings.push(setting);
+        }
+    }
+    Ok(Kernel { ident: &input.ident, generics: &input.generics, fields, settings })
+}
+
+fn setting(input: ParseStream) -> Result<Setting> {
+    let key: Ident = input.parse()?;
+    let Some(&(_, syntax)) = KEYS.iter().find(|(name, _)| key == name) else {
+        return Err(unknown_key(&key));
+    };
+    let has_value = input.parse::<Option<Token![=]>>()?.is_some();
+    let (value, written) = match syntax {
+        Syntax::Flag if !has_value => (quote!(true), key.to_token_stream()),
+        Syntax::Padding if !has_value => (quote!(256), key.to_token_stream()),
+        _ if !has_value => return Err(Error::new_spanned(&key, format!("`{key}` needs a value: `{key} = ..`"))),
+        Syntax::Marker(marker, constant) => {
+            let ty: Type = input.parse()?;
+            let [marker, constant] = [marker, constant].map(|name| Ident::new(name, Span::call_site()));
+            (quote_spanned!(ty.span()=> <#ty as ::gemm_dsl::#marker>::#constant), ty.into_token_stream())
+        }
+        Syntax::Constant | Syntax::Flag | Syntax::Padding => {
+            let value = input.parse::<Expr>()?.into_token_stream();
+            (value.clone(), value)
+        }
+        Syntax::Operand => {
+            let field: Ident = input.parse()?;
+            let value = match field.to_string().as_str() {
+                "a" => quote!(::gemm_dsl::Operand::A),
+                "b" => quote!(::gemm_dsl::Operand::B),
+                _ => return Err(Error::new_spanned(field, "expected `a` or `b`")),
+            };
+            (value, field.into_token_stream())
+        }
+        Syntax::Expression(_) => {
+            let written: Expr = input.parse()?;
+            (expression::rewrite(&written)?, written.into_token_stream())
+        }
+    };
+    let own_names = if let Syntax::Expression(names) = syntax { names } else { &[] };
+    Ok(Setting { key, value, written, own_names })
+}
+
+fn unknown_key(key: &Ident) -> Error {
+    let written = key.to_string();
+    let names = KEYS.iter().map(|(name, _)| *name);
+    let hint = match names.clone().min_by_key(|name| strsim::damerau_levenshtein(name, &written)) {
+        Some(name) if strsim::damerau_levenshtein(name, &written) <= 2 => format!("did you mean `{name}`?"),
+        _ => format!("the keys are {}", names.collect::<Vec<_>>().join(", ")),
+    };
+    Error::new_spanned(key, format!("unknown key `{key}`; {hint}"))
+}

@@ -1,0 +1,109 @@
+//! What a kernel expects of one launch argument.
+
+use std::fmt;
+
+use crate::name::Name;
+use crate::{ElementType, LayoutKind, ListKind, Split};
+
+/// What an argument is for. Each role has a field type of the same name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Role {
+    /// `a` or `b`.
+    In,
+    /// `a` or `b`, as a tensor for each group.
+    InList,
+    /// `c`.
+    Out,
+    /// `c`, as a tensor for each group.
+    OutList,
+    /// `c`, which the epilogue also reads.
+    InOut,
+    /// One number for the whole launch.
+    Scalar,
+    /// An epilogue input with a value for each row of `c`.
+    PerRow,
+    /// An epilogue input with a value for each column of `b`.
+    PerColumn,
+    /// An epilogue input with a value for each element of the product.
+    PerElement,
+    /// The second output of per-row requantisation.
+    RowScales,
+    /// A group list.
+    Groups(Split, ListKind),
+}
+
+/// The name, role, element type and layout of one launch argument.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Argument {
+    pub(crate) name: Name,
+    role: Role,
+    element: ElementType,
+    layout: LayoutKind,
+}
+
+impl Argument {
+    /// A row-major argument. The matrices must be named `a`, `b` and `c`.
+    pub const fn new(name: &str, role: Role, element: ElementType) -> Self {
+        Self { name: Name::new(name), role, element, layout: LayoutKind::RowMajor }
+    }
+
+    /// Sets the layout of a matrix.
+    pub const fn with_layout(self, layout: LayoutKind) -> Self {
+        Self { layout, ..self }
+    }
+
+    /// Gives the argument another name.
+    pub const fn with_name(self, name: &str) -> Self {
+        Self { name: Name::new(name), ..self }
+    }
+
+    /// The field's name.
+    pub const fn name(&self) -> &str {
+        self.name.as_str()
+    }
+
+    /// What the argument is for.
+    pub const fn role(&self) -> Role {
+        self.role
+    }
+
+    /// The element type.
+    pub const fn element(&self) -> ElementType {
+        self.element
+    }
+
+    /// The layout; row-major for anything that is not a matrix.
+    pub const fn layout(&self) -> LayoutKind {
+        self.layout
+    }
+
+    /// Whether the kernel writes to it.
+    pub const fn is_written(&self) -> bool {
+        matches!(self.role, Role::Out | Role::OutList | Role::InOut | Role::RowScales)
+    }
+
+    /// Whether it is a tensor for each group.
+    pub const fn is_list(&self) -> bool {
+        matches!(self.role, Role::InList | Role::OutList)
+    }
+
+    /// Whether it has rows and columns, and so a layout.
+    pub const fn is_matrix(&self) -> bool {
+        self.is_list() || matches!(self.role, Role::In | Role::Out | Role::InOut | Role::PerElement)
+    }
+}
+
+/// Prints the argument as a field, such as `b: In<f16, ColumnMajor>`.
+impl fmt::Display for Argument {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { role, element, layout, .. } = self;
+        write!(formatter, "{}: ", self.name())?;
+        match role {
+            Role::Scalar => write!(formatter, "{element}"),
+            Role::Groups(split, kind) => write!(formatter, "Groups<{element}, Split{split:?}, {kind:?}>"),
+            _ if *layout == LayoutKind::RowMajor => write!(formatter, "{role:?}<{element}>"),
+            _ => write!(formatter, "{role:?}<{element}, {layout:?}>"),
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! Block swizzles: the order in which the tiles of `c` are dealt to cores.
+
+use std::marker::PhantomData;
+
+use crate::sealed::Sealed;
+
+/// Which way the bands of an identity swizzle run, known at run time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Direction {
+    /// Bands of rows if m > n, and of columns otherwise.
+    Auto,
+    /// Bands of tile rows.
+    Rows,
+    /// Bands of tile columns.
+    Columns,
+}
+
+/// A swizzle, known at run time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct TileOrder {
+    offset: u32,
+    direction: Direction,
+    panel: u32,
+    aswt: bool,
+}
+
+impl TileOrder {
+    /// See [`AswtSwizzle`].
+    pub const ASWT: Self = Self { aswt: true, ..Self::identity(4, Direction::Rows) };
+
+    /// See [`IdentitySwizzle`].
+    pub const fn identity(offset: u32, direction: Direction) -> Self {
+        Self { offset, direction, panel: 0, aswt: false }
+    }
+
+    /// Cuts the bands after `tiles` tiles and finishes that panel first, so that its operand stays in L2. 0 is no cut.
+    pub const fn with_panel(self, tiles: u32) -> Self {
+        Self { panel: tiles, ..self }
+    }
+
+    /// The width of a band, in tiles.
+    pub const fn offset(self) -> u32 {
+        self.offset
+    }
+
+    /// Which way the bands run.
+    pub const fn direction(self) -> Direction {
+        self.direction
+    }
+
+    /// The length of a band, in tiles; 0 if bands span the matrix.
+    pub const fn panel(self) -> u32 {
+        self.panel
+    }
+
+    /// Whether this is [`AswtSwizzle`].
+    pub const fn is_aswt(self) -> bool {
+        self.aswt
+    }
+}
+
+/// Which way the bands of an identity swizzle run, known at compile time.
+pub trait BandDirection: Sealed {
+    /// This direction as a value.
+    const DIRECTION: Direction;
+}
+
+markers! {
+    BandDirection::DIRECTION: Direction;
+    /// Bands of rows if m > n, and of columns otherwise.
+    AutoBands => Direction::Auto,
+    /// Bands of tile rows.
+    RowBands => Direction::Rows,
+    /// Bands of tile columns.
+    ColumnBands => Direction::Columns,
+}
+
+/// A swizzle, known at compile time.
+pub trait Swizzle: Sealed {
+    /// This swizzle as a value.
+    const ORDER: TileOrder;
+}
+
+/// Walks bands `OFFSET` tiles wide, back and forth, so that cores at work together share operands.
+///
+/// For `PANEL`, see [`TileOrder::with_panel`].
+#[derive(Clone, Copy, Debug)]
+pub struct IdentitySwizzle<const OFFSET: u32 = 3, D = AutoBands, const PANEL: u32 = 0>(PhantomData<D>);
+
+impl<const OFFSET: u32, D: BandDirection, const PANEL: u32> Sealed for IdentitySwizzle<OFFSET, D, PANEL> {}
+
+impl<const OFFSET: u32, D: BandDirection, const PANEL: u32> Swizzle for IdentitySwizzle<OFFSET, D, PANEL> {
+    const ORDER: TileOrder = TileOrder::identity(OFFSET, D::DIRECTION).with_panel(PANEL);
+}
+
+markers! {
+    Swizzle::ORDER: TileOrder;
+    /// Walks windows of four tile rows back and forth, and cuts the last round's tiles up among the idle cores.
+    AswtSwizzle => TileOrder::ASWT,
+}

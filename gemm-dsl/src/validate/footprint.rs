@@ -1,0 +1,177 @@
+//! What a cube pipeline takes of each on-chip memory. The validator and the generator's allocator both ask here.
+
+use crate::arch::Capacities;
+use crate::const_util::{max, min};
+use crate::{ElementType, Tile};
+
+/// The most that one dimension of an Mmad instruction can be.
+pub(super) const MAX_MMAD: u32 = 4095;
+
+/// How one operand passes through L1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Feed {
+    pub stages: u32,
+    /// How much of k one stage holds.
+    pub depth: u32,
+}
+
+/// Every setting that sizes a buffer on the cube core, with defaults filled in.
+#[derive(Clone, Copy, Debug)]
+pub struct Pipeline {
+    pub capacities: Capacities,
+    /// What the cube multiplies.
+    pub element: ElementType,
+    pub l1: Tile,
+    pub l0: Tile,
+    /// What each dimension of a tile must be a multiple of.
+    pub unit: Tile,
+    pub a: Feed,
+    pub b: Feed,
+    pub l0_stages: u32,
+    pub l0c_stages: u32,
+    pub unit_flag: bool,
+    /// A column-major `c` is computed as its transpose, with `b` in L0A and `a` in L0B.
+    pub swapped: bool,
+    /// Whether a bias travels with each stage of the operand that is bound for L0B.
+    pub bias: bool,
+}
+
+/// The bytes of one stage of each buffer.
+#[derive(Clone, Copy, Debug)]
+pub struct Footprint {
+    pub l1_a: u64,
+    pub l1_b: u64,
+    pub l1_bias: u64,
+    pub l0_a: u64,
+    pub l0_b: u64,
+    pub l0c: u64,
+}
+
+/// A memory that a pipeline overflows.
+pub(super) struct Overflow {
+    pub buffer: &'static str,
+    pub stages: u32,
+    pub needed: u64,
+    pub available: u64,
+}
+
+const fn bytes(rows: u32, columns: u32, size: usize) -> u64 {
+    (rows as u64 * columns as u64).saturating_mul(size as u64)
+}
+
+impl Pipeline {
+    pub const fn footprint(&self) -> Footprint {
+        let (l1, l0, size) = (self.l1, self.l0, self.element.size());
+        // Each L0 tile has a whole region of L0C, also where the L1 tile ends inside it.
+        let (rows, columns) = (covering(l1.m, l0.m), covering(l1.n, l0.n));
+        Footprint {
+            l1_a: bytes(l1.m, self.a.depth, size),
+            l1_b: bytes(l1.n, self.b.depth, size),
+            l1_bias: if self.bias { self.capacities.bias_table } else { 0 },
+            l0_a: bytes(l0.m, l0.k, size),
+            l0_b: bytes(l0.n, l0.k, size),
+            l0c: bytes(rows, columns, 4),
+        }
+    }
+
+    /// The same pipeline with another L1 tile, and the L0 tile that follows from it.
+    pub const fn retiled(&self, l1: Tile) -> Self {
+        let (a, b) = (Feed { depth: l1.k, ..self.a }, Feed { depth: l1.k, ..self.b });
+        Self { l1, l0: self.l0_for(l1), a, b, ..*self }
+    }
+
+    /// Whether a kernel with run-time tiles can be launched with these.
+    pub const fn suits_run_time_tiles(&self) -> bool {
+        let table_bytes = bytes(if self.swapped { self.l1.m } else { self.l1.n }, 1, 4);
+        self.is_aligned(self.l1)
+            && self.l0.m == self.l1.m
+            && self.l0.n == self.l1.n
+            && (!self.bias || table_bytes <= self.capacities.bias_table)
+            && self.l1_overflow().is_none()
+            && self.l0c_overflow().is_none()
+    }
+
+    pub(super) const fn is_aligned(&self, tile: Tile) -> bool {
+        const fn whole(size: u32, unit: u32) -> bool {
+            size > 0 && size.is_multiple_of(unit)
+        }
+        whole(tile.m, self.unit.m) && whole(tile.n, self.unit.n) && whole(tile.k, self.unit.k)
+    }
+
+    /// The largest L0 tile within `limit` that fits, with k a power of two unless all of `limit.k` fits.
+    pub(super) const fn l0_for(&self, limit: Tile) -> Tile {
+        let elements = (self.capacities.l0 / max(self.l0_stages, 1) as u64 / self.element.size() as u64) as u32;
+        let mut tile = limit;
+        while tile.m > max(elements / self.unit.k, self.unit.m) {
+            tile.m = halved(tile.m, self.unit.m);
+        }
+        while tile.n > max(elements / self.unit.k, self.unit.n) {
+            tile.n = halved(tile.n, self.unit.n);
+        }
+        let deepest = min(elements / max(max(tile.m, tile.n), 1), MAX_MMAD);
+        if tile.k > deepest {
+            tile.k = 1 << max(deepest, self.unit.k).ilog2();
+        }
+        tile
+    }
+
+    pub(super) const fn l1_bytes(&self) -> u64 {
+        let footprint = self.footprint();
+        let bias_stages = if self.swapped { self.a.stages } else { self.b.stages };
+        let a = footprint.l1_a.saturating_mul(self.a.stages as u64);
+        let b = footprint.l1_b.saturating_mul(self.b.stages as u64);
+        a.saturating_add(b).saturating_add(footprint.l1_bias * bias_stages as u64)
+    }
+
+    pub(super) const fn l1_overflow(&self) -> Option<Overflow> {
+        overflow("the L1 tile", max(self.a.stages, self.b.stages), self.l1_bytes(), self.capacities.l1)
+    }
+
+    pub(super) const fn l0_overflow(&self) -> Option<Overflow> {
+        let Footprint { l0_a, l0_b, .. } = self.footprint();
+        let (buffer, stage) = match (l0_a > l0_b, self.swapped) {
+            (true, false) => ("the L0 tile in L0A", l0_a),
+            (true, true) => ("the L0 tile in L0B", l0_a),
+            (false, false) => ("the L0 tile in L0B", l0_b),
+            (false, true) => ("the L0 tile in L0A", l0_b),
+        };
+        overflow(buffer, self.l0_stages, stage.saturating_mul(self.l0_stages as u64), self.capacities.l0)
+    }
+
+    pub(super) const fn l0c_overflow(&self) -> Option<Overflow> {
+        let needed = self.footprint().l0c.saturating_mul(self.l0c_stages as u64);
+        overflow("the accumulator in L0C", self.l0c_stages, needed, self.capacities.l0c)
+    }
+
+    /// A tile no larger than `tile` that fits as the L1 tile, with the L0 tile derived from it.
+    pub(super) const fn shrunk(&self, mut tile: Tile) -> Tile {
+        loop {
+            let trial = self.retiled(tile);
+            let too_wide = trial.l0c_overflow().is_some();
+            if !too_wide && trial.l1_overflow().is_none() {
+                return tile;
+            }
+            if !too_wide && tile.k > self.unit.k {
+                tile.k = halved(tile.k, self.unit.k);
+            } else if tile.m >= tile.n && tile.m > self.unit.m {
+                tile.m = halved(tile.m, self.unit.m);
+            } else if tile.n > self.unit.n {
+                tile.n = halved(tile.n, self.unit.n);
+            } else {
+                return tile;
+            }
+        }
+    }
+}
+
+const fn overflow(buffer: &'static str, stages: u32, needed: u64, available: u64) -> Option<Overflow> {
+    if needed > available { Some(Overflow { buffer, stages, needed, available }) } else { None }
+}
+
+const fn halved(size: u32, unit: u32) -> u32 {
+    (size / 2).div_ceil(unit) * unit
+}
+
+const fn covering(size: u32, part: u32) -> u32 {
+    size.div_ceil(max(part, 1)).saturating_mul(part)
+}

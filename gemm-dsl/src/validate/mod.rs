@@ -1,0 +1,44 @@
+//! The one validator. It is const, so the derive runs it at `cargo check`. Whatever passes must generate and run clean.
+
+/// Returns an error about a setting or an argument. See [`SpecError::new`] for the template.
+macro_rules! refuse {
+    ($kind:ident $culprit:expr, $template:expr $(, $word:expr)* $(; $($number:expr),*)?) => {
+        return Err($crate::SpecError::new(
+            $crate::error::Culprit::$kind($culprit),
+            $template,
+            &[$($word),*],
+            &[$($($number as u64),*)?],
+        ))
+    };
+}
+
+mod epilogue;
+mod footprint;
+mod pipeline;
+mod schedule;
+mod signature;
+
+pub use epilogue::Finish;
+pub use footprint::{Feed, Footprint, Pipeline};
+pub(crate) use pipeline::pipeline_of;
+pub use signature::Family;
+
+use crate::{KernelSpec, SpecError};
+
+/// What the validator concluded about a spec. Only the validator makes one.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Design {
+    pub family: Family,
+    pub pipeline: Pipeline,
+    pub finish: Finish,
+}
+
+pub(crate) const fn design(spec: &KernelSpec) -> Result<Design, SpecError> {
+    let family = attempt!(signature::check(spec));
+    attempt!(epilogue::check(spec));
+    attempt!(schedule::check(spec, family));
+    let pipeline = pipeline_of(spec);
+    attempt!(pipeline::check(spec, &pipeline));
+    Ok(Design { family, pipeline, finish: epilogue::finish(spec) })
+}

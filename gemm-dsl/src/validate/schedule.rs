@@ -1,0 +1,95 @@
+//! Checks that the policy, the way work is dealt and the repacking agree with each other and with the family.
+
+use super::signature::{Family, requantises};
+use crate::{KernelSpec, PolicyKind, SpecError};
+
+const MAX_SPLITS: u32 = 64;
+const MAX_PADDING: u32 = 32768;
+const MAX_BAND: u32 = 65536;
+
+pub(super) const fn check(spec: &KernelSpec, family: Family) -> Result<(), SpecError> {
+    attempt!(check_policy(spec, family));
+    attempt!(check_dealing(spec));
+    check_repacking(spec)
+}
+
+const fn check_policy(spec: &KernelSpec, family: Family) -> Result<(), SpecError> {
+    let policy = spec.policy();
+    let own: &[&str] = match policy {
+        PolicyKind::Pingpong | PolicyKind::Preload => return Ok(()),
+        PolicyKind::Small => &["swizzle"],
+        PolicyKind::Auto => &["l1", "stages", "unit_flag", "atomic"],
+    };
+    let shared: &[&str] = &[
+        "l0",
+        "a_stages",
+        "b_stages",
+        "a_depth",
+        "b_depth",
+        "l0_stages",
+        "l0c_stages",
+        "shuffle_k",
+        "resident",
+        "split_k",
+        "stream_k",
+        "padding",
+    ];
+    for_each!(keys in &[own, shared] as &[&[&str]] => {
+        for_each!(key in *keys => {
+            if spec.settings.has(key) {
+                refuse!(Setting key, "the $ policy settles `$` itself: remove it, or use pingpong or preload", policy.name(), key);
+            }
+        });
+    });
+    if matches!(policy, PolicyKind::Small) {
+        if or!(spec.settings.stages, 1) != 1 {
+            refuse!(Setting "stages", "the small policy has one stage");
+        }
+        if !matches!(family, Family::Dense | Family::Batched) {
+            refuse!(Setting "policy", "the small policy gives each core one tile, which groups cannot promise; use auto");
+        }
+    }
+    Ok(())
+}
+
+const fn check_dealing(spec: &KernelSpec) -> Result<(), SpecError> {
+    let settings = &spec.settings;
+    let swizzle = spec.swizzle();
+    if swizzle.offset() == 0 || swizzle.offset() > MAX_BAND {
+        refuse!(Setting "swizzle", "the swizzle's offset is #; it must be from 1 to #"; swizzle.offset(), MAX_BAND);
+    }
+    let splits = or!(settings.split_k, 1);
+    if splits == 0 || splits > MAX_SPLITS {
+        refuse!(Setting "split_k", "split_k is #; it must be from 1 to #"; splits, MAX_SPLITS);
+    }
+    let stream_k = or!(settings.stream_k, false);
+    if stream_k && splits > 1 {
+        refuse!(Setting "stream_k", "stream_k and split_k both cut k: choose one");
+    }
+    if stream_k && (spec.gated().is_some() || requantises(spec)) {
+        refuse!(Setting "stream_k", "gating and requantisation finish whole rows, which stream_k cuts up; use split_k");
+    }
+    if settings.resident.is_some() && (stream_k || splits > 1) {
+        refuse!(Setting "resident", "a resident operand holds all of k, so it excludes split_k and stream_k");
+    }
+    if settings.resident.is_some() && settings.swizzle.is_some() {
+        refuse!(Setting "swizzle", "a resident operand settles the order of the tiles: remove the swizzle");
+    }
+    Ok(())
+}
+
+const fn check_repacking(spec: &KernelSpec) -> Result<(), SpecError> {
+    let [a, b, ..] = spec.arguments() else { unreachable!() };
+    if let Some(padding) = spec.settings.padding {
+        if padding == 0 || padding > MAX_PADDING {
+            refuse!(Setting "padding", "padding is #; it must be from 1 to # elements"; padding, MAX_PADDING);
+        }
+        if a.is_list() || b.is_list() {
+            refuse!(Setting "padding", "padding repacks single tensors, not lists; pad the leading dimensions of a list yourself");
+        }
+    }
+    if b.is_list() && !a.element().is(b.element()) {
+        refuse!(Argument "b", "i8 weights against $ are widened as one tensor, so `b` cannot be a list", a.element().name());
+    }
+    Ok(())
+}
