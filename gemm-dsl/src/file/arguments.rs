@@ -1,0 +1,109 @@
+//! The `[args]` table, both ways. Which roles suit which names is left to the validator.
+
+use super::entry::{Choice, Entry, Table, spelling};
+use super::{Result, quoted};
+use crate::{Argument, ElementType, LayoutKind, ListKind, Role, Split};
+
+const KEYS: &[&str] = &["type", "layout", "per", "list", "split", "inout", "output"];
+
+const ELEMENTS: &[Choice<ElementType>] = &[
+    (&["f16", "fp16", "float16", "half", "torch.float16"], ElementType::F16),
+    (&["bf16", "bfloat16", "torch.bfloat16"], ElementType::Bf16),
+    (&["f32", "fp32", "float32", "float", "torch.float32"], ElementType::F32),
+    (&["i8", "int8", "s8", "torch.int8"], ElementType::I8),
+    (&["i32", "int32", "s32", "torch.int32"], ElementType::I32),
+    (&["i64", "int64", "s64", "torch.int64"], ElementType::I64),
+];
+
+// A bare "nz" is left out: it is the plain packing to the vendor, and the transposed one to CATLASS.
+const LAYOUTS: &[Choice<LayoutKind>] = &[
+    (&["row-major", "row", "nd"], LayoutKind::RowMajor),
+    (&["column-major", "col-major", "column", "col"], LayoutKind::ColumnMajor),
+    (&["fractal-nz"], LayoutKind::FractalNz),
+    (&["fractal-nz-transposed"], LayoutKind::FractalNzTransposed),
+];
+
+const EXTENTS: &[Choice<Role>] = &[
+    (&["launch", "tensor"], Role::Scalar),
+    (&["row", "token"], Role::PerRow),
+    (&["column", "col", "channel"], Role::PerColumn),
+    (&["element"], Role::PerElement),
+];
+
+const SPLITS: &[Choice<Split>] = &[(&["m"], Split::M), (&["k"], Split::K)];
+
+const LISTS: &[Choice<ListKind>] = &[
+    (&["counts", "count", "sizes"], ListKind::Counts),
+    (&["cumulative", "cumsum"], ListKind::Cumulative),
+    (&["sparse"], ListKind::Sparse),
+];
+
+/// Reads one entry of `siblings`.
+pub(super) fn read(entry: Entry<'_>, siblings: &Table<'_>) -> Result<Argument> {
+    let table = entry.table_or("type")?.holding(KEYS)?;
+    let lowercase = entry.key.to_lowercase();
+    let is_matrix = matches!(lowercase.as_str(), "a" | "b" | "c");
+    let is_capitalised_matrix = is_matrix && siblings.0.iter().all(|sibling| sibling.key != lowercase);
+    let name = if is_capitalised_matrix { &lowercase } else { entry.key };
+
+    let element = table.read("type", |entry| entry.choice("type", ELEMENTS))?;
+    let element = element.ok_or_else(|| entry.error(format!("{} needs a `type`, such as \"f16\"", quoted(name))))?;
+    let layout = table.read("layout", |entry| entry.choice("layout", LAYOUTS))?;
+    let role = role(entry, name, &table)?;
+    Ok(Argument::new(name, role, element).with_layout(layout.unwrap_or(LayoutKind::RowMajor)))
+}
+
+fn role(entry: Entry<'_>, name: &str, table: &Table<'_>) -> Result<Role> {
+    let flag = |key| Ok(table.read(key, Entry::flag)?.unwrap_or(false));
+    let refuse = |why: &str| Err(entry.error(format!("{} {why}", quoted(name))));
+    let per = table.read("per", |entry| entry.choice("`per` value", EXTENTS))?;
+    let (inout, output) = (flag("inout")?, flag("output")?);
+
+    if table.get("split").is_some() || (table.get("list").is_some_and(|list| list.value.is_str()) && name.len() > 1) {
+        let split = table.read("split", |entry| entry.choice("axis", SPLITS))?;
+        return match (split, table.read("list", |entry| entry.choice("kind of list", LISTS))?) {
+            _ if per.is_some() || inout || output => {
+                refuse("is a group list, so it takes no `per`, `inout` or `output`")
+            }
+            (Some(split), Some(kind)) => Ok(Role::Groups(split, kind)),
+            (None, _) => refuse("is a group list, so it needs `split = \"m\"` or \"k\""),
+            (_, None) => refuse("is a group list, so it needs `list = \"counts\"`, \"cumulative\" or \"sparse\""),
+        };
+    }
+    match (per, name == "c", flag("list")?, inout) {
+        (Some(_), _, true, _) | (Some(_), _, _, true) => refuse("has a `per`, so it takes no `list` or `inout`"),
+        (Some(Role::PerRow), ..) if output => Ok(Role::RowScales),
+        (_, false, ..) if output => refuse("cannot be an output: only `c` and scales with `per = \"row\"` can"),
+        (Some(role), ..) => Ok(role),
+        _ if !matches!(name, "a" | "b" | "c") => {
+            refuse("needs `per = \"launch\"`, \"row\", \"column\" or \"element\"; the matrices are `a`, `b` and `c`")
+        }
+        (None, _, true, true) => refuse("cannot be both a list and `inout`"),
+        (None, _, _, true) => Ok(Role::InOut),
+        (None, true, true, _) => Ok(Role::OutList),
+        (None, true, false, _) => Ok(Role::Out),
+        (None, false, true, _) => Ok(Role::InList),
+        (None, false, false, _) => Ok(Role::In),
+    }
+}
+
+/// The `key = value` pairs of an argument's table.
+pub(super) fn write(argument: &Argument) -> Vec<String> {
+    let mut pairs = vec![format!("type = \"{}\"", spelling(ELEMENTS, argument.element()))];
+    if argument.layout() != LayoutKind::RowMajor {
+        pairs.push(format!("layout = \"{}\"", spelling(LAYOUTS, argument.layout())));
+    }
+    pairs.extend(match argument.role() {
+        Role::In | Role::Out => None,
+        Role::InList | Role::OutList => Some("list = true".into()),
+        Role::InOut => Some("inout = true".into()),
+        Role::RowScales => Some("per = \"row\", output = true".into()),
+        Role::Groups(split, kind) => {
+            Some(format!("split = \"{}\", list = \"{}\"", spelling(SPLITS, split), spelling(LISTS, kind)))
+        }
+        role @ (Role::Scalar | Role::PerRow | Role::PerColumn | Role::PerElement) => {
+            Some(format!("per = \"{}\"", spelling(EXTENTS, role)))
+        }
+    });
+    pairs
+}
