@@ -1,0 +1,11 @@
+// The simulator's stand-in for Ascend C's header. Names are spelt as in CANN for Atlas A2, but a call only records
+// its arguments and its source line; the simulator gives them meaning.
+#pragma once
+
+#include "sim/types.h"
+#include "sim/record.h"
+#include "sim/tensor.h"
+#include "sim/sync.h"
+#include "sim/copy.h"
+#include "sim/cube.h"
+#include "sim/vector.h"

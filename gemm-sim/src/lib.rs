@@ -5,12 +5,14 @@
 //! raw bytes at real on-chip addresses. An instruction or parameter that is not modelled is a [`Fault`].
 
 mod error;
+mod hardware;
 mod host;
 mod launch;
 mod memory;
 mod region;
 mod report;
 mod soc;
+mod stream;
 
 pub use error::Error;
 pub use host::{Compiler, KernelType, Parameter, Program, Source};

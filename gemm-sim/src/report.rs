@@ -214,3 +214,44 @@ impl Report {
         self.multiply_adds
     }
 }
+
+/// A source line, by its file's number in the launch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Site {
+    pub file: u32,
+    pub line: u32,
+}
+
+/// A fault before its core and its file names are filled in.
+#[derive(Debug)]
+pub(crate) struct Problem {
+    pub kind: FaultKind,
+    pub message: String,
+    pub sites: Vec<(Site, String)>,
+    pub help: Option<String>,
+}
+
+pub(crate) type Checked<T = ()> = Result<T, Box<Problem>>;
+
+impl FaultKind {
+    #[cold]
+    pub(crate) fn because(self, message: impl Into<String>) -> Box<Problem> {
+        Box::new(Problem { kind: self, message: message.into(), sites: Vec::new(), help: None })
+    }
+}
+
+impl Problem {
+    pub fn at(self: Box<Self>, site: Site) -> Box<Self> {
+        self.noting(site, "")
+    }
+
+    pub fn noting(mut self: Box<Self>, site: Site, note: impl Into<String>) -> Box<Self> {
+        self.sites.push((site, note.into()));
+        self
+    }
+
+    pub fn help(mut self: Box<Self>, help: impl Into<String>) -> Box<Self> {
+        self.help = Some(help.into());
+        self
+    }
+}

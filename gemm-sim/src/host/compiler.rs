@@ -9,7 +9,17 @@ use super::program::{self, Program};
 use crate::{CoreKind, Error};
 
 /// The files that a kernel is compiled against.
-const HEADERS: &[(&str, &str)] = &[("kernel_operator.h", include_str!("../../include/kernel_operator.h"))];
+const HEADERS: &[(&str, &str)] = &[
+    ("kernel_operator.h", include_str!("../../include/kernel_operator.h")),
+    ("sim/types.h", include_str!("../../include/sim/types.h")),
+    ("sim/record.h", include_str!("../../include/sim/record.h")),
+    ("sim/tensor.h", include_str!("../../include/sim/tensor.h")),
+    ("sim/sync.h", include_str!("../../include/sim/sync.h")),
+    ("sim/copy.h", include_str!("../../include/sim/copy.h")),
+    ("sim/cube.h", include_str!("../../include/sim/cube.h")),
+    ("sim/vector.h", include_str!("../../include/sim/vector.h")),
+    ("sim/driver.h", include_str!("../../include/sim/driver.h")),
+];
 
 const FLAGS: &[&str] = &[
     "-std=c++17",

@@ -1,0 +1,89 @@
+// DataCopy and DataCopyPad.
+#pragma once
+
+namespace AscendC {
+
+struct DataCopyParams {
+    sim::U16 blockCount = 1, blockLen, srcStride, dstStride;
+
+    DataCopyParams() {}
+    DataCopyParams(sim::U16 count, sim::U16 len, sim::U16 srcGap, sim::U16 dstGap)
+        : blockCount(count), blockLen(len), srcStride(srcGap), dstStride(dstGap) {}
+};
+
+struct DataCopyExtParams {
+    sim::U16 blockCount = 1;
+    sim::U32 blockLen, srcStride, dstStride, rsv;
+
+    DataCopyExtParams() {}
+    DataCopyExtParams(sim::U16 count, sim::U32 len, sim::U32 srcGap, sim::U32 dstGap, sim::U32 reserved)
+        : blockCount(count), blockLen(len), srcStride(srcGap), dstStride(dstGap), rsv(reserved) {}
+};
+
+template <class T> struct DataCopyPadExtParams {
+    bool isPad = false;
+    sim::U8 leftPadding, rightPadding;
+    T paddingValue{};
+
+    DataCopyPadExtParams() {}
+    DataCopyPadExtParams(bool pad, sim::U8 left, sim::U8 right, T value)
+        : isPad(pad), leftPadding(left), rightPadding(right), paddingValue(value) {}
+};
+
+struct Nd2NzParams {
+    sim::U16 ndNum, nValue, dValue, srcNdMatrixStride, srcDValue, dstNzC0Stride, dstNzNStride, dstNzMatrixStride;
+
+    Nd2NzParams() {}
+    Nd2NzParams(sim::U16 matrices, sim::U16 rows, sim::U16 columns, sim::U16 srcMatrix, sim::U16 srcRow,
+                sim::U16 dstGroup, sim::U16 dstRow, sim::U16 dstMatrix)
+        : ndNum(matrices), nValue(rows), dValue(columns), srcNdMatrixStride(srcMatrix), srcDValue(srcRow),
+          dstNzC0Stride(dstGroup), dstNzNStride(dstRow), dstNzMatrixStride(dstMatrix) {}
+};
+
+#define SIM_COPY(Dst, Src)                                                                                            \
+    template <class T> inline void DataCopy(const Dst<T>& dst, const Src<T>& src, sim::U32 count, SIM_HERE) {         \
+        sim::record(sim::Op::CopyCount, at, {SIM_WORDS(dst.simOperand), SIM_WORDS(src.simOperand), count.value});     \
+    }                                                                                                                 \
+    template <class T> inline void DataCopy(const Dst<T>& dst, const Src<T>& src, const DataCopyParams& p, SIM_HERE) { \
+        sim::record(sim::Op::CopyBlocks, at,                                                                          \
+                    {SIM_WORDS(dst.simOperand), SIM_WORDS(src.simOperand), p.blockCount.value, p.blockLen.value,      \
+                     p.srcStride.value, p.dstStride.value});                                                          \
+    }
+SIM_COPY(LocalTensor, GlobalTensor)
+SIM_COPY(GlobalTensor, LocalTensor)
+SIM_COPY(LocalTensor, LocalTensor)
+#undef SIM_COPY
+
+// L1 to the bias table, which may widen half to float.
+template <class Dst, class Src>
+inline void DataCopy(const LocalTensor<Dst>& dst, const LocalTensor<Src>& src, const DataCopyParams& p, SIM_HERE) {
+    sim::record(sim::Op::CopyBlocks, at,
+                {SIM_WORDS(dst.simOperand), SIM_WORDS(src.simOperand), p.blockCount.value, p.blockLen.value,
+                 p.srcStride.value, p.dstStride.value});
+}
+
+template <class T>
+inline void DataCopy(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const Nd2NzParams& p, SIM_HERE) {
+    sim::record(sim::Op::Nd2Nz, at,
+                {SIM_WORDS(dst.simOperand), SIM_WORDS(src.simOperand), p.ndNum.value, p.nValue.value, p.dValue.value,
+                 p.srcNdMatrixStride.value, p.srcDValue.value, p.dstNzC0Stride.value, p.dstNzNStride.value,
+                 p.dstNzMatrixStride.value});
+}
+
+template <class T>
+inline void DataCopyPad(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const DataCopyExtParams& p,
+                        const DataCopyPadExtParams<T>& pad, SIM_HERE) {
+    sim::record(sim::Op::CopyPad, at,
+                {SIM_WORDS(dst.simOperand), SIM_WORDS(src.simOperand), p.blockCount.value, p.blockLen.value,
+                 p.srcStride.value, p.dstStride.value, pad.isPad, pad.leftPadding.value, pad.rightPadding.value,
+                 sim::bitCast<int64_t>(pad.paddingValue)});
+}
+
+template <class T>
+inline void DataCopyPad(const GlobalTensor<T>& dst, const LocalTensor<T>& src, const DataCopyExtParams& p, SIM_HERE) {
+    sim::record(sim::Op::CopyPad, at,
+                {SIM_WORDS(dst.simOperand), SIM_WORDS(src.simOperand), p.blockCount.value, p.blockLen.value,
+                 p.srcStride.value, p.dstStride.value, false, 0, 0, 0});
+}
+
+} // namespace AscendC

@@ -1,0 +1,137 @@
+// Qualifiers, element types and enumerations. The decoder relies on the enumerators' values.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define __CCE_AICORE__ 220
+#define __NPU_ARCH__ 2201
+
+#define __global__
+#define __aicore__
+#define __gm__
+#define __schedmode__(mode)
+#define __forceinline__ inline
+#define GM_ADDR __gm__ uint8_t*
+
+// The linker defines __start_<section> for each section that exists, which tells the driver the kernel's type.
+#define __cube__ __attribute__((section("sim_cube")))
+#define __vector__ __attribute__((section("sim_vector")))
+#define __mix__(cubes, vectors) __attribute__((section("sim_mix_" #cubes "_" #vectors)))
+#define KERNEL_TASK_TYPE_DEFAULT(type) static_cast<void>(::sim::declared<type>)
+
+enum KernelMetaType {
+    KERNEL_TYPE_AIC_ONLY,
+    KERNEL_TYPE_AIV_ONLY,
+    KERNEL_TYPE_MIX_AIC_1_0,
+    KERNEL_TYPE_MIX_AIV_1_0,
+    KERNEL_TYPE_MIX_AIC_1_1,
+    KERNEL_TYPE_MIX_AIC_1_2,
+};
+
+enum pipe_t { PIPE_S, PIPE_V, PIPE_M, PIPE_MTE1, PIPE_MTE2, PIPE_MTE3, PIPE_FIX, PIPE_ALL };
+
+enum event_t { EVENT_ID0, EVENT_ID1, EVENT_ID2, EVENT_ID3, EVENT_ID4, EVENT_ID5, EVENT_ID6, EVENT_ID7 };
+
+enum QuantMode_t { NoQuant, F322F16, F322BF16, DEQF16, VDEQF16, QF322B8_PRE, VQF322B8_PRE, REQ8, VREQ8 };
+
+namespace sim {
+
+inline int kernelType = -1;
+
+// Naming this variable sets kernelType before main starts.
+template <KernelMetaType type> inline const int declared = (kernelType = type);
+
+template <class To, class From> inline To bitCast(const From& from) {
+    To to{};
+    __builtin_memcpy(&to, &from, sizeof(To) < sizeof(From) ? sizeof(To) : sizeof(From));
+    return to;
+}
+
+// Drops the low `shift` bits, rounding to nearest even.
+constexpr uint32_t roundOff(uint32_t bits, int shift) {
+    return (bits + (1u << (shift - 1)) - 1 + ((bits >> shift) & 1)) >> shift;
+}
+
+} // namespace sim
+
+struct half {
+    uint16_t bits;
+
+    half() = default;
+    half(float value) {
+        const uint32_t all = sim::bitCast<uint32_t>(value), size = all & 0x7fffffff;
+        if (size > 0x7f800000) bits = 0x7e00;
+        else if (size >= 0x47800000) bits = 0x7c00;
+        else if (size >= 0x38800000) bits = sim::roundOff(size - 0x38000000, 13);
+        // Adding 0.5 leaves a subnormal's digits, rounded, in the low bits.
+        else bits = sim::bitCast<uint32_t>(sim::bitCast<float>(size) + 0.5f) - 0x3f000000;
+        bits |= (all >> 16) & 0x8000;
+    }
+    operator float() const {
+        const uint32_t size = uint32_t(bits & 0x7fff) << 13;
+        const float value = size >= 0x0f800000 ? sim::bitCast<float>(size | 0x7f800000)
+                                               : sim::bitCast<float>(size) * 0x1p112f;
+        return bits & 0x8000 ? -value : value;
+    }
+};
+
+struct bfloat16_t {
+    uint16_t bits;
+
+    bfloat16_t() = default;
+    bfloat16_t(float value) : bits(value != value ? 0x7fc0 : sim::roundOff(sim::bitCast<uint32_t>(value), 16)) {}
+    operator float() const { return sim::bitCast<float>(uint32_t(bits) << 16); }
+};
+
+namespace AscendC {
+
+constexpr int32_t MIX = 0, AIC = 1, AIV = 2;
+
+using TEventID = int8_t;
+
+template <class A, class B> struct IsSameType { static constexpr bool value = false; };
+template <class A> struct IsSameType<A, A> { static constexpr bool value = true; };
+
+enum class TPosition : uint8_t { GM, A1, A2, B1, B2, C1, C2, CO1, CO2, VECIN, VECOUT, VECCALC, C2PIPE2GM };
+
+#define SIM_BOTH_WAYS(a, b) a##_##b = PIPE_##a * 8 + PIPE_##b, b##_##a = PIPE_##b * 8 + PIPE_##a
+enum class HardEvent : uint8_t {
+    SIM_BOTH_WAYS(MTE2, MTE1),
+    SIM_BOTH_WAYS(MTE1, M),
+    SIM_BOTH_WAYS(M, FIX),
+    SIM_BOTH_WAYS(MTE2, M),
+    SIM_BOTH_WAYS(MTE1, FIX),
+    SIM_BOTH_WAYS(MTE1, MTE3),
+    SIM_BOTH_WAYS(MTE2, MTE3),
+    SIM_BOTH_WAYS(MTE2, FIX),
+    SIM_BOTH_WAYS(MTE2, V),
+    SIM_BOTH_WAYS(MTE3, V),
+    SIM_BOTH_WAYS(M, V),
+    SIM_BOTH_WAYS(S, V),
+    SIM_BOTH_WAYS(S, MTE2),
+    SIM_BOTH_WAYS(S, MTE3),
+    FIX_MTE3 = PIPE_FIX * 8 + PIPE_MTE3,
+    FIX_S = PIPE_FIX * 8 + PIPE_S,
+    M_S = PIPE_M * 8 + PIPE_S,
+};
+#undef SIM_BOTH_WAYS
+
+enum class RoundMode : uint8_t { CAST_NONE, CAST_RINT, CAST_FLOOR, CAST_CEIL, CAST_ROUND, CAST_TRUNC, CAST_ODD };
+enum class ReduceOrder : uint8_t { ORDER_VALUE_INDEX, ORDER_INDEX_VALUE, ORDER_ONLY_VALUE, ORDER_ONLY_INDEX };
+enum class CacheMode { CACHE_MODE_DISABLE, CACHE_MODE_NORMAL };
+enum class CacheRwMode { READ = 1, WRITE, RW };
+enum class CacheLine : uint64_t { SINGLE_CACHE_LINE, ENTIRE_DATA_CACHE };
+enum class DcciDst : uint64_t { CACHELINE_ALL = 0, CACHELINE_OUT = 2 };
+enum class FmatrixMode : uint8_t { FMATRIX_LEFT, FMATRIX_RIGHT };
+enum class CO2Layout : uint8_t { NZ, ROW_MAJOR };
+
+} // namespace AscendC
+
+#ifdef __DAV_C220_CUBE__
+constexpr int32_t g_coreType = AscendC::AIC;
+#else
+constexpr int32_t g_coreType = AscendC::AIV;
+#endif
+#define ASCEND_IS_AIC constexpr(g_coreType == AscendC::AIC)
+#define ASCEND_IS_AIV constexpr(g_coreType == AscendC::AIV)

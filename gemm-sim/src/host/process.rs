@@ -1,0 +1,102 @@
+//! The child process that runs one side of a kernel, cube or vector. It works only when asked, and dies with this
+//! value. The other end of the protocol is `include/sim/driver.h`.
+
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::process::{Child, Command};
+use std::time::Duration;
+
+use crate::memory::ADDRESSES;
+use crate::{CoreKind, Error, FaultKind, Launch};
+
+const CHUNK_WORDS: usize = 8192;
+const MOST_PARAMETERS: usize = 256;
+
+/// Why a chunk of records ends.
+#[derive(Clone, Debug)]
+pub(crate) enum Ending {
+    /// The core has more to say.
+    Paused,
+    Finished,
+    Failed(FaultKind, String),
+}
+
+pub(crate) struct Process {
+    child: Child,
+    channel: UnixStream,
+    silence_limit: Duration,
+}
+
+impl Process {
+    pub fn spawn(launch: &Launch<'_>, kind: CoreKind) -> Result<Self, Error> {
+        let path = launch.program.executable(kind);
+        let silence_limit = launch.silence_limit.clamp(Duration::from_millis(1), Duration::from_secs(1 << 24));
+        let start = || {
+            let (channel, their_end) = UnixStream::pair()?;
+            // The child times its own CPU use. This is for a kernel that blocks instead, and allows for a busy host.
+            channel.set_read_timeout(Some(silence_limit * 10 + Duration::from_secs(10)))?;
+            let gm = launch.memory.mapping().file().try_clone()?;
+            let child = Command::new(&path).arg("serve").stdin(gm).stdout(OwnedFd::from(their_end)).spawn()?;
+            let mut process = Self { child, channel, silence_limit };
+            let mut words = vec![
+                ADDRESSES.start,
+                ADDRESSES.end - ADDRESSES.start,
+                launch.blocks.into(),
+                launch.program.kernel_type().cores_per_block(kind).into(),
+                silence_limit.as_micros() as u64,
+            ];
+            words.extend(launch.slots.iter().copied().chain(std::iter::repeat(0)).take(MOST_PARAMETERS));
+            process.channel.write_all(bytemuck::cast_slice(&words))?;
+            Ok(process)
+        };
+        start().map_err(Error::io(format!("start {}", path.display())))
+    }
+
+    /// Runs a core until it has filled a chunk, ends, or needs the simulator to catch up.
+    pub fn resume(&mut self, core: u32, answer: u64, words: &mut Vec<u64>) -> Ending {
+        self.exchange(core, answer, words).unwrap_or_else(|error| {
+            words.clear();
+            if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut) {
+                return Ending::Failed(FaultKind::Endless, "the kernel's process has stopped answering".into());
+            }
+            let _ = self.child.kill();
+            let status = self.child.wait().map_or_else(|error| error.to_string(), |status| status.to_string());
+            Ending::Failed(FaultKind::Crash, format!("the kernel's process ended unasked ({status})"))
+        })
+    }
+
+    fn exchange(&mut self, core: u32, answer: u64, words: &mut Vec<u64>) -> io::Result<Ending> {
+        self.channel.write_all(bytemuck::cast_slice(&[core.into(), answer]))?;
+        let mut head = [0u32; 4];
+        self.channel.read_exact(bytemuck::cast_slice_mut(&mut head))?;
+        let [status, signal, length, _] = head;
+        if length as usize > CHUNK_WORDS {
+            return Err(ErrorKind::InvalidData.into());
+        }
+        words.resize(length as usize, 0);
+        self.channel.read_exact(bytemuck::cast_slice_mut(words))?;
+        let crash = |cause: &str| Ending::Failed(FaultKind::Crash, format!("the kernel's scalar code {cause}"));
+        Ok(match (status, signal as i32) {
+            (0, _) => Ending::Paused,
+            (1, _) => Ending::Finished,
+            (_, libc::SIGPROF) => Ending::Failed(
+                FaultKind::Endless,
+                format!("the kernel's scalar code has run for {:?} and made no progress", self.silence_limit),
+            ),
+            (_, libc::SIGSEGV | libc::SIGBUS) => {
+                crash("used a bad pointer, wrote to GM through a plain pointer, or overflowed its stack")
+            }
+            (_, libc::SIGABRT) => crash("aborted"),
+            _ => crash("divided by zero, overflowed a signed integer, shifted too far, or indexed past an array"),
+        })
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        // Both fail only if the child is already gone.
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}

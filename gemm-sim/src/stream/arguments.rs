@@ -1,0 +1,149 @@
+//! Reads a record's words in order, checking each against its field's width and legal range.
+
+use std::ops::RangeInclusive;
+
+use super::Tensor;
+use crate::hardware::{Element, Space};
+use crate::report::{Checked, Problem};
+use crate::{CoreKind, FaultKind};
+
+/// The string that the driver packed into these words.
+pub(super) fn text(words: &[u64]) -> String {
+    String::from_utf8_lossy(bytemuck::cast_slice(words)).trim_end_matches('\0').into()
+}
+
+pub(super) struct Arguments<'a> {
+    words: std::slice::Iter<'a, u64>,
+    /// The Ascend C function.
+    pub name: &'static str,
+    kind: CoreKind,
+}
+
+impl<'a> Arguments<'a> {
+    pub fn new(words: &'a [u64], name: &'static str, kind: CoreKind) -> Self {
+        Self { words: words.iter(), name, kind }
+    }
+
+    #[inline]
+    pub fn word(&mut self) -> u64 {
+        self.words.next().copied().unwrap_or_default()
+    }
+
+    #[inline]
+    pub fn flag(&mut self) -> bool {
+        self.word() != 0
+    }
+
+    /// One of a header enumeration's values, listed in its order.
+    #[inline]
+    pub fn choice<T: Copy>(&mut self, field: &str, values: &[T]) -> Checked<T> {
+        let index = self.field(field, 32, values.len() as u64 - 1)?;
+        Ok(values[index as usize])
+    }
+
+    /// An unsigned field of `bits` bits, which the hardware takes up to `most`.
+    #[inline]
+    pub fn field(&mut self, field: &str, bits: u32, most: u64) -> Checked<u64> {
+        let value = self.word();
+        if value <= most { Ok(value) } else { Err(self.out_of_range(field, bits, value, 0..=most)) }
+    }
+
+    #[inline]
+    pub fn u8(&mut self, field: &str) -> Checked<u64> {
+        self.field(field, 8, u8::MAX.into())
+    }
+
+    #[inline]
+    pub fn u16(&mut self, field: &str) -> Checked<u64> {
+        self.field(field, 16, u16::MAX.into())
+    }
+
+    /// For a field whose range depends on later ones.
+    pub fn within(&self, field: &str, value: u64, range: RangeInclusive<u64>) -> Checked {
+        if range.contains(&value) { Ok(()) } else { Err(self.out_of_range(field, 64, value, range)) }
+    }
+
+    #[cold]
+    fn out_of_range(&self, field: &str, bits: u32, value: u64, range: RangeInclusive<u64>) -> Box<Problem> {
+        let kept = value & (u64::MAX >> (64 - bits));
+        let wraps = if kept == value { String::new() } else { format!(", which wraps to {kept} in {bits} bits") };
+        let (name, value, least, most) = (self.name, value as i64, range.start(), range.end());
+        FaultKind::FieldRange.because(format!("{name}: {field} is {value}{wraps}; it must be {least} to {most}"))
+    }
+
+    /// A tensor at any address.
+    #[inline]
+    pub fn unaligned_tensor(&mut self) -> Checked<Tensor> {
+        let (tag, address) = (self.word(), self.word());
+        // By the header's `TPosition`.
+        let space = match tag as u8 {
+            0 => Space::Gm,
+            1 | 3 | 5 => Space::L1,
+            2 => Space::L0A,
+            4 => Space::L0B,
+            6 => Space::Bt,
+            7 => Space::L0C,
+            9..=11 => Space::Ub,
+            255 => return Err(self.unsupported("a LocalTensor that was never given memory")),
+            _ => return Err(self.not_modelled("a tensor at position CO2 or C2PIPE2GM")),
+        };
+        let Some(&element) = Element::ALL.get(usize::from((tag >> 8) as u8)) else {
+            return Err(self.not_modelled("this element type"));
+        };
+        if !space.exists_on(self.kind) {
+            return Err(self.wrong_core(&space.to_string()));
+        }
+        if space != Space::Gm && address > u32::MAX.into() {
+            let message = format!("{}: address {address:#x} is far outside {space}", self.name);
+            return Err(FaultKind::OutOfBounds.because(message));
+        }
+        Ok(Tensor { space, element, bypasses_l2: tag >> 16 != 0, address })
+    }
+
+    /// A tensor whose address suits its memory.
+    #[inline]
+    pub fn tensor(&mut self) -> Checked<Tensor> {
+        let tensor = self.unaligned_tensor()?;
+        self.aligned(&tensor, tensor.space.alignment()).map(|()| tensor)
+    }
+
+    #[inline]
+    pub fn tensor_in(&mut self, role: &str, spaces: &[Space]) -> Checked<Tensor> {
+        let tensor = self.tensor()?;
+        if spaces.contains(&tensor.space) {
+            return Ok(tensor);
+        }
+        let names: Vec<_> = spaces.iter().map(Space::to_string).collect();
+        Err(self.unsupported(&format!("its {role} in {}; it must be in {}", tensor.space, names.join(" or "))))
+    }
+
+    /// `alignment` is a power of two.
+    #[inline]
+    pub fn aligned(&self, tensor: &Tensor, alignment: u64) -> Checked {
+        if tensor.address & (alignment - 1) == 0 {
+            return Ok(());
+        }
+        let Tensor { space, address, .. } = tensor;
+        let message = format!("{}: {space} address {address:#x} is not a multiple of {alignment} bytes", self.name);
+        Err(FaultKind::Misaligned.because(message))
+    }
+
+    pub fn unsupported(&self, what: &str) -> Box<Problem> {
+        FaultKind::Unsupported.because(format!("{} cannot take {what}", self.name))
+    }
+
+    pub fn not_modelled(&self, what: &str) -> Box<Problem> {
+        FaultKind::NotModelled.because(format!("the simulator does not model {} with {what}", self.name))
+    }
+
+    pub fn wrong_core(&self, part: &str) -> Box<Problem> {
+        let other = if self.kind == CoreKind::Cube { "AIV" } else { "AIC" };
+        FaultKind::WrongCore
+            .because(format!("{} needs {part}, which a {} lacks, so the device would drop it", self.name, self.kind))
+            .help(format!("put it under `if ASCEND_IS_{other}`, or change the kernel's KERNEL_TASK_TYPE_DEFAULT"))
+    }
+
+    pub fn overlapping(&self, what: &str) -> Box<Problem> {
+        FaultKind::Race.because(format!("{} {what}, in no defined order", self.name))
+    }
+}

@@ -1,0 +1,81 @@
+//! Every access lies inside its memory or inside one allocation, and every write to GM inside the caller's outputs.
+
+use super::{Access, Op, Use};
+use crate::hardware::Space;
+use crate::memory::Extents;
+use crate::report::Checked;
+use crate::{FaultKind, Launch, Region};
+
+pub(super) struct Bounds {
+    pub extents: Extents,
+    /// By start address, each with the greatest end of the regions up to it.
+    writable: Option<Vec<(Region, u64)>>,
+}
+
+impl Bounds {
+    pub fn new(launch: &Launch<'_>) -> Self {
+        let index = |regions: &[Region]| {
+            let mut regions = regions.to_vec();
+            regions.sort_by_key(|region| region.start);
+            let reach = |end: &mut u64, region: Region| {
+                *end = region.end().max(*end);
+                Some((region, *end))
+            };
+            regions.into_iter().scan(0, reach).collect()
+        };
+        Self { extents: launch.memory.extents(), writable: launch.writable.map(index) }
+    }
+
+    #[inline]
+    pub fn check(&self, op: &Op) -> Checked {
+        let mut result = Ok(());
+        op.accesses(|access| {
+            if result.is_ok() && (access.space == Space::Gm || access.region.end() > access.space.bytes()) {
+                result = self.check_access(op, access);
+            }
+        });
+        result
+    }
+
+    fn check_access(&self, op: &Op, Access { space, region, usage }: Access) -> Checked {
+        let verb = if usage == Use::Read { "reads" } else { "writes" };
+        let fail =
+            |why: String| Err(FaultKind::OutOfBounds.because(format!("{} {verb} {space} {region}, {why}", op.name())));
+        if space != Space::Gm {
+            return fail(format!("but {space} ends at {:#x}", space.bytes()));
+        }
+        let Some(extent) = self.extents.below(region.start) else {
+            return fail("which is in no allocation".into());
+        };
+        let (base, size) = (extent.range.start, extent.range.end - extent.range.start);
+        if region.end() > extent.range.end {
+            let excess = region.end() - extent.range.end;
+            return fail(format!("which ends {excess} bytes past the allocation of {size} bytes at {base:#x}"));
+        }
+        match self.writable.as_deref().filter(|_| usage != Use::Read).and_then(|outputs| first_stray(outputs, region)) {
+            Some(stray) => fail(format!("but byte {} of the allocation at {base:#x} is in no output", stray - base)),
+            None => Ok(()),
+        }
+    }
+}
+
+/// The first byte of `region` that no output holds.
+fn first_stray(outputs: &[(Region, u64)], region: Region) -> Option<u64> {
+    let around = |address: u64| {
+        let before = &outputs[..outputs.partition_point(|(output, _)| output.start <= address)];
+        before.iter().rev().take_while(move |&&(_, reach)| reach > address).map(|(output, _)| output)
+    };
+    if around(region.start).any(|output| output.contains(&region)) {
+        return None;
+    }
+    region.row_ranges().find_map(|row| {
+        let mut at = row.start;
+        while at < row.end {
+            match around(at).find_map(|output| output.row_at(at)) {
+                Some(held) => at = held.end,
+                None => return Some(at),
+            }
+        }
+        None
+    })
+}

@@ -1,0 +1,285 @@
+//! Each core's decoded instructions, in program order and on demand. Values, hazards and time all consume this.
+//!
+//! Cores may be pulled in any interleaving. Each one that has started and not ended holds a chunk of at most 64 KiB.
+
+mod arguments;
+mod bounds;
+mod decode;
+mod decode_copy;
+mod decode_cube;
+mod decode_vector;
+mod footprint;
+mod instruction;
+
+use std::collections::HashSet;
+use std::ops::Range;
+use std::sync::Arc;
+
+use bounds::Bounds;
+use decode::{Context, Decoder, Opcode};
+pub(crate) use decode_cube::scale_of;
+pub(crate) use footprint::{Access, Use};
+pub(crate) use instruction::*;
+
+use crate::hardware::Space;
+use crate::host::{Ending, Process};
+use crate::memory::Extents;
+use crate::report::{Checked, Details, Problem, Site};
+use crate::{Core, CoreKind, Error, Fault, FaultKind, Launch, Program, SourceLine};
+
+/// The block count is a 16-bit field of the launch.
+const MOST_BLOCKS: u32 = 65_535;
+
+/// The cores of a launch, numbered block by block with each block's cube core first.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Topology {
+    pub blocks: usize,
+    /// The blocks that the chip can run at one time.
+    pub resident_blocks: usize,
+    cubes: usize,
+    vectors: usize,
+}
+
+impl Topology {
+    pub fn cores_per_block(&self) -> usize {
+        self.cubes + self.vectors
+    }
+
+    pub fn cores(&self) -> usize {
+        self.blocks * self.cores_per_block()
+    }
+
+    pub fn core(&self, number: usize) -> Core {
+        let (block, within) = (number / self.cores_per_block(), number % self.cores_per_block());
+        match within.checked_sub(self.cubes) {
+            None => Core { kind: CoreKind::Cube, index: block as u32 },
+            Some(vector) => Core { kind: CoreKind::Vector, index: (block * self.vectors + vector) as u32 },
+        }
+    }
+
+    fn members(&self, block: usize, kind: CoreKind) -> Range<usize> {
+        let first = block * self.cores_per_block();
+        match kind {
+            CoreKind::Cube => first..first + self.cubes,
+            CoreKind::Vector => first + self.cubes..first + self.cores_per_block(),
+        }
+    }
+
+    /// For a cross-core Set by core `number`: the cores that must all set, and those whose counter then goes up.
+    pub fn parties(&self, number: usize, mode: CrossMode) -> (Vec<usize>, Vec<usize>) {
+        let (block, kind) = (number / self.cores_per_block(), self.core(number).kind);
+        let setters: Vec<usize> = match mode {
+            CrossMode::AllOfKind => (0..self.blocks).flat_map(|block| self.members(block, kind)).collect(),
+            CrossMode::VectorPair | CrossMode::OtherKind => self.members(block, kind).collect(),
+        };
+        let waiters = match (mode, kind) {
+            (CrossMode::OtherKind, CoreKind::Cube) => self.members(block, CoreKind::Vector).collect(),
+            (CrossMode::OtherKind, CoreKind::Vector) => self.members(block, CoreKind::Cube).collect(),
+            _ => setters.clone(),
+        };
+        (setters, waiters)
+    }
+}
+
+/// One process, and the launch's numbers for the files that it has named.
+struct Side {
+    process: Process,
+    files: Vec<u32>,
+}
+
+struct Cursor {
+    core: Core,
+    words: Vec<u64>,
+    position: usize,
+    ending: Ending,
+    /// `None` while the core waits for a value from UB.
+    answer: Option<u64>,
+    last_site: Option<Site>,
+    decoder: Decoder,
+}
+
+pub(crate) struct Streams {
+    program: Program,
+    topology: Topology,
+    bounds: Bounds,
+    sides: [Option<Side>; 2],
+    cursors: Vec<Cursor>,
+    files: Vec<Arc<str>>,
+    issued: u64,
+    limit: u64,
+    warned: HashSet<(FaultKind, Option<Site>)>,
+    warnings: Vec<Fault>,
+}
+
+impl Streams {
+    /// Checks the launch's arguments and starts its processes.
+    pub fn open(launch: &Launch<'_>) -> Result<Self, Error> {
+        let (expected, given) = (launch.program.parameters().len(), launch.slots.len());
+        if expected != given {
+            let message = format!("the kernel's entry has {expected} parameters, but the launch passes {given}");
+            return Err(Error::InvalidArgument(message));
+        }
+        if !(1..=MOST_BLOCKS).contains(&launch.blocks) {
+            let message = format!("a launch needs 1 to {MOST_BLOCKS} blocks, not {}", launch.blocks);
+            return Err(Error::InvalidArgument(message));
+        }
+        let count = |kind| launch.program.kernel_type().cores_per_block(kind) as usize;
+        let (cubes, vectors) = (count(CoreKind::Cube), count(CoreKind::Vector));
+        let resident = if cubes > 0 { launch.soc.cube_cores() } else { launch.soc.vector_cores() };
+        let topology = Topology { blocks: launch.blocks as usize, resident_blocks: resident as usize, cubes, vectors };
+        let side = |kind| -> Result<_, Error> {
+            (count(kind) > 0)
+                .then(|| Ok(Side { process: Process::spawn(launch, kind)?, files: Vec::new() }))
+                .transpose()
+        };
+        let cursor = |number| Cursor {
+            core: topology.core(number),
+            words: Vec::new(),
+            position: 0,
+            ending: Ending::Paused,
+            answer: Some(0),
+            last_site: None,
+            decoder: Decoder::default(),
+        };
+        Ok(Self {
+            program: launch.program.clone(),
+            topology,
+            bounds: Bounds::new(launch),
+            sides: [side(CoreKind::Cube)?, side(CoreKind::Vector)?],
+            cursors: (0..topology.cores()).map(cursor).collect(),
+            files: Vec::new(),
+            issued: 0,
+            limit: launch.instruction_limit,
+            warned: HashSet::new(),
+            warnings: Vec::new(),
+        })
+    }
+
+    pub fn topology(&self) -> Topology {
+        self.topology
+    }
+
+    pub fn extents(&self) -> &Extents {
+        &self.bounds.extents
+    }
+
+    /// The records of all cores so far.
+    pub fn issued(&self) -> u64 {
+        self.issued
+    }
+
+    /// The next instruction of a core, or `None` once it has ended.
+    #[inline]
+    pub fn next(&mut self, core: usize) -> Result<Option<Instruction>, Fault> {
+        self.advance(core).map_err(|problem| self.fault(core, *problem))
+    }
+
+    /// Gives a core the value that its last instruction, a scalar read of UB, found.
+    pub fn answer(&mut self, core: usize, bits: u64) {
+        self.cursors[core].answer = Some(bits);
+    }
+
+    fn advance(&mut self, core: usize) -> Checked<Option<Instruction>> {
+        loop {
+            let cursor = &mut self.cursors[core];
+            let Some(&head) = cursor.words.get(cursor.position) else {
+                if self.refill(core)? {
+                    continue;
+                }
+                return Ok(None);
+            };
+            let arguments = cursor.position + 1..cursor.position + 1 + usize::from((head >> 8) as u8);
+            cursor.position = arguments.end;
+            let side = self.sides[cursor.core.kind as usize].as_ref();
+            let file = side.and_then(|side| side.files.get(usize::from((head >> 16) as u16)));
+            let (Some(opcode), Some(words), Some(&file)) = (Opcode::of(head), cursor.words.get(arguments), file) else {
+                return Err(FaultKind::Crash.because("the kernel has overwritten the simulator's records"));
+            };
+            if opcode == Opcode::FileName {
+                continue;
+            }
+            let site = Site { file, line: (head >> 32) as u32 };
+            cursor.last_site = Some(site);
+            self.issued += 1;
+            if self.issued > self.limit {
+                let message = format!("the launch is still running after {} instructions, its limit", self.limit);
+                return Err(FaultKind::Endless.because(message).at(site));
+            }
+            let mixed = self.program.kernel_type().is_mixed();
+            let mut context = Context { kind: cursor.core.kind, mixed, topology: &self.topology, site, warning: None };
+            let decoded = cursor.decoder.decode(opcode, words, &mut context).map_err(|problem| problem.at(site))?;
+            if let Some((_, Op::ScalarRead(Tensor { space: Space::Ub, .. }))) = decoded {
+                cursor.answer = None;
+            }
+            if let Some(warning) = context.warning {
+                self.warn(core, *warning.at(site));
+            }
+            if let Some((pipe, op)) = decoded {
+                self.bounds.check(&op).map_err(|problem| problem.at(site))?;
+                return Ok(Some(Instruction { pipe, site, op }));
+            }
+        }
+    }
+
+    /// Fetches a core's next chunk, unless the core has ended.
+    fn refill(&mut self, core: usize) -> Checked<bool> {
+        let cursor = &mut self.cursors[core];
+        let (Ending::Paused, Some(side)) = (&cursor.ending, &mut self.sides[cursor.core.kind as usize]) else {
+            cursor.words = Vec::new();
+            return cursor.decoder.finish().map(|()| false);
+        };
+        let Some(answer) = cursor.answer else {
+            let message = "the kernel's scalar code needs a value from UB, but this run computes no values";
+            return Err(cursor.last_site.into_iter().fold(FaultKind::NotModelled.because(message), Problem::at));
+        };
+        cursor.ending = side.process.resume(cursor.core.index, answer, &mut cursor.words);
+        cursor.position = 0;
+        let last = register_files(&cursor.words, side, &mut self.files).or(cursor.last_site);
+        if let Ending::Failed(kind, message) = &cursor.ending {
+            // The process is gone, so this is reported before any other core can ask it for more.
+            let note = |problem: Box<Problem>, site| problem.noting(site, "the last instruction before that");
+            return Err(last.into_iter().fold(kind.because(message), note));
+        }
+        Ok(true)
+    }
+
+    /// Completes a problem that was found on a core.
+    pub fn fault(&self, core: usize, problem: Problem) -> Fault {
+        let line = |(site, note): (Site, String)| {
+            let file = self.files[site.file as usize].clone();
+            SourceLine { text: self.program.source_line(&file, site.line), file, line: site.line, note }
+        };
+        let Problem { kind, message, sites, help } = problem;
+        let lines = sites.into_iter().map(line).collect();
+        Fault(Box::new(Details { kind, core: self.topology.core(core), message, lines, help }))
+    }
+
+    /// Keeps a warning, unless its line already has one of its kind.
+    pub fn warn(&mut self, core: usize, problem: Problem) {
+        if self.warned.insert((problem.kind, problem.sites.last().map(|&(site, _)| site))) {
+            self.warnings.push(self.fault(core, problem));
+        }
+    }
+
+    pub fn into_warnings(self) -> Vec<Fault> {
+        self.warnings
+    }
+}
+
+/// Takes note of the files that a chunk names, since another core's chunk may refer to them before this one is
+/// decoded. Returns the line of the chunk's last record.
+fn register_files(mut words: &[u64], side: &mut Side, files: &mut Vec<Arc<str>>) -> Option<Site> {
+    let mut last = None;
+    while let Some((&head, rest)) = words.split_first() {
+        let (arguments, rest) = rest.split_at_checked(usize::from((head >> 8) as u8))?;
+        if Opcode::of(head) == Some(Opcode::FileName) {
+            let name = arguments::text(arguments);
+            let known = files.iter().position(|file| **file == name);
+            side.files.push(known.unwrap_or(files.len()) as u32);
+            files.extend(known.is_none().then(|| name.into()));
+        }
+        (last, words) = (Some(head), rest);
+    }
+    let head = last?;
+    Some(Site { file: *side.files.get(usize::from((head >> 16) as u16))?, line: (head >> 32) as u32 })
+}
