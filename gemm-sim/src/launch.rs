@@ -107,6 +107,6 @@ impl<'a> Launch<'a> {
 
     /// Runs the kernel to its end or to its first fault. No process is left behind either way.
     pub fn run(&self) -> Result<Report, Error> {
-        Err(Error::InvalidArgument("the simulator cannot execute kernels yet".into()))
+        crate::engine::run(self)
     }
 }

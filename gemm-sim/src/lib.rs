@@ -4,8 +4,10 @@
 //! and its source line. The result runs in a child process. This crate decodes the records and gives them meaning, on
 //! raw bytes at real on-chip addresses. An instruction or parameter that is not modelled is a [`Fault`].
 
+mod engine;
 mod error;
 mod hardware;
+mod hazards;
 mod host;
 mod launch;
 mod memory;
@@ -13,6 +15,7 @@ mod region;
 mod report;
 mod soc;
 mod stream;
+mod values;
 
 pub use error::Error;
 pub use host::{Compiler, KernelType, Parameter, Program, Source};

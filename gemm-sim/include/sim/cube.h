@@ -45,6 +45,8 @@ template <class T> struct LoadData3DParamsV2 {
     bool enTranspose = false, enSmallK = false;
     T padValue{};
     bool filterSizeW = false, filterSizeH = false, fMatrixCtrl = false;
+
+    LoadData3DParamsV2() {}
 };
 
 struct IsResetLoad3dConfig {
@@ -109,12 +111,7 @@ inline void SetFmatrix(sim::U16 l1H, sim::U16 l1W, const uint8_t padList[4], con
                 {int64_t(mode), l1H.value, l1W.value, padList[0] | padList[1] | padList[2] | padList[3]});
 }
 
-// On the device the second template parameter is a reference, which makes g++ 12 crash when it names a local.
-#ifdef __clang__
 template <class T, const IsResetLoad3dConfig& config = IS_RESER_LOAD3D_DEFAULT_CONFIG>
-#else
-template <class T, IsResetLoad3dConfig config = IS_RESER_LOAD3D_DEFAULT_CONFIG>
-#endif
 inline void LoadData(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LoadData3DParamsV2<T>& p, SIM_HERE) {
     if (config.isSetFMatrix) SetFmatrix(p.l1H, p.l1W, p.padList, FmatrixMode::FMATRIX_LEFT, at);
     const bool plain = p.strideW == 1 && p.strideH == 1 && p.filterW == 1 && p.filterH == 1 && p.dilationFilterW == 1 &&

@@ -121,6 +121,12 @@ impl Drop for Extent {
 pub(crate) struct Extents(Vec<Arc<Extent>>);
 
 impl Extents {
+    /// The addresses of each allocation that shares a byte with `range`.
+    pub fn touching(&self, range: Range<u64>) -> impl Iterator<Item = Range<u64>> {
+        let from = &self.0[self.0.partition_point(|extent| extent.range.end <= range.start)..];
+        from.iter().map(|extent| extent.range.clone()).take_while(move |extent| extent.start < range.end)
+    }
+
     /// The last allocation that starts at or below `address`.
     pub fn below(&self, address: u64) -> Option<&Extent> {
         self.0[..self.0.partition_point(|extent| extent.range.start <= address)].last().map(Arc::as_ref)

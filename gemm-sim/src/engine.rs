@@ -1,0 +1,217 @@
+//! Runs a launch in rounds. In a round, each core in turn issues instructions until it must wait for another core or
+//! has a batch of work; hazards are checked as it goes. Then the batches' values are computed in parallel.
+//!
+//! Signals between cores arrive only between rounds, so the batches of one round are independent unless they race.
+//! Atomic adds end a batch and are applied in order of core. Results therefore do not depend on the threads.
+
+use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
+use std::thread;
+
+use crate::hardware::Space;
+use crate::hazards::{CrossCore, GlobalRaces, Pipes, Shared};
+use crate::report::{Checked, Problem};
+use crate::stream::{Instruction, Op, Streams, Use};
+use crate::values::{self, Chip, Global, Scratch};
+use crate::{CoreKind, Error, Launch, Progress, Report};
+
+/// A turn ends after this many instructions, which bounds a batch's memory.
+const TURN: usize = 4096;
+/// Below this many bytes touched, a round is not worth starting threads for.
+const PARALLEL_BYTES: u64 = 2 << 20;
+
+/// A core's data, and the instructions whose values are still to be computed.
+struct Work {
+    chip: Chip,
+    batch: Vec<Instruction>,
+    /// Where the batch's first atomic add is.
+    first_atomic: Option<usize>,
+    problem: Option<Box<Problem>>,
+}
+
+impl Work {
+    fn compute(&mut self, range: Range<usize>, gm: &Global<'_>, scratch: &mut Scratch) {
+        if self.problem.is_none() {
+            let mut batch = self.batch[range].iter();
+            self.problem = batch.try_for_each(|next| values::execute(next, &mut self.chip, gm, scratch)).err();
+        }
+    }
+
+    fn independent(&self) -> usize {
+        self.first_atomic.unwrap_or(self.batch.len())
+    }
+}
+
+struct CoreRun {
+    number: usize,
+    pipes: Pipes,
+    work: Option<Work>,
+    /// The cross-core wait that it is held at.
+    waiting: Option<Instruction>,
+    finished: bool,
+}
+
+struct Engine<'a> {
+    launch: &'a Launch<'a>,
+    streams: Streams,
+    shared: Shared,
+    scratch: Scratch,
+    threads: usize,
+    multiply_adds: u64,
+    round_bytes: u64,
+}
+
+pub(crate) fn run(launch: &Launch<'_>) -> Result<Report, Error> {
+    let streams = Streams::open(launch)?;
+    let topology = streams.topology();
+    let races = launch.hazards.then(|| GlobalRaces::new(launch, topology));
+    let mut engine = Engine {
+        launch,
+        streams,
+        shared: Shared { flags: CrossCore::new(topology), races, warnings: Vec::new() },
+        scratch: Scratch::default(),
+        threads: launch.threads.unwrap_or_else(|| thread::available_parallelism().map_or(1, usize::from)),
+        multiply_adds: 0,
+        round_bytes: 0,
+    };
+    // Blocks beyond the chip's cores wait for a later wave.
+    let wave = topology.resident_blocks * topology.cores_per_block();
+    for first in (0..topology.cores()).step_by(wave) {
+        engine.run_wave(first..topology.cores().min(first + wave))?;
+    }
+    if let Some((core, problem)) = engine.shared.flags.leftover() {
+        return Err(engine.streams.fault(core, *problem).into());
+    }
+    let (instructions, multiply_adds) = (engine.streams.issued(), engine.multiply_adds);
+    Ok(Report { warnings: engine.streams.into_warnings(), instructions, multiply_adds })
+}
+
+impl Engine<'_> {
+    fn run_wave(&mut self, numbers: Range<usize>) -> Result<(), Error> {
+        let start = |number| -> Result<_, Error> {
+            let chip = self.launch.values.then(Chip::new).transpose().map_err(Error::io("allocate a core's memory"))?;
+            let auto_sync = self.launch.auto_sync && self.streams.topology().core(number).kind == CoreKind::Vector;
+            Ok(CoreRun {
+                number,
+                pipes: Pipes::new(number, numbers.start, auto_sync),
+                work: chip.map(|chip| Work { chip, batch: Vec::new(), first_atomic: None, problem: None }),
+                waiting: None,
+                finished: false,
+            })
+        };
+        let mut cores = numbers.clone().map(start).collect::<Result<Vec<_>, _>>()?;
+        while !cores.is_empty() {
+            let mut moved = false;
+            for core in &mut cores {
+                moved |= self.take_turn(core)?;
+            }
+            self.compute(&mut cores)?;
+            cores.retain(|core| !core.finished);
+            if !(self.shared.flags.deliver() || moved) {
+                return Err(self.deadlock(&cores));
+            }
+            if let Some(callback) = self.launch.progress {
+                callback(Progress { instructions: self.streams.issued(), multiply_adds: self.multiply_adds });
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns whether the core got anywhere.
+    fn take_turn(&mut self, core: &mut CoreRun) -> Result<bool, Error> {
+        for issued in 0..TURN {
+            let next = match core.waiting.take() {
+                Some(wait) => Some(wait),
+                None => self.streams.next(core.number)?,
+            };
+            let outcome = match &next {
+                Some(instruction) => self.issue(core, instruction),
+                None => core.pipes.finish(&mut self.shared).map(|()| true),
+            };
+            while let Some(warning) = self.shared.warnings.pop() {
+                self.streams.warn(core.number, *warning);
+            }
+            if !outcome.map_err(|problem| self.streams.fault(core.number, *problem))? {
+                core.waiting = next;
+                return Ok(issued > 0);
+            }
+            core.finished = next.is_none();
+            // After these, the kernel's scalar code looks at data, which must be up to date by then.
+            let looks_at_data = next.is_some_and(|next| match next.op {
+                Op::Invalidate(_) => true,
+                Op::ScalarRead(src) => src.space == Space::Ub,
+                _ => false,
+            });
+            if core.finished || core.work.as_ref().is_some_and(|work| looks_at_data || work.first_atomic.is_some()) {
+                break;
+            }
+        }
+        Ok(true)
+    }
+
+    #[inline]
+    fn issue(&mut self, core: &mut CoreRun, instruction: &Instruction) -> Checked<bool> {
+        core.pipes.issue(instruction, &mut self.shared, &mut |started| {
+            if let Op::Mmad(mmad) = &started.op {
+                self.multiply_adds += mmad.m * mmad.n * mmad.k;
+            }
+            if let Some(work) = core.work.as_mut().filter(|_| values::has_effect(&started.op)) {
+                started.op.accesses(|access| {
+                    self.round_bytes += access.region.rows * access.region.row_bytes;
+                    if access.usage == Use::Add {
+                        work.first_atomic.get_or_insert(work.batch.len());
+                    }
+                });
+                work.batch.push(*started);
+            }
+        })
+    }
+
+    fn compute(&mut self, cores: &mut [CoreRun]) -> Result<(), Error> {
+        let gm = &Global { mapping: self.launch.memory.mapping(), extents: self.streams.extents() };
+        let busy: Vec<_> =
+            cores.iter_mut().filter_map(|core| core.work.as_mut()).filter(|work| !work.batch.is_empty()).collect();
+        let threads =
+            if std::mem::take(&mut self.round_bytes) < PARALLEL_BYTES { 1 } else { self.threads.min(busy.len()) };
+        let queue = Mutex::new(busy.into_iter());
+        let serve = |scratch: &mut Scratch| {
+            let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
+            std::iter::from_fn(next).for_each(|work| work.compute(0..work.independent(), gm, scratch));
+        };
+        thread::scope(|scope| {
+            for _ in 1..threads {
+                // If a thread cannot start, the others do its share.
+                let _ = thread::Builder::new().spawn_scoped(scope, || serve(&mut Scratch::default()));
+            }
+            serve(&mut self.scratch);
+        });
+        for work in cores.iter_mut().filter_map(|core| core.work.as_mut()) {
+            work.compute(work.independent()..work.batch.len(), gm, &mut self.scratch);
+        }
+        for core in cores {
+            let Some(work) = &mut core.work else { continue };
+            if let Some(problem) = work.problem.take() {
+                return Err(self.streams.fault(core.number, *problem).into());
+            }
+            work.batch.clear();
+            work.first_atomic = None;
+            self.streams.answer(core.number, work.chip.scalar);
+        }
+        Ok(())
+    }
+
+    /// Every core that is left is held at a cross-core wait. A stall inside a core is the likelier cause.
+    fn deadlock(&self, cores: &[CoreRun]) -> Error {
+        let inside = cores.iter().find_map(|core| Some((core.number, core.pipes.deadlock()?)));
+        let between = cores.iter().filter_map(|core| match core.waiting {
+            Some(Instruction { op: Op::CrossWait { id }, site, .. }) => {
+                Some((core.number, self.shared.flags.deadlock(core.number, id, site)))
+            }
+            _ => None,
+        });
+        // Prefer a wait that can name the core that it misses.
+        let best = inside.or(between.min_by_key(|(_, problem)| std::cmp::Reverse(problem.sites.len())));
+        let (core, problem) = best.expect("a core that cannot move is waiting");
+        self.streams.fault(core, *problem).into()
+    }
+}

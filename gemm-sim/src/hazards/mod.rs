@@ -1,0 +1,107 @@
+//! Orders a core's instructions as its flags demand, and finds what they leave unordered.
+//!
+//! Every instruction takes the next tick of its pipe. A [`Clock`] holds, for each pipe, the last tick that is known to
+//! have finished. Two accesses race unless the later one's clock has reached the earlier one's tick, so the verdict
+//! covers every schedule that the hardware might choose, and not only the one that was simulated.
+
+mod cross_core;
+mod global;
+mod local;
+mod pipes;
+mod unit_flag;
+
+use std::rc::Rc;
+
+pub(crate) use cross_core::CrossCore;
+pub(crate) use global::GlobalRaces;
+pub(crate) use pipes::{Pipes, Shared};
+
+use crate::hardware::{Pipe, Space};
+use crate::report::{Problem, Site};
+use crate::stream::Use;
+use crate::{FaultKind, Region};
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Clock([u64; 7]);
+
+impl Clock {
+    #[inline]
+    fn join(&mut self, other: &Self) {
+        (0..7).for_each(|pipe| self.0[pipe] = self.0[pipe].max(other.0[pipe]));
+    }
+}
+
+impl std::ops::Index<Pipe> for Clock {
+    type Output = u64;
+
+    fn index(&self, pipe: Pipe) -> &u64 {
+        &self.0[pipe as usize]
+    }
+}
+
+impl std::ops::IndexMut<Pipe> for Clock {
+    fn index_mut(&mut self, pipe: Pipe) -> &mut u64 {
+        &mut self.0[pipe as usize]
+    }
+}
+
+/// What is known to have finished on the cores that run together, from core `first` on. Only cross-core flags add to it.
+#[derive(Clone, Debug, Default)]
+struct Remote {
+    first: usize,
+    clocks: Rc<Vec<Clock>>,
+}
+
+impl Remote {
+    fn clock(&self, core: usize) -> Clock {
+        self.clocks.get(core.wrapping_sub(self.first)).copied().unwrap_or_default()
+    }
+
+    fn learn(&mut self, core: usize, clock: &Clock) {
+        let clocks = Rc::make_mut(&mut self.clocks);
+        clocks.resize(clocks.len().max(core - self.first + 1), Clock::default());
+        clocks[core - self.first].join(clock);
+    }
+
+    fn join(&mut self, other: &Self) {
+        (other.first..).zip(other.clocks.iter()).for_each(|(core, clock)| self.learn(core, clock));
+    }
+}
+
+/// One access by one instruction.
+#[derive(Clone, Copy, Debug)]
+struct Touch {
+    region: Region,
+    usage: Use,
+    pipe: Pipe,
+    tick: u64,
+    site: Site,
+    name: &'static str,
+}
+
+impl Touch {
+    fn describe(&self, space: Space) -> String {
+        let verb = match self.usage {
+            Use::Read => "reads",
+            Use::Write => "writes",
+            Use::Add => "adds to",
+        };
+        format!("{} on PIPE_{} {verb} {space} {}", self.name, self.pipe, self.region)
+    }
+}
+
+/// The report of a race inside one core.
+fn race(space: Space, earlier: &Touch, later: &Touch) -> Box<Problem> {
+    let bytes = earlier.region.overlap(&later.region).unwrap_or_default();
+    let (from, to) = (earlier.pipe, later.pipe);
+    let help = if from == to {
+        format!("put PipeBarrier<PIPE_{from}>() between them")
+    } else {
+        format!("put SetFlag<HardEvent::{from}_{to}>(id) after the first, and its WaitFlag before the second")
+    };
+    FaultKind::Race
+        .because(format!("nothing orders two accesses to {space} bytes {:#x}..{:#x}", bytes.start, bytes.end))
+        .noting(earlier.site, earlier.describe(space))
+        .noting(later.site, later.describe(space))
+        .help(help)
+}

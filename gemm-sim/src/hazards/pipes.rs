@@ -1,0 +1,332 @@
+//! One core's pipes. An instruction starts as soon as it is issued, unless its pipe is stalled; then it queues.
+//! The order in which instructions start is therefore one that the hardware allows.
+
+use std::collections::{HashMap, VecDeque};
+
+use super::local::{Interlock, LocalRaces};
+use super::unit_flag::UnitFlags;
+use super::{Clock, CrossCore, GlobalRaces, Remote, Touch};
+use crate::FaultKind;
+use crate::hardware::{Pipe, Space};
+use crate::report::{Checked, Problem, Site};
+use crate::stream::{Access, Event, Instruction, Op, UnitFlag};
+
+/// The scalar cache's line, in bytes.
+const CACHE_LINE: u64 = 64;
+
+/// What all cores share.
+pub(crate) struct Shared {
+    pub flags: CrossCore,
+    /// `None` turns all race checks off.
+    pub races: Option<GlobalRaces>,
+    pub warnings: Vec<Box<Problem>>,
+}
+
+/// What the scalar pipe knew at some point.
+#[derive(Clone, Default)]
+struct Knowledge {
+    clock: Clock,
+    remote: Remote,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Flag {
+    /// The Set that has raised the bit, and what had finished by then.
+    raised: Option<(Clock, Site)>,
+    /// Sets less Waits, in program order.
+    balance: i64,
+    last_set: Option<Site>,
+    last_wait: Option<(u64, Site)>,
+}
+
+pub(crate) struct Pipes {
+    core: usize,
+    ticks: Clock,
+    /// What has finished before each pipe's next instruction starts.
+    known: [Clock; 7],
+    remote: Remote,
+    queues: [VecDeque<(Instruction, Knowledge)>; 7],
+    queued: usize,
+    flags: Vec<Flag>,
+    unit_flags: UnitFlags,
+    races: LocalRaces,
+    /// When the scalar cache was last invalidated, whole (`None`) or by line.
+    invalidated: HashMap<Option<u64>, Knowledge>,
+    /// Each pipe's last instruction that touches data.
+    last_work: [Option<(u64, Site)>; 7],
+}
+
+impl Pipes {
+    /// `first` is the lowest-numbered of the cores that run together.
+    pub fn new(core: usize, first: usize, auto_sync: bool) -> Self {
+        Self {
+            core,
+            ticks: Clock::default(),
+            known: Default::default(),
+            remote: Remote { first, ..Remote::default() },
+            queues: Default::default(),
+            queued: 0,
+            flags: vec![Flag::default(); Event::COUNT],
+            unit_flags: UnitFlags::default(),
+            races: LocalRaces::new(auto_sync),
+            invalidated: HashMap::new(),
+            last_work: [None; 7],
+        }
+    }
+
+    /// Issues an instruction, and passes each one that starts as a result to `started`. Returns false, having done
+    /// nothing, for a cross-core wait whose flag is not up yet.
+    #[inline]
+    pub fn issue(
+        &mut self,
+        instruction: &Instruction,
+        shared: &mut Shared,
+        started: &mut impl FnMut(&Instruction),
+    ) -> Checked<bool> {
+        let Instruction { pipe, site, ref op } = *instruction;
+        match *op {
+            Op::CrossWait { id } => return Ok(self.cross_wait(id, shared)),
+            Op::SetFlag(event) => self.count_set(event, site)?,
+            Op::WaitFlag(event) => self.flags[event.index()].balance -= 1,
+            _ => {}
+        }
+        if self.queues[pipe as usize].is_empty() && self.is_ready(op) {
+            let scalar = self.known[Pipe::S as usize];
+            self.start(instruction, &scalar, None, shared)?;
+            started(instruction);
+            if self.queued > 0 {
+                self.drain(shared, started)?;
+            }
+            return Ok(true);
+        }
+        // Only a later instruction can end the stall, and a stalled S or a full queue lets none be issued.
+        let capacity = match pipe {
+            Pipe::S => 0,
+            Pipe::M | Pipe::Mte1 => 32,
+            _ => 1024,
+        };
+        if self.queues[pipe as usize].len() >= capacity {
+            return Err(self.deadlock().unwrap_or_else(|| self.stalled(instruction)));
+        }
+        let knowledge = Knowledge { clock: self.known[Pipe::S as usize], remote: self.remote.clone() };
+        self.queues[pipe as usize].push_back((*instruction, knowledge));
+        self.queued += 1;
+        Ok(true)
+    }
+
+    fn count_set(&mut self, event: Event, site: Site) -> Checked {
+        let flag = &mut self.flags[event.index()];
+        flag.balance += 1;
+        match flag.last_set.replace(site) {
+            Some(first) if flag.balance > 1 => Err(FaultKind::Event
+                .because(format!("SetFlag{event} runs twice with no WaitFlag between, but an event is one bit"))
+                .noting(first, "the first")
+                .noting(site, "the second")
+                .help(match (event.from, event.to, event.id) {
+                    (Pipe::M, Pipe::Mte1, 0..=2) => {
+                        "wait for it in between; note that a TPipe holds this event until its Destroy()"
+                    }
+                    _ => "wait for it in between, or use another id",
+                })),
+            _ => Ok(()),
+        }
+    }
+
+    fn cross_wait(&mut self, id: u8, shared: &mut Shared) -> bool {
+        let tick = self.ticks[Pipe::S] + 1;
+        let Some(knowledge) = shared.flags.wait(self.core, id, tick) else { return false };
+        self.remote.join(&knowledge);
+        let scalar = &mut self.known[Pipe::S as usize];
+        scalar.join(&knowledge.clock(self.core));
+        (self.ticks[Pipe::S], scalar[Pipe::S]) = (tick, tick);
+        true
+    }
+
+    #[inline]
+    fn is_ready(&self, op: &Op) -> bool {
+        match op {
+            Op::SetFlag(event) => self.flags[event.index()].raised.is_none(),
+            Op::WaitFlag(event) => self.flags[event.index()].raised.is_some(),
+            Op::BarrierAll => self.queued == 0,
+            Op::Mmad(mmad) => self.unit_flags.admits_mmad(mmad),
+            Op::Fixpipe(fixpipe) => self.unit_flags.admits_fixpipe(fixpipe),
+            _ => true,
+        }
+    }
+
+    fn drain(&mut self, shared: &mut Shared, started: &mut impl FnMut(&Instruction)) -> Checked {
+        let ready = |pipes: &Self| {
+            pipes.queues.iter().position(|queue| queue.front().is_some_and(|(next, _)| pipes.is_ready(&next.op)))
+        };
+        while let Some((instruction, knowledge)) = ready(self).and_then(|pipe| self.queues[pipe].pop_front()) {
+            self.queued -= 1;
+            self.start(&instruction, &knowledge.clock, Some(knowledge.remote), shared)?;
+            started(&instruction);
+        }
+        Ok(())
+    }
+
+    /// `scalar` and `remote` are what was known when the instruction was issued; `None` stands for now.
+    #[inline]
+    fn start(
+        &mut self,
+        instruction: &Instruction,
+        scalar: &Clock,
+        remote: Option<Remote>,
+        shared: &mut Shared,
+    ) -> Checked {
+        let Instruction { pipe, site, ref op } = *instruction;
+        self.ticks[pipe] += 1;
+        let (tick, known) = (self.ticks[pipe], &mut self.known[pipe as usize]);
+        known.join(scalar);
+        // What has finished once this pipe has drained.
+        let drained = |known: &Clock| {
+            let mut clock = *known;
+            clock[pipe] = tick;
+            clock
+        };
+        match *op {
+            Op::SetFlag(event) => {
+                let flag = &mut self.flags[event.index()];
+                flag.raised = Some((drained(known), site));
+                if let Some((_, wait)) = flag.last_wait.filter(|&(tick, _)| tick > known[event.to]) {
+                    let problem = FaultKind::Event
+                        .because(format!("SetFlag{event} may fire before the last WaitFlag has cleared the bit"))
+                        .help("give each buffer its own id, so that its release orders the two");
+                    shared.warnings.push(problem.at(wait).at(site));
+                }
+            }
+            Op::WaitFlag(event) => {
+                let flag = &mut self.flags[event.index()];
+                known.join(&flag.raised.take().map(|(clock, _)| clock).unwrap_or_default());
+                flag.last_wait = Some((tick, site));
+            }
+            Op::Barrier => known[pipe] = tick,
+            Op::BarrierAll => *known = self.ticks,
+            Op::CrossSet { mode, id } => {
+                let mut knowledge = remote.unwrap_or_else(|| self.remote.clone());
+                knowledge.learn(self.core, &drained(known));
+                shared.flags.set(self.core, mode, id, site, knowledge)?;
+            }
+            Op::Invalidate(address) => {
+                if address.is_none() {
+                    self.invalidated.clear();
+                }
+                let knowledge = Knowledge { clock: *known, remote: self.remote.clone() };
+                self.invalidated.insert(address.map(|address| address / CACHE_LINE), knowledge);
+            }
+            Op::Configure | Op::CrossWait { .. } => {}
+            _ => self.work(instruction, remote, shared)?,
+        }
+        Ok(())
+    }
+
+    fn work(&mut self, instruction: &Instruction, remote: Option<Remote>, shared: &mut Shared) -> Checked {
+        let Instruction { pipe, site, ref op } = *instruction;
+        let tick = self.ticks[pipe];
+        self.last_work[pipe as usize] = Some((tick, site));
+        let interlock = match op {
+            Op::Mmad(mmad) => {
+                self.unit_flags.mmad(mmad, site);
+                Interlock { unit_flag: mmad.unit_flag != UnitFlag::Off, large_mmad: mmad.orders_itself() }
+            }
+            Op::Fixpipe(fixpipe) => {
+                shared.warnings.extend(self.unit_flags.fixpipe(fixpipe, site));
+                if fixpipe.unit_flag == UnitFlag::Flip {
+                    self.races.retire_mmads(&fixpipe.source());
+                }
+                Interlock { unit_flag: fixpipe.unit_flag != UnitFlag::Off, large_mmad: false }
+            }
+            _ => Interlock::default(),
+        };
+        let Some(global) = &mut shared.races else { return Ok(()) };
+        let (known, remote) = (&self.known[pipe as usize], remote.as_ref().unwrap_or(&self.remote));
+        let known_to_all = if self.queued == 0 { self.known[Pipe::S as usize][pipe] } else { 0 };
+        let mut result = Ok(());
+        op.accesses(|Access { space, region, usage }| {
+            let touch = Touch { region, usage, pipe, tick, site, name: op.name() };
+            let outcome = match (space, pipe) {
+                // The cache shows only what had been written when its line was last dropped.
+                (Space::Gm, Pipe::S) => {
+                    let last = self.invalidated.get(&Some(region.start / CACHE_LINE)).or(self.invalidated.get(&None));
+                    let last = last.cloned().unwrap_or_default();
+                    global.access(self.core, touch, &last.clock, &last.remote)
+                }
+                (Space::Gm, _) => global.access(self.core, touch, known, remote),
+                _ => {
+                    let interlock = if space == Space::L0C { interlock } else { Interlock::default() };
+                    let outcome = self.races.check(space, &touch, interlock, known);
+                    self.races.record(space, touch, interlock, known_to_all);
+                    outcome
+                }
+            };
+            if result.is_ok() {
+                result = outcome;
+            }
+        });
+        if let Op::ScalarRead(_) = op {
+            // The scalar pipe has its value before it issues anything else.
+            self.known[Pipe::S as usize][Pipe::S] = tick;
+        }
+        result
+    }
+
+    /// Explains the stall that has kept instructions queued, if there is one.
+    pub fn deadlock(&self) -> Option<Box<Problem>> {
+        let heads = || self.queues.iter().filter_map(|queue| queue.front().map(|(head, _)| head));
+        // A wait whose Set is merely queued is a consequence, not the cause.
+        let is_cause = |head: &&Instruction| match head.op {
+            Op::WaitFlag(event) => !self.queues[event.from as usize]
+                .iter()
+                .any(|(queued, _)| matches!(queued.op, Op::SetFlag(set) if set == event)),
+            Op::SetFlag(_) => false,
+            _ => true,
+        };
+        heads().find(is_cause).or(heads().next()).map(|head| self.stalled(head))
+    }
+
+    fn stalled(&self, head: &Instruction) -> Box<Problem> {
+        match head.op {
+            Op::WaitFlag(event) => FaultKind::Deadlock
+                .because(format!("WaitFlag{event} never ends"))
+                .at(head.site)
+                .help(format!("put a SetFlag{event} before it")),
+            Op::Mmad(_) => (self.unit_flags.raised_at().into_iter())
+                .fold(
+                    FaultKind::UnitFlag.because("Mmad waits for unit flags that no Fixpipe lowers"),
+                    |problem, site| problem.noting(site, "raised here"),
+                )
+                .at(head.site)
+                .help("use unitFlag = 3 on a tile's last Mmad only, and on a Fixpipe that reads the whole tile"),
+            Op::Fixpipe(_) => FaultKind::UnitFlag
+                .because("Fixpipe waits for unit flags that no Mmad raises")
+                .at(head.site)
+                .help("use unitFlag = 3 on the tile's last Mmad, and read no fractal that it does not write"),
+            _ => FaultKind::Deadlock.because(format!("{} never starts", head.op.name())).at(head.site),
+        }
+    }
+
+    /// Checks that the core leaves nothing behind for the next kernel.
+    pub fn finish(&self, shared: &mut Shared) -> Checked {
+        if let Some(problem) = self.deadlock() {
+            return Err(problem);
+        }
+        let unclean = |what: &str| FaultKind::UncleanExit.because(format!("{what} when the kernel ends"));
+        if let Some((_, site)) = self.flags.iter().find_map(|flag| flag.raised) {
+            let problem = unclean("an event, which the next kernel would see, is still set");
+            return Err(problem.noting(site, "set here").help("match it with a WaitFlag before the kernel returns"));
+        }
+        if let Some(site) = self.unit_flags.raised_at() {
+            let problem = unclean("unit flags, which the next kernel would see, are still up");
+            return Err(problem.noting(site, "raised here").help("read the whole tile by a Fixpipe with unitFlag = 3"));
+        }
+        let scalar = &self.known[Pipe::S as usize];
+        let running =
+            |pipe: Pipe| self.last_work[pipe as usize].filter(|&(tick, _)| pipe != Pipe::S && tick > scalar[pipe]);
+        if let Some((_, site)) = Pipe::ALL.into_iter().rev().find_map(running) {
+            let problem = unclean("an instruction may still be running").at(site);
+            shared.warnings.push(problem.help("end the kernel with PipeBarrier<PIPE_ALL>()"));
+        }
+        Ok(())
+    }
+}

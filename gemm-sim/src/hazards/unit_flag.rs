@@ -1,0 +1,69 @@
+//! The unit flag: a bit for each fractal of L0C, which Mmad raises and Fixpipe lowers.
+
+use crate::hardware::{Element, L0C_FRACTAL};
+use crate::report::{Problem, Site};
+use crate::stream::{Fixpipe, Mmad, UnitFlag};
+use crate::{FaultKind, Region};
+
+/// The fractals that a region touches. One that is partly read counts as read.
+fn fractals(region: Region) -> u128 {
+    region.row_ranges().fold(0, |set, row| {
+        let (first, end) = (row.start / L0C_FRACTAL, row.end.div_ceil(L0C_FRACTAL));
+        set | u128::MAX >> (128 - (end - first)) << first
+    })
+}
+
+#[derive(Default)]
+pub(super) struct UnitFlags {
+    /// The Mmads that have raised flags, each with those that are still up.
+    raised: Vec<(u128, Mmad, Site)>,
+}
+
+impl UnitFlags {
+    fn all(&self) -> u128 {
+        self.raised.iter().fold(0, |all, (set, ..)| all | set)
+    }
+
+    pub fn admits_mmad(&self, mmad: &Mmad) -> bool {
+        mmad.unit_flag == UnitFlag::Off || self.all() & fractals(mmad.destination()) == 0
+    }
+
+    pub fn admits_fixpipe(&self, fixpipe: &Fixpipe) -> bool {
+        fixpipe.unit_flag == UnitFlag::Off || fractals(fixpipe.source()) & !self.all() == 0
+    }
+
+    pub fn mmad(&mut self, mmad: &Mmad, site: Site) {
+        if mmad.unit_flag == UnitFlag::Flip {
+            self.raised.push((fractals(mmad.destination()), *mmad, site));
+        }
+    }
+
+    /// Returns a warning if only int8 padding is left unread, which CATLASS does and the manuals do not cover.
+    pub fn fixpipe(&mut self, fixpipe: &Fixpipe, site: Site) -> Option<Box<Problem>> {
+        if fixpipe.unit_flag != UnitFlag::Flip {
+            return None;
+        }
+        let (read, mut warning) = (fractals(fixpipe.source()), None);
+        self.raised.retain_mut(|(set, mmad, raised_at)| {
+            *set &= !read;
+            let same_tile = mmad.c == fixpipe.src.address && mmad.element == Element::I8;
+            if *set != 0
+                && same_tile
+                && mmad.m <= fixpipe.m.next_multiple_of(32)
+                && mmad.n <= fixpipe.n.next_multiple_of(32)
+            {
+                let problem =
+                    FaultKind::UnitFlag.because("Fixpipe leaves fractals of padding unread with their unit flags up");
+                warning = Some(problem.at(*raised_at).at(site).help("use M_FIX and FIX_M events for int8_t"));
+                *set = 0;
+            }
+            *set != 0
+        });
+        warning
+    }
+
+    /// Where the oldest flags that are still up were raised.
+    pub fn raised_at(&self) -> Option<Site> {
+        self.raised.first().map(|&(.., site)| site)
+    }
+}

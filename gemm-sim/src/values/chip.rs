@@ -1,0 +1,103 @@
+//! One core's on-chip memories, end to end in one array, with one bit a byte that says whether it is defined.
+
+use std::io;
+use std::ops::Range;
+
+use memmap2::MmapMut;
+
+use crate::hardware::Space;
+use crate::stream::Tensor;
+
+/// Where each memory starts, in the order of `Space`; BT is given a whole page.
+const BASES: [usize; 7] = [0, 512 << 10, 576 << 10, 640 << 10, 768 << 10, 772 << 10, 964 << 10];
+const BYTES: usize = BASES[6];
+
+pub(super) fn offset(space: Space, address: u64) -> usize {
+    BASES[space as usize] + address as usize
+}
+
+pub(super) fn at(tensor: &Tensor) -> usize {
+    offset(tensor.space, tensor.address)
+}
+
+/// The low `count` bits.
+pub(super) fn low_bits(count: usize) -> u32 {
+    ((1u64 << count) - 1) as u32
+}
+
+pub(crate) struct Chip {
+    /// Mapped, so that only the pages that a kernel uses cost anything.
+    pub(super) bytes: MmapMut,
+    /// A word for each block of 32 bytes.
+    pub(super) defined: Vec<u32>,
+    /// What the last scalar read of UB found.
+    pub scalar: u64,
+}
+
+impl Chip {
+    pub fn new() -> io::Result<Self> {
+        Ok(Self { bytes: MmapMut::map_anon(BYTES)?, defined: vec![0; BYTES / 32], scalar: 0 })
+    }
+
+    pub(super) fn mark(&mut self, range: Range<usize>, defined: bool) {
+        let fill = if defined { u32::MAX } else { 0 };
+        let whole = range.start.div_ceil(32)..range.end / 32;
+        let mut partly = |part: Range<usize>| {
+            if !part.is_empty() {
+                let (word, mask) = (&mut self.defined[part.start / 32], low_bits(part.len()) << (part.start % 32));
+                *word = *word & !mask | fill & mask;
+            }
+        };
+        if whole.start > whole.end {
+            return partly(range);
+        }
+        partly(range.start..whole.start * 32);
+        partly(whole.end * 32..range.end);
+        self.defined[whole].fill(fill);
+    }
+
+    /// How far into `len` bytes from `start`, the start of a block, the first dirty one is.
+    pub(super) fn first_dirty(&self, start: usize, len: usize) -> Option<usize> {
+        let words = &self.defined[start / 32..(start + len).div_ceil(32)];
+        let block = words.iter().position(|&word| word != u32::MAX)?;
+        Some(block * 32 + words[block].trailing_ones() as usize).filter(|&dirty| dirty < len)
+    }
+
+    /// Whether whole blocks are defined throughout.
+    #[inline]
+    pub(super) fn is_clean(&self, start: usize, len: usize) -> bool {
+        self.defined[start / 32..(start + len) / 32].iter().fold(u32::MAX, |all, word| all & word) == u32::MAX
+    }
+
+    /// An aligned element's bits, if it is defined.
+    #[inline]
+    pub(super) fn element(&self, at: usize, size: u64) -> Option<u64> {
+        let (size, mut bits) = (size as usize, [0; 8]);
+        bits[..size].copy_from_slice(&self.bytes[at..at + size]);
+        (!self.defined[at / 32] >> (at % 32) & low_bits(size) == 0).then_some(u64::from_le_bytes(bits))
+    }
+
+    #[inline]
+    pub(super) fn set_element(&mut self, at: usize, size: u64, bits: Option<u64>) {
+        let size = size as usize;
+        self.bytes[at..at + size].copy_from_slice(&bits.unwrap_or(0).to_le_bytes()[..size]);
+        let (word, mask) = (&mut self.defined[at / 32], low_bits(size) << (at % 32));
+        *word = if bits.is_some() { *word | mask } else { *word & !mask };
+    }
+
+    /// Copies whole blocks with their dirt.
+    #[inline]
+    pub(super) fn copy_blocks(&mut self, to: usize, from: usize, len: usize) {
+        self.bytes.copy_within(from..from + len, to);
+        self.defined.copy_within(from / 32..(from + len) / 32, to / 32);
+    }
+
+    /// Repeats an element over a range.
+    pub(super) fn fill(&mut self, range: Range<usize>, size: u64, bits: Option<u64>) {
+        let pattern = bits.unwrap_or(0).to_le_bytes();
+        for element in self.bytes[range.clone()].chunks_exact_mut(size as usize) {
+            element.copy_from_slice(&pattern[..size as usize]);
+        }
+        self.mark(range, bits.is_some());
+    }
+}

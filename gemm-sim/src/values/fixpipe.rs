@@ -1,0 +1,73 @@
+//! Fixpipe: L0C's 16-column strips to GM, with ReLU, scaling and rounding on the way.
+
+use super::chip::{self, Chip};
+use super::{Global, number};
+use crate::FaultKind;
+use crate::hardware::{Element, Space};
+use crate::report::Checked;
+use crate::stream::{Fixpipe, Scale, scale_of};
+
+pub(super) fn store(fixpipe: &Fixpipe, chip: &Chip, gm: &Global<'_>) -> Checked {
+    let (n, size, element) = (fixpipe.n as usize, fixpipe.dst.element.bytes() as usize, fixpipe.dst.element);
+    let scales = scales(fixpipe, chip)?;
+    let address = |row: u64, column: u64| match fixpipe.fractal {
+        true => fixpipe.dst.address + column / 16 * fixpipe.dst_stride + (row * 16 + column % 16) * size as u64,
+        false => fixpipe.dst.address + row * fixpipe.dst_stride + column * size as u64,
+    };
+    let (mut values, mut halves) = (vec![0u32; n], vec![0u16; n]);
+    for row in 0..fixpipe.m {
+        for (strip, values) in (0..).zip(values.chunks_mut(16)) {
+            let from = chip::at(&fixpipe.src) + (strip * fixpipe.src_stride + row * 64) as usize;
+            if let Some(dirty) = chip.first_dirty(from, 4 * values.len()) {
+                let column = 16 * strip + dirty as u64 / 4;
+                return Err(gm.dirty_store("Fixpipe", row, column, address(row, column)));
+            }
+            values.copy_from_slice(bytemuck::cast_slice(&chip.bytes[from..from + 4 * values.len()]));
+        }
+        for value in &mut values {
+            let (integer, float) = (*value as i32, f32::from_bits(*value));
+            *value = match fixpipe.src.element {
+                Element::I32 if fixpipe.relu => integer.max(0) as u32,
+                Element::I32 => *value,
+                _ if fixpipe.relu && float <= 0.0 => 0,
+                _ => number::canonical(float).to_bits(),
+            };
+        }
+        let bytes: &[u8] = if size == 4 {
+            bytemuck::cast_slice(&values)
+        } else {
+            for (column, (half, &value)) in halves.iter_mut().zip(&values).enumerate() {
+                *half = match scales.get(column) {
+                    Some(&scale) => number::dequantize(value as i32, scale, fixpipe.overflow)?,
+                    None => number::narrow(f32::from_bits(value), element, fixpipe.overflow)?,
+                } as u16;
+            }
+            bytemuck::cast_slice(&halves)
+        };
+        for (strip, piece) in (0..).zip(bytes.chunks(if fixpipe.fractal { 16 * size } else { bytes.len() })) {
+            if fixpipe.atomic {
+                gm.add(address(row, 16 * strip), piece, element, fixpipe.overflow)?;
+            } else {
+                gm.mapping.write(address(row, 16 * strip), piece);
+            }
+        }
+    }
+    gm.mark_written(fixpipe.destination());
+    Ok(())
+}
+
+/// Each column's factor, or none at all.
+fn scales(fixpipe: &Fixpipe, chip: &Chip) -> Checked<Vec<f32>> {
+    match fixpipe.scale {
+        Scale::None => Ok(Vec::new()),
+        Scale::Uniform(scale) => Ok(vec![scale; fixpipe.n as usize]),
+        Scale::PerColumn(address) => (0..fixpipe.n)
+            .map(|column| match chip.element(chip::offset(Space::L1, address + 8 * column), 8) {
+                Some(word) => scale_of(word),
+                None => {
+                    Err(FaultKind::Uninitialized.because(format!("Fixpipe: column {column}'s scale was never written")))
+                }
+            })
+            .collect(),
+    }
+}

@@ -1,0 +1,245 @@
+//! Mmad. Each float result is one chain of fused multiply-adds in order of k, so every host gives the same bits.
+//!
+//! Inputs are first widened to 32-bit words: an `f32`, or two neighbouring `i8` as a pair of `i16`.
+
+use super::chip::{self, Chip};
+use super::{avx2, number};
+use crate::hardware::{Element, Space};
+use crate::stream::{Initial, Mmad};
+
+/// Sixteen words: a row of an L0C fractal, or of a 16-column panel of B.
+pub(super) type Row = [u32; 16];
+pub(super) type Block = [u8; 32];
+
+/// A thread's buffers for widened inputs.
+#[derive(Default)]
+pub(crate) struct Scratch {
+    left: Vec<u32>,
+    right: Vec<u32>,
+}
+
+/// The inner loops, which a CPU's vector instructions can replace.
+#[derive(Clone, Copy)]
+pub(super) struct Kernels {
+    /// Widens consecutive blocks into runs of words whose starts are `stride` apart.
+    pub widen: fn(Element, &[Block], &mut [u32], usize),
+    /// Widens a fractal of B, whose blocks are columns, into rows.
+    pub widen_transposed: fn(Element, &[Block; 16], &mut [Row]),
+    /// Adds `left`, whose rows are `stride` words apart, times one panel to that panel's rows of C.
+    pub accumulate: fn(Element, &[u32], usize, &[Row], &mut [Row]),
+}
+
+pub(super) const PORTABLE: Kernels = Kernels { widen, widen_transposed, accumulate };
+
+pub(super) fn words_per_block(element: Element) -> usize {
+    if element == Element::F32 { 8 } else { 16 }
+}
+
+fn word(element: Element, block: &Block, index: usize) -> u32 {
+    if element == Element::F32 {
+        return u32::from_le_bytes(block.as_chunks().0[index]);
+    }
+    let pair: [u8; 2] = block.as_chunks().0[index];
+    match element {
+        Element::I8 => u32::from(pair[0] as i8 as u16) | u32::from(pair[1] as i8 as u16) << 16,
+        _ => number::widen(u16::from_le_bytes(pair).into(), element).to_bits(),
+    }
+}
+
+fn widen(element: Element, blocks: &[Block], words: &mut [u32], stride: usize) {
+    for (block, words) in blocks.iter().zip(words.chunks_mut(stride)) {
+        (0..words_per_block(element)).for_each(|index| words[index] = word(element, block, index));
+    }
+}
+
+fn widen_transposed(element: Element, fractal: &[Block; 16], rows: &mut [Row]) {
+    for (index, row) in rows.iter_mut().enumerate() {
+        *row = fractal.each_ref().map(|block| word(element, block, index));
+    }
+}
+
+fn accumulate(element: Element, left: &[u32], stride: usize, panel: &[Row], c: &mut [Row]) {
+    for (row, left) in c.iter_mut().zip(left.chunks(stride)) {
+        if element == Element::I8 {
+            let dot = |a: u32, b: u32| i32::from(a as i16) * i32::from(b as i16) + (a as i32 >> 16) * (b as i32 >> 16);
+            let mut sums = [0; 16];
+            for (&a, b) in left.iter().zip(panel) {
+                (0..16).for_each(|j| sums[j] += dot(a, b[j]));
+            }
+            (0..16).for_each(|j| row[j] = (row[j] as i32).saturating_add(sums[j]) as u32);
+        } else {
+            let mut sums = row.map(f32::from_bits);
+            for (&a, b) in left.iter().zip(panel) {
+                (0..16).for_each(|j| sums[j] = f32::from_bits(a).mul_add(f32::from_bits(b[j]), sums[j]));
+            }
+            *row = sums.map(f32::to_bits);
+        }
+    }
+}
+
+/// Where an Mmad's operands are, in blocks of the chip.
+struct Layout {
+    m: usize,
+    n: usize,
+    /// The blocks along k.
+    groups: usize,
+    a: usize,
+    a_band: usize,
+    a_group: usize,
+    b: usize,
+    c: usize,
+}
+
+impl Layout {
+    fn new(mmad: &Mmad) -> Self {
+        Self {
+            m: mmad.m as usize,
+            n: mmad.n as usize,
+            groups: mmad.depth_blocks() as usize,
+            a: chip::offset(Space::L0A, mmad.a) / 32,
+            a_band: (16 * mmad.padded_k / mmad.element.per_block()) as usize,
+            // With one row the hardware switches to GEMV, and reads A as a flat vector.
+            a_group: if mmad.m == 1 { 1 } else { 16 },
+            b: chip::offset(Space::L0B, mmad.b) / 32,
+            c: chip::offset(Space::L0C, mmad.c) / 32,
+        }
+    }
+
+    fn left(&self, row: usize, group: usize) -> usize {
+        self.a + row / 16 * self.a_band + group * self.a_group + row % 16
+    }
+
+    fn right(&self, column: usize, group: usize) -> usize {
+        self.b + group * self.n.next_multiple_of(16) + column
+    }
+
+    /// The first row of a panel of C. A row takes two blocks.
+    fn result(&self, panel: usize) -> usize {
+        self.c + panel * self.m.next_multiple_of(16) * 2
+    }
+}
+
+/// `len` words that start on a cache line.
+fn aligned(buffer: &mut Vec<u32>, len: usize) -> &mut [u32] {
+    buffer.resize(buffer.len().max(len + 16), 0);
+    let skip = buffer.as_ptr().align_offset(64).min(16);
+    &mut buffer[skip..skip + len]
+}
+
+pub(super) fn multiply(mmad: &Mmad, chip: &mut Chip, scratch: &mut Scratch) {
+    let (layout, kernels, element) = (Layout::new(mmad), avx2::kernels().unwrap_or(PORTABLE), mmad.element);
+    let (m, per_block) = (layout.m, words_per_block(element));
+    let stride = layout.groups * per_block;
+    let depth = if element == Element::I8 { mmad.k.div_ceil(2) } else { mmad.k } as usize;
+    let round = |words: &mut [u32]| {
+        if let Some(rounding) = mmad.hf32 {
+            words.iter_mut().for_each(|word| *word = number::to_hf32(*word, rounding));
+        }
+    };
+    start(mmad, &layout, chip);
+    spread_dirt(mmad, &layout, chip);
+
+    let (blocks, _) = chip.bytes.as_chunks_mut::<32>();
+    let left = aligned(&mut scratch.left, m * stride);
+    for first in (0..m).step_by(16) {
+        for group in 0..layout.groups {
+            let fractal = &blocks[layout.left(first, group)..][..(m - first).min(16)];
+            (kernels.widen)(element, fractal, &mut left[first * stride + group * per_block..], stride);
+        }
+    }
+    round(left);
+    if element == Element::I8 && mmad.k % 2 == 1 {
+        left.chunks_exact_mut(stride).for_each(|row| row[depth - 1] &= 0xffff);
+    }
+    let (right, _) = aligned(&mut scratch.right, stride * 16).as_chunks_mut::<16>();
+    for panel in 0..layout.n.div_ceil(16) {
+        for (group, rows) in right.chunks_exact_mut(per_block).enumerate() {
+            (kernels.widen_transposed)(element, &blocks[layout.right(16 * panel, group)..].as_chunks().0[0], rows);
+        }
+        round(right.as_flattened_mut());
+        let c = bytemuck::cast_slice_mut(&mut blocks[layout.result(panel)..][..2 * m]);
+        (kernels.accumulate)(element, left, stride, &right[..depth], c);
+    }
+}
+
+fn start(mmad: &Mmad, layout: &Layout, chip: &mut Chip) {
+    for panel in 0..layout.n.div_ceil(16) {
+        let rows = layout.result(panel) * 32..layout.result(panel) * 32 + layout.m * 64;
+        match mmad.initial {
+            Initial::Accumulator => {}
+            Initial::Zero => {
+                chip.bytes[rows.clone()].fill(0);
+                chip.mark(rows, true);
+            }
+            Initial::Bias(address) => {
+                rows.step_by(64)
+                    .for_each(|row| chip.copy_blocks(row, chip::offset(Space::Bt, address) + 64 * panel, 64));
+            }
+        }
+    }
+}
+
+/// A dirty input spoils its row or column of C. The padding of C's fractals is always dirty.
+fn spread_dirt(mmad: &Mmad, layout: &Layout, chip: &mut Chip) {
+    let (m, n, last) = (layout.m, layout.n, layout.groups - 1);
+    let ignored = !chip::low_bits((mmad.k * mmad.element.bytes()) as usize - 32 * last);
+    // Which of up to 16 lines, whose blocks along k start at `block(group)`, are clean throughout.
+    let clean = |chip: &Chip, lines: usize, block: &dyn Fn(usize) -> usize| {
+        let mut all = [u32::MAX; 16];
+        for group in 0..=last {
+            let (words, extra) = (&chip.defined[block(group)..][..16], if group == last { ignored } else { 0 });
+            (0..16).for_each(|line| all[line] &= words[line] | extra);
+        }
+        (0..lines.min(16)).fold(0u16, |set, line| set | u16::from(all[line] == u32::MAX) << line)
+    };
+    // L0C has room for 128 fractals.
+    let mut clean_rows = [0; 128];
+    for (band, rows) in clean_rows[..m.div_ceil(16)].iter_mut().enumerate() {
+        *rows = clean(chip, m - 16 * band, &|group| layout.left(16 * band, group));
+    }
+    for panel in 0..n.div_ceil(16) {
+        let columns = clean(chip, n - 16 * panel, &|group| layout.right(16 * panel, group));
+        let kept = (0..16).fold(0u64, |bytes, j| bytes | (u64::from(columns >> j & 1) * 0xf) << (4 * j));
+        for (band, &rows) in clean_rows[..m.div_ceil(16)].iter().enumerate() {
+            if rows & columns == u16::MAX {
+                continue;
+            }
+            for (i, row) in chip.defined[layout.result(panel) + 32 * band..][..32].chunks_exact_mut(2).enumerate() {
+                let kept = kept * u64::from(rows >> i & 1);
+                row[0] &= kept as u32;
+                row[1] &= (kept >> 32) as u32;
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn vector_kernels_give_the_portable_kernels_bits() {
+        let fast = avx2::kernels().unwrap_or(PORTABLE);
+        let mut rng = fastrand::Rng::with_seed(3);
+        for element in [Element::F16, Element::Bf16, Element::F32, Element::I8] {
+            for m in 1..=16 {
+                // Without its second-highest bit a float is finite, and small enough not to overflow.
+                let mask = if element == Element::I8 { 0xff } else { 0xbf };
+                let [a, b]: [[Block; 16]; 2] =
+                    [(); 2].map(|()| [(); 16].map(|()| [(); 32].map(|()| rng.u8(..) & mask)));
+                let near_limit = |j: usize| if j < 8 { i32::MAX - 9 } else { i32::MIN + 9 } as u32;
+                let first: Row =
+                    std::array::from_fn(|j| if element == Element::I8 { near_limit(j) } else { 0x3f80_0000 });
+                let [expected, actual] = [PORTABLE, fast].map(|kernels| {
+                    let depth = words_per_block(element);
+                    let (mut left, mut panel, mut c) = (vec![0; m * 24], vec![[0; 16]; depth], vec![first; m]);
+                    (kernels.widen)(element, &a[..m], &mut left, 24);
+                    (kernels.widen_transposed)(element, &b, &mut panel);
+                    (kernels.accumulate)(element, &left, 24, &panel[..depth - m % 3], &mut c);
+                    c
+                });
+                assert_eq!(expected, actual, "{element}, {m} rows");
+            }
+        }
+    }
+}

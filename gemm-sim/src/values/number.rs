@@ -1,0 +1,126 @@
+//! Conversions between number formats, with the same bits on every host. Elements travel as their bits in a `u32`.
+
+use half::{bf16, f16};
+
+use crate::FaultKind;
+use crate::hardware::Element;
+use crate::report::Checked;
+use crate::stream::{Overflow, Rounding};
+
+/// Hosts differ in the NaNs that their arithmetic makes.
+#[inline]
+pub(super) fn canonical(value: f32) -> f32 {
+    if value.is_nan() { f32::NAN } else { value }
+}
+
+/// A float element's value.
+#[inline]
+pub(super) fn widen(bits: u32, element: Element) -> f32 {
+    match element {
+        Element::F16 => f16::from_bits(bits as u16).to_f32(),
+        Element::Bf16 => bf16::from_bits(bits as u16).to_f32(),
+        _ => f32::from_bits(bits),
+    }
+}
+
+/// Any element's exact value.
+#[inline]
+pub(super) fn value(bits: u32, element: Element) -> f64 {
+    match element {
+        Element::I8 => (bits as i8).into(),
+        Element::U8 => (bits as u8).into(),
+        Element::I16 => (bits as i16).into(),
+        Element::I32 => (bits as i32).into(),
+        _ => widen(bits, element).into(),
+    }
+}
+
+#[inline]
+fn nearest(value: f32, element: Element) -> u32 {
+    match element {
+        Element::F16 => f16::from_f32(value).to_bits().into(),
+        Element::Bf16 => bf16::from_f32(value).to_bits().into(),
+        _ => value.to_bits(),
+    }
+}
+
+/// Rounds to the nearest even value of a float type.
+#[inline]
+pub(super) fn narrow(value: f32, element: Element, overflow: Overflow) -> Checked<u32> {
+    limit(nearest(canonical(value), element), element, overflow)
+}
+
+/// Applies the core's overflow mode, which governs only 16-bit results.
+#[inline]
+fn limit(bits: u32, element: Element, overflow: Overflow) -> Checked<u32> {
+    let infinity = match element {
+        Element::F16 => 0x7c00,
+        Element::Bf16 => 0x7f80,
+        _ => return Ok(bits),
+    };
+    match overflow {
+        _ if bits & 0x7fff < infinity => Ok(bits),
+        Overflow::Keep => Ok(bits),
+        Overflow::Saturate => Ok(if bits & 0x7fff == infinity { bits - 1 } else { 0 }),
+        Overflow::Unset => Err(FaultKind::Overflow
+            .because(format!("a {element} result is {}, which the device may or may not clamp", widen(bits, element)))
+            .help("choose first: AscendCUtils::SetOverflow(1) keeps infinity and NaN, SetOverflow(0) clamps")),
+    }
+}
+
+/// Rounds to a float type in any mode. Towards a 16-bit type, `exact` is an `f32`.
+fn round_float(exact: f64, element: Element, rounding: Rounding) -> u32 {
+    let near = nearest(canonical(exact as f32), element);
+    if rounding == Rounding::NearestEven || !exact.is_finite() || value(near, element) == exact {
+        return near;
+    }
+    // Neighbouring floats of one sign have neighbouring bits.
+    let inner = if value(near, element).abs() > exact.abs() { near - 1 } else { near };
+    let outer = inner + 1;
+    let outward = match rounding {
+        Rounding::Floor => exact < 0.0,
+        Rounding::Ceiling => exact > 0.0,
+        Rounding::TowardZero => false,
+        Rounding::Odd => inner & 1 == 0,
+        Rounding::NearestAway | Rounding::NearestEven => {
+            near == outer || exact - value(inner, element) == value(outer, element) - exact
+        }
+    };
+    if outward { outer } else { inner }
+}
+
+/// Cast. Integer results saturate, and NaN becomes 0.
+#[inline]
+pub(super) fn convert(bits: u32, from: Element, to: Element, rounding: Rounding, overflow: Overflow) -> Checked<u32> {
+    let exact = value(bits, from);
+    let whole = || match rounding {
+        Rounding::Floor => exact.floor(),
+        Rounding::Ceiling => exact.ceil(),
+        Rounding::NearestAway => exact.round(),
+        Rounding::TowardZero => exact.trunc(),
+        Rounding::NearestEven | Rounding::Odd => exact.round_ties_even(),
+    };
+    match to {
+        Element::I8 => Ok(whole() as i8 as u32),
+        Element::U8 => Ok((whole() as u8).into()),
+        Element::I32 => Ok(whole() as i32 as u32),
+        _ => limit(round_float(exact, to, rounding), to, overflow),
+    }
+}
+
+/// An integer times a Fixpipe scale, rounded once to half.
+pub(super) fn dequantize(integer: i32, scale: f32, overflow: Overflow) -> Checked<u32> {
+    // Rounding to odd on the way keeps the second rounding from going wrong at a tie.
+    let odd = round_float(f64::from(integer) * f64::from(scale), Element::F32, Rounding::Odd);
+    narrow(f32::from_bits(odd), Element::F16, overflow)
+}
+
+/// Rounds an Mmad input to HF32, taken to have 10 mantissa bits.
+pub(super) fn to_hf32(bits: u32, rounding: Rounding) -> u32 {
+    const DROPPED: u32 = 13;
+    if !f32::from_bits(bits).is_finite() {
+        return bits;
+    }
+    let tie = if rounding == Rounding::NearestEven { bits >> DROPPED & 1 } else { 1 };
+    (bits + (1 << (DROPPED - 1)) - 1 + tie) >> DROPPED << DROPPED
+}
