@@ -58,7 +58,9 @@ static void* mapZeros(size_t bytes) {
 }
 
 uint64_t catchUp() {
+    AscendC::TPipe* const ownPipe = lastPipe;
     ::swapcontext(&running->context, &scheduler);
+    lastPipe = ownPipe;
     return request.answer;
 }
 

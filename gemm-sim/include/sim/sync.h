@@ -2,6 +2,16 @@
 #pragma once
 
 namespace AscendC {
+class TPipe;
+}
+
+namespace sim {
+inline AscendC::TPipe* lastPipe;
+}
+
+inline AscendC::TPipe* GetTPipePtr() { return sim::lastPipe; }
+
+namespace AscendC {
 
 template <HardEvent event> inline void SetFlag(int32_t eventID, SIM_HERE) {
     sim::record(sim::Op::SetFlag, at, {int64_t(event), eventID});
@@ -54,6 +64,7 @@ public:
 class TPipe {
 public:
     TPipe(SIM_HERE) : constructedAt(at) {
+        sim::lastPipe = this;
         SetAtomicNone(at);
         for (int id = 0; id < heldEvents; ++id) SetFlag<HardEvent::M_MTE1>(id, at);
     }

@@ -41,6 +41,7 @@ public:
     LocalTensor(TPosition position, uint32_t addr, uint32_t tileSize)
         : simOperand{int64_t(position) | sim::element<T> << 8, addr} {}
 
+    uint64_t GetPhyAddr() const { return simOperand.address; }
     LocalTensor operator[](uint32_t offset) const {
         LocalTensor moved = *this;
         moved.simOperand.address += offset * sizeof(T);

@@ -99,8 +99,9 @@ pub(super) fn padded(args: &mut Arguments<'_>, registers: &Decoder) -> Decoded {
     }
     let size = copy.src.element.bytes();
     let (rows, bytes) = (args.field("blockCount", 16, 4095)?, args.field("blockLen", 32, (1 << 21) - 1)?);
-    let (src_gap, dst_gap) =
-        (args.field("srcStride", 32, u32::MAX.into())?, args.field("dstStride", 32, u32::MAX.into())?);
+    // One block has no gaps, and CATLASS leaves negative numbers there.
+    let mut gap = |field| if rows > 1 { args.field(field, 32, u32::MAX.into()) } else { Ok(args.word() & 0xffff_ffff) };
+    let (src_gap, dst_gap) = (gap("srcStride")?, gap("dstStride")?);
     if !bytes.is_multiple_of(size) {
         let message = format!("DataCopyPad: blockLen counts bytes, and {bytes} is not a whole number of elements");
         return Err(FaultKind::Misaligned.because(message));
