@@ -57,7 +57,7 @@ struct Engine<'a> {
     shared: Shared,
     scratch: Scratch,
     threads: usize,
-    multiply_adds: u64,
+    report: Report,
     round_bytes: u64,
 }
 
@@ -71,7 +71,7 @@ pub(crate) fn run(launch: &Launch<'_>) -> Result<Report, Error> {
         shared: Shared { flags: CrossCore::new(topology), races, warnings: Vec::new() },
         scratch: Scratch::default(),
         threads: launch.threads.unwrap_or_else(|| thread::available_parallelism().map_or(1, usize::from)),
-        multiply_adds: 0,
+        report: Report::default(),
         round_bytes: 0,
     };
     // Blocks beyond the chip's cores wait for a later wave.
@@ -82,8 +82,7 @@ pub(crate) fn run(launch: &Launch<'_>) -> Result<Report, Error> {
     if let Some((core, problem)) = engine.shared.flags.leftover() {
         return Err(engine.streams.fault(core, *problem).into());
     }
-    let (instructions, multiply_adds) = (engine.streams.issued(), engine.multiply_adds);
-    Ok(Report { warnings: engine.streams.into_warnings(), instructions, multiply_adds })
+    Ok(Report { instructions: engine.streams.issued(), warnings: engine.streams.into_warnings(), ..engine.report })
 }
 
 impl Engine<'_> {
@@ -111,7 +110,7 @@ impl Engine<'_> {
                 return Err(self.deadlock(&cores));
             }
             if let Some(callback) = self.launch.progress {
-                callback(Progress { instructions: self.streams.issued(), multiply_adds: self.multiply_adds });
+                callback(Progress { instructions: self.streams.issued(), multiply_adds: self.report.multiply_adds });
             }
         }
         Ok(())
@@ -153,7 +152,7 @@ impl Engine<'_> {
     fn issue(&mut self, core: &mut CoreRun, instruction: &Instruction) -> Checked<bool> {
         core.pipes.issue(instruction, &mut self.shared, &mut |started| {
             if let Op::Mmad(mmad) = &started.op {
-                self.multiply_adds += mmad.m * mmad.n * mmad.k;
+                self.report.multiply_adds += mmad.m * mmad.n * mmad.k;
             }
             if let Some(work) = core.work.as_mut().filter(|_| values::has_effect(&started.op)) {
                 started.op.accesses(|access| {
@@ -168,7 +167,11 @@ impl Engine<'_> {
     }
 
     fn compute(&mut self, cores: &mut [CoreRun]) -> Result<(), Error> {
-        let gm = &Global { mapping: self.launch.memory.mapping(), extents: self.streams.extents() };
+        let gm = &Global {
+            mapping: self.launch.memory.mapping(),
+            extents: self.streams.extents(),
+            workspace: self.launch.workspace,
+        };
         let busy: Vec<_> =
             cores.iter_mut().filter_map(|core| core.work.as_mut()).filter(|work| !work.batch.is_empty()).collect();
         let threads =
@@ -192,6 +195,9 @@ impl Engine<'_> {
             let Some(work) = &mut core.work else { continue };
             if let Some(problem) = work.problem.take() {
                 return Err(self.streams.fault(core.number, *problem).into());
+            }
+            if self.launch.keep_l0 && core.finished && core.number == 0 {
+                self.report.l0 = [Space::L0A, Space::L0B].map(|space| work.chip.contents(space));
             }
             work.batch.clear();
             work.first_atomic = None;

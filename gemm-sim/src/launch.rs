@@ -36,6 +36,8 @@ pub struct Launch<'a> {
     pub(crate) hazards: bool,
     pub(crate) auto_sync: bool,
     pub(crate) writable: Option<&'a [Region]>,
+    pub(crate) workspace: Option<Region>,
+    pub(crate) keep_l0: bool,
     pub(crate) progress: Option<&'a dyn Fn(Progress)>,
     pub(crate) instruction_limit: u64,
     pub(crate) silence_limit: Duration,
@@ -58,6 +60,8 @@ impl<'a> Launch<'a> {
             hazards: true,
             auto_sync: false,
             writable: None,
+            workspace: None,
+            keep_l0: false,
             progress: None,
             instruction_limit: 1 << 28,
             silence_limit: Duration::from_secs(10),
@@ -83,6 +87,17 @@ impl<'a> Launch<'a> {
     /// Makes it a fault to write any byte of GM outside these regions.
     pub fn writable(self, regions: &'a [Region]) -> Self {
         Self { writable: Some(regions), ..self }
+    }
+
+    /// Lets the kernel store dirty data, such as a tile's padding, in this region. The bytes are then dirty there too.
+    pub fn workspace(self, region: Region) -> Self {
+        Self { workspace: Some(region), ..self }
+    }
+
+    /// Keeps the first core's L0A and L0B in the report, for conformance tests.
+    #[doc(hidden)]
+    pub fn keep_l0(self) -> Self {
+        Self { keep_l0: true, ..self }
     }
 
     /// Calls `callback` on the launching thread, typically a few times a second.

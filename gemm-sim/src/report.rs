@@ -196,6 +196,7 @@ pub struct Report {
     pub(crate) warnings: Vec<Fault>,
     pub(crate) instructions: u64,
     pub(crate) multiply_adds: u64,
+    pub(crate) l0: [Vec<Option<u8>>; 2],
 }
 
 impl Report {
@@ -212,6 +213,12 @@ impl Report {
     /// The sum of m * n * k over every Mmad.
     pub fn multiply_adds(&self) -> u64 {
         self.multiply_adds
+    }
+
+    /// L0A and L0B as the kernel left them, with `None` for a dirty byte, if the launch asked for them.
+    #[doc(hidden)]
+    pub fn l0(&self) -> &[Vec<Option<u8>>; 2] {
+        &self.l0
     }
 }
 

@@ -39,6 +39,11 @@ impl Chip {
         Ok(Self { bytes: MmapMut::map_anon(BYTES)?, defined: vec![0; BYTES / 32], scalar: 0 })
     }
 
+    /// A memory's bytes, with `None` for each dirty one.
+    pub fn contents(&self, space: Space) -> Vec<Option<u8>> {
+        (0..space.bytes()).map(|address| self.element(offset(space, address), 1).map(|byte| byte as u8)).collect()
+    }
+
     pub(super) fn mark(&mut self, range: Range<usize>, defined: bool) {
         let fill = if defined { u32::MAX } else { 0 };
         let whole = range.start.div_ceil(32)..range.end / 32;

@@ -38,11 +38,16 @@ fn load(copy: &BlockCopy, chip: &mut Chip, gm: &Global<'_>) {
 }
 
 fn store(copy: &BlockCopy, chip: &Chip, gm: &Global<'_>) -> Checked {
+    let (size, mut dirt) = (copy.src.element.bytes(), Vec::new());
     for row in 0..copy.rows {
         let (from, to) =
             (chip::at(&copy.src) + (row * copy.src_stride) as usize, copy.dst.address + row * copy.dst_stride);
         if let Some(dirty) = chip.first_dirty(from, copy.bytes as usize) {
-            return Err(gm.dirty_store("DataCopy", row, dirty as u64 / copy.src.element.bytes(), to + dirty as u64));
+            if !gm.takes_dirt(copy.destination(), copy.atomic) {
+                return Err(gm.dirty_store("DataCopy", row, dirty as u64 / size, to + dirty as u64));
+            }
+            let is_dirty = |at: &u64| chip.element(from + *at as usize, size).is_none();
+            dirt.extend((0..copy.bytes).step_by(size as usize).filter(is_dirty).map(|at| to + at..to + at + size));
         }
         let bytes = &chip.bytes[from..from + copy.bytes as usize];
         if copy.atomic {
@@ -51,7 +56,7 @@ fn store(copy: &BlockCopy, chip: &Chip, gm: &Global<'_>) -> Checked {
             gm.mapping.write(to, bytes);
         }
     }
-    gm.mark_written(copy.destination());
+    gm.mark_written(copy.destination(), dirt);
     Ok(())
 }
 

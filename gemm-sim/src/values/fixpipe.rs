@@ -14,15 +14,23 @@ pub(super) fn store(fixpipe: &Fixpipe, chip: &Chip, gm: &Global<'_>) -> Checked 
         true => fixpipe.dst.address + column / 16 * fixpipe.dst_stride + (row * 16 + column % 16) * size as u64,
         false => fixpipe.dst.address + row * fixpipe.dst_stride + column * size as u64,
     };
-    let (mut values, mut halves) = (vec![0u32; n], vec![0u16; n]);
+    let (mut values, mut halves, mut dirt) = (vec![0u32; n], vec![0u16; n], Vec::new());
     for row in 0..fixpipe.m {
         for (strip, values) in (0..).zip(values.chunks_mut(16)) {
             let from = chip::at(&fixpipe.src) + (strip * fixpipe.src_stride + row * 64) as usize;
-            if let Some(dirty) = chip.first_dirty(from, 4 * values.len()) {
-                let column = 16 * strip + dirty as u64 / 4;
-                return Err(gm.dirty_store("Fixpipe", row, column, address(row, column)));
-            }
             values.copy_from_slice(bytemuck::cast_slice(&chip.bytes[from..from + 4 * values.len()]));
+            if chip.first_dirty(from, 4 * values.len()).is_none() {
+                continue;
+            }
+            for lane in (0..values.len()).filter(|lane| chip.element(from + 4 * lane, 4).is_none()) {
+                let column = 16 * strip + lane as u64;
+                if !gm.takes_dirt(fixpipe.destination(), fixpipe.atomic) {
+                    return Err(gm.dirty_store("Fixpipe", row, column, address(row, column)));
+                }
+                dirt.push(address(row, column)..address(row, column) + size as u64);
+                // Whatever it holds must not count as an overflow.
+                values[lane] = 0;
+            }
         }
         for value in &mut values {
             let (integer, float) = (*value as i32, f32::from_bits(*value));
@@ -52,7 +60,7 @@ pub(super) fn store(fixpipe: &Fixpipe, chip: &Chip, gm: &Global<'_>) -> Checked 
             }
         }
     }
-    gm.mark_written(fixpipe.destination());
+    gm.mark_written(fixpipe.destination(), dirt);
     Ok(())
 }
 

@@ -1,4 +1,4 @@
-//! GM as instructions see it. Addresses have passed the bounds check, and only defined data is ever stored.
+//! GM as instructions see it. Addresses have passed the bounds check. Dirty data may go only to the workspace.
 
 use std::ops::Range;
 
@@ -12,6 +12,8 @@ use crate::{FaultKind, Region};
 pub(crate) struct Global<'a> {
     pub mapping: &'a Mapping,
     pub extents: &'a Extents,
+    /// Where dirty data may be stored.
+    pub workspace: Option<Region>,
 }
 
 impl Global<'_> {
@@ -40,9 +42,16 @@ impl Global<'_> {
         }
     }
 
-    pub(super) fn mark_written(&self, region: Region) {
+    /// Whether a store to this region may carry dirty elements.
+    pub(super) fn takes_dirt(&self, region: Region, atomic: bool) -> bool {
+        !atomic && self.workspace.is_some_and(|workspace| workspace.contains(&region))
+    }
+
+    /// Records a store, of which the `dirty` runs hold no defined value.
+    pub(super) fn mark_written(&self, region: Region, dirty: Vec<Range<u64>>) {
         if let Some(mut written) = self.extents.below(region.start).map(|extent| extent.written_mut()) {
             region.row_ranges().for_each(|row| written.insert(row));
+            dirty.into_iter().for_each(|run| written.remove(run));
         }
     }
 

@@ -1,5 +1,5 @@
 //! What instructions do to bytes. Every on-chip byte is either defined or dirty. Dirt spreads through arithmetic
-//! element by element, and is a fault only when it reaches GM or the scalar unit.
+//! element by element, and is a fault only when it reaches GM outside the workspace, or the scalar unit.
 
 mod avx2;
 mod chip;

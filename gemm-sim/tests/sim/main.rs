@@ -1,4 +1,7 @@
 //! The simulator's tests, on small hand-written kernels.
 
+mod instructions;
+mod launches;
+mod races;
 mod support;
 mod traps;
