@@ -95,11 +95,23 @@ mod x86 {
         }
     }
 
+    #[inline(always)]
+    fn rows<const ROWS: usize>(left: &[u32], stride: usize, len: usize) -> [&[u32]; ROWS] {
+        let mut rows = [left; ROWS];
+        for (index, row) in rows.iter_mut().enumerate() {
+            *row = &left[index * stride..][..len];
+        }
+        rows
+    }
+
     #[inline]
     #[target_feature(enable = "avx2,fma,f16c")]
     fn floats<const ROWS: usize>(left: &[u32], stride: usize, panel: &[Row], c: &mut [Row]) -> usize {
-        let left: [&[u32]; ROWS] = std::array::from_fn(|row| &left[row * stride..][..panel.len()]);
-        let mut sums: [[__m256; 2]; ROWS] = std::array::from_fn(|row| cast(c[row]));
+        let left: [&[u32]; ROWS] = rows(left, stride, panel.len());
+        let mut sums = [[_mm256_setzero_ps(); 2]; ROWS];
+        for (sums, &row) in sums.iter_mut().zip(&c[..ROWS]) {
+            *sums = cast(row);
+        }
         for (p, &b) in panel.iter().enumerate() {
             let [low, high]: [__m256; 2] = cast(b);
             for (sums, left) in sums.iter_mut().zip(left) {
@@ -107,7 +119,9 @@ mod x86 {
                 *sums = [_mm256_fmadd_ps(a, low, sums[0]), _mm256_fmadd_ps(a, high, sums[1])];
             }
         }
-        (0..ROWS).for_each(|row| c[row] = cast(sums[row]));
+        for (row, sums) in c[..ROWS].iter_mut().zip(sums) {
+            *row = cast(sums);
+        }
         ROWS
     }
 
@@ -115,7 +129,7 @@ mod x86 {
     #[inline]
     #[target_feature(enable = "avx2,fma,f16c")]
     fn integers<const ROWS: usize>(left: &[u32], stride: usize, panel: &[Row], c: &mut [Row]) -> usize {
-        let left: [&[u32]; ROWS] = std::array::from_fn(|row| &left[row * stride..][..panel.len()]);
+        let left: [&[u32]; ROWS] = rows(left, stride, panel.len());
         let mut sums = [[_mm256_setzero_si256(); 2]; ROWS];
         for (p, &b) in panel.iter().enumerate() {
             let [low, high]: [__m256i; 2] = cast(b);

@@ -71,7 +71,7 @@ impl Chip {
     /// Whether whole blocks are defined throughout.
     #[inline]
     pub(super) fn is_clean(&self, start: usize, len: usize) -> bool {
-        self.defined[start / 32..(start + len) / 32].iter().fold(u32::MAX, |all, word| all & word) == u32::MAX
+        self.defined[start / 32..][..len / 32].iter().fold(u32::MAX, |all, word| all & word) == u32::MAX
     }
 
     /// An aligned element's bits, if it is defined.
@@ -91,10 +91,20 @@ impl Chip {
     }
 
     /// Copies whole blocks with their dirt.
-    #[inline]
+    #[inline(always)]
     pub(super) fn copy_blocks(&mut self, to: usize, from: usize, len: usize) {
         self.bytes.copy_within(from..from + len, to);
-        self.defined.copy_within(from / 32..(from + len) / 32, to / 32);
+        self.defined.copy_within(from / 32..from / 32 + len / 32, to / 32);
+    }
+
+    /// The same for one fractal, whose fixed size saves two calls of `memmove`.
+    #[inline]
+    pub(super) fn copy_fractal(&mut self, to: usize, from: usize) {
+        // L1 lies below L0.
+        let (l1, l0) = self.bytes.split_at_mut(to);
+        l0[..512].copy_from_slice(&l1[from..][..512]);
+        let (l1, l0) = self.defined.split_at_mut(to / 32);
+        l0[..16].copy_from_slice(&l1[from / 32..][..16]);
     }
 
     /// Repeats an element over a range.

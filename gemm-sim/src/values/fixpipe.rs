@@ -44,11 +44,11 @@ pub(super) fn store(fixpipe: &Fixpipe, chip: &Chip, gm: &Global<'_>) -> Checked 
         let bytes: &[u8] = if size == 4 {
             bytemuck::cast_slice(&values)
         } else {
-            for (column, (half, &value)) in halves.iter_mut().zip(&values).enumerate() {
-                *half = match scales.get(column) {
-                    Some(&scale) => number::dequantize(value as i32, scale, fixpipe.overflow)?,
-                    None => number::narrow(f32::from_bits(value), element, fixpipe.overflow)?,
-                } as u16;
+            if scales.is_empty() {
+                number::narrow_all(bytemuck::cast_slice(&values), &mut halves, element, fixpipe.overflow)?;
+            }
+            for ((half, &value), &scale) in halves.iter_mut().zip(&values).zip(&scales) {
+                *half = number::dequantize(value as i32, scale, fixpipe.overflow)? as u16;
             }
             bytemuck::cast_slice(&halves)
         };

@@ -1,5 +1,7 @@
 //! The three ways into L0: whole fractals, transposed squares, and the 3D load's window.
 
+use bytemuck::Pod;
+
 use super::Global;
 use super::chip::{self, Chip};
 use crate::hardware::Space;
@@ -21,42 +23,41 @@ pub(super) fn fractals(load: &Load2d, chip: &mut Chip, gm: &Global<'_>) {
         let from = chip::at(&load.src) + repeat * load.src_stride as usize;
         let outputs = [to(repeat), to(repeat) + load.dst_fractal_stride as usize];
         match (load.transpose, load.src.element.bytes()) {
-            (false, _) => chip.copy_blocks(to(repeat), from, 512),
-            (_, 2) => gather::<2>(chip, to(repeat), from, 512, |i, j| 16 * j + i),
-            (_, 1) => (0..2).for_each(|f| gather::<1>(chip, outputs[f], from, 1024, |i, j| 32 * j + 16 * f + i)),
-            _ => (0..2).for_each(|f| {
-                gather::<4>(chip, outputs[f], from, 1024, |i, j| 128 * (i / 8) + 8 * (8 * f + j) + i % 8)
-            }),
+            (false, _) => chip.copy_fractal(to(repeat), from),
+            (_, 2) => transpose::<u16, 256>(chip, &outputs[..1], from),
+            (_, 1) => transpose::<u8, 1024>(chip, &outputs, from),
+            // The two fractals lie side by side, so the square is four of 8 x 8.
+            _ => (0..4).for_each(|at| transpose::<u32, 64>(chip, &[outputs[at % 2] + at / 2 * 256], from + at * 256)),
         }
     }
 }
 
-/// Fills the fractal at `to`: element `j` of line `i` is element `index(i, j)` of the `len` bytes at `from`.
+/// Transposes the square of `N` elements at `from`, whose lines are blocks, and deals equal parts of it to `outputs`.
 #[inline(always)]
-fn gather<const SIZE: usize>(
-    chip: &mut Chip,
-    to: usize,
-    from: usize,
-    len: usize,
-    index: impl Fn(usize, usize) -> usize,
-) {
-    let per_line = 32 / SIZE;
-    // L1 lies below L0.
-    let (l1, l0) = chip.bytes.split_at_mut(to);
-    let (source, output) = (l1[from..from + len].as_chunks::<SIZE>().0, l0[..512].as_chunks_mut::<SIZE>().0);
-    for i in 0..16 {
-        for j in 0..per_line {
-            output[i * per_line + j] = source[index(i, j)];
+fn transpose<T: Pod, const N: usize>(chip: &mut Chip, outputs: &[usize], from: usize) {
+    let (size, side, part) = (size_of::<T>(), N.isqrt(), N * size_of::<T>() / outputs.len());
+    let mut square = [T::zeroed(); N];
+    square.copy_from_slice(bytemuck::cast_slice(&chip.bytes[from..from + N * size]));
+    // Each perfect shuffle rotates the bits of an index by one, and compiles to vector instructions on any CPU.
+    for _ in 0..side.ilog2() {
+        let unshuffled = square;
+        for (index, pair) in square.as_chunks_mut().0.iter_mut().enumerate() {
+            *pair = [unshuffled[index], unshuffled[index + N / 2]];
         }
     }
-    if chip.is_clean(from, len) {
-        return chip.defined[to / 32..][..16].fill(u32::MAX);
-    }
-    for i in 0..16 {
-        chip.defined[to / 32 + i] = (0..per_line).fold(0, |word, j| {
-            let byte = from + index(i, j) * SIZE;
-            word | (chip.defined[byte / 32] >> (byte % 32) & chip::low_bits(SIZE)) << (j * SIZE)
-        });
+    let clean = chip.is_clean(from, N * size);
+    for (index, (&to, bytes)) in outputs.iter().zip(bytemuck::cast_slice(&square).chunks_exact(part)).enumerate() {
+        chip.bytes[to..to + part].copy_from_slice(bytes);
+        if clean {
+            chip.defined[to / 32..][..part / 32].fill(u32::MAX);
+            continue;
+        }
+        for line in 0..part / 32 {
+            let column = index * part / 32 + line;
+            let bits =
+                |row: usize| (chip.defined[from / 32 + row] >> (column * size) & chip::low_bits(size)) << (row * size);
+            chip.defined[to / 32 + line] = (0..side).fold(0, |word, row| word | bits(row));
+        }
     }
 }
 
@@ -94,19 +95,18 @@ fn transposed_window<const SIZE: usize>(load: &Load3d, chip: &mut Chip) {
             let from = chip::at(&load.src) + block * load.src_block_stride as usize + group * c0 * 32;
             let to = chip::at(&load.dst) + group * group_stride + block * c0 / 16 * band_stride + block * c0 % 16 * 32;
             let (height, width) = ((rows - group * c0).min(c0), (columns - block * c0).min(c0));
-            if height == c0 && width == c0 && chip.is_clean(from, c0 * 32) {
-                let (l1, l0) = chip.bytes.split_at_mut(to);
-                let (source, output) = (l1[from..][..c0 * 32].as_chunks::<SIZE>().0, l0[..c0 * 32].as_chunks_mut().0);
-                (0..c0 * c0).for_each(|at| output[at] = source[at % c0 * c0 + at / c0]);
-                chip.defined[to / 32..][..c0].fill(u32::MAX);
-                continue;
-            }
-            for (i, j) in (0..height).flat_map(|i| (0..width).map(move |j| (i, j))) {
-                chip.set_element(
-                    to + j * 32 + i * SIZE,
-                    SIZE as u64,
-                    chip.element(from + i * 32 + j * SIZE, SIZE as u64),
-                );
+            match (SIZE, height == c0 && width == c0) {
+                (2, true) => transpose::<u16, 256>(chip, &[to], from),
+                (_, true) => transpose::<u32, 64>(chip, &[to], from),
+                _ => {
+                    for (i, j) in (0..height).flat_map(|i| (0..width).map(move |j| (i, j))) {
+                        chip.set_element(
+                            to + j * 32 + i * SIZE,
+                            SIZE as u64,
+                            chip.element(from + i * 32 + j * SIZE, SIZE as u64),
+                        );
+                    }
+                }
             }
         }
     }

@@ -1,5 +1,6 @@
 //! Conversions between number formats, with the same bits on every host. Elements travel as their bits in a `u32`.
 
+use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
 
 use crate::FaultKind;
@@ -48,6 +49,21 @@ fn nearest(value: f32, element: Element) -> u32 {
 #[inline]
 pub(super) fn narrow(value: f32, element: Element, overflow: Overflow) -> Checked<u32> {
     limit(nearest(canonical(value), element), element, overflow)
+}
+
+/// [`narrow`] to a 16-bit type for many values at once, whose NaNs are already canonical.
+pub(super) fn narrow_all(values: &[f32], into: &mut [u16], element: Element, overflow: Overflow) -> Checked {
+    match element {
+        Element::F16 => bytemuck::cast_slice_mut::<_, f16>(into).convert_from_f32_slice(values),
+        _ => bytemuck::cast_slice_mut::<_, bf16>(into).convert_from_f32_slice(values),
+    }
+    // Half's infinity is the smaller of the two types'.
+    if into.iter().fold(0, |greatest, bits| greatest.max(bits & 0x7fff)) >= 0x7c00 {
+        for bits in into {
+            *bits = limit((*bits).into(), element, overflow)? as u16;
+        }
+    }
+    Ok(())
 }
 
 /// Applies the core's overflow mode, which governs only 16-bit results.
