@@ -4,8 +4,9 @@
 //! Signals between cores arrive only between rounds, so the batches of one round are independent unless they race.
 //! Atomic adds end a batch and are applied in order of core. Results therefore do not depend on the threads.
 
+use std::io::{self, Write};
 use std::ops::Range;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, Once, PoisonError};
 use std::thread;
 
 use crate::hardware::Space;
@@ -85,6 +86,20 @@ pub(crate) fn run(launch: &Launch<'_>) -> Result<Report, Error> {
     Ok(Report { instructions: engine.streams.issued(), warnings: engine.streams.into_warnings(), ..engine.report })
 }
 
+/// Cargo lets only the final workspace set a dependency's profile, so the most that this crate can do is to say so.
+fn advise_if_unoptimized(multiply_adds: u64) {
+    static ADVICE: Once = Once::new();
+    // About a second's work without optimisation.
+    if env!("GEMM_SIM_OPT_LEVEL") == "0" && multiply_adds > 1 << 27 {
+        ADVICE.call_once(|| {
+            let advice = "note: the simulator was built without optimisation, which makes it many times slower. \
+                Use --release, or add this to your workspace's Cargo.toml:\n\n\
+                [profile.dev.package.gemm-sim]\nopt-level = 3\ndebug-assertions = false\n";
+            let _ = writeln!(io::stderr(), "{advice}");
+        });
+    }
+}
+
 impl Engine<'_> {
     fn run_wave(&mut self, numbers: Range<usize>) -> Result<(), Error> {
         let start = |number| -> Result<_, Error> {
@@ -104,7 +119,10 @@ impl Engine<'_> {
             for core in &mut cores {
                 moved |= self.take_turn(core)?;
             }
-            self.compute(&mut cores)?;
+            if self.launch.values {
+                advise_if_unoptimized(self.report.multiply_adds);
+                self.compute(&mut cores)?;
+            }
             cores.retain(|core| !core.finished);
             if !(self.shared.flags.deliver() || moved) {
                 return Err(self.deadlock(&cores));

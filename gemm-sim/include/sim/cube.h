@@ -51,6 +51,9 @@ template <class T> struct LoadData3DParamsV2 {
 
 struct IsResetLoad3dConfig {
     bool isSetFMatrix = true, isSetPadding = true;
+
+    // The device's LoadData takes this by reference, which crashes g++ 12 when it is a local; ours takes the bool.
+    constexpr operator bool() const { return isSetFMatrix; }
 };
 inline constexpr IsResetLoad3dConfig IS_RESER_LOAD3D_DEFAULT_CONFIG{};
 
@@ -111,9 +114,9 @@ inline void SetFmatrix(sim::U16 l1H, sim::U16 l1W, const uint8_t padList[4], con
                 {int64_t(mode), l1H.value, l1W.value, padList[0] | padList[1] | padList[2] | padList[3]});
 }
 
-template <class T, const IsResetLoad3dConfig& config = IS_RESER_LOAD3D_DEFAULT_CONFIG>
+template <class T, bool setsMatrix = IS_RESER_LOAD3D_DEFAULT_CONFIG>
 inline void LoadData(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LoadData3DParamsV2<T>& p, SIM_HERE) {
-    if (config.isSetFMatrix) SetFmatrix(p.l1H, p.l1W, p.padList, FmatrixMode::FMATRIX_LEFT, at);
+    if (setsMatrix) SetFmatrix(p.l1H, p.l1W, p.padList, FmatrixMode::FMATRIX_LEFT, at);
     const bool plain = p.strideW == 1 && p.strideH == 1 && p.filterW == 1 && p.filterH == 1 && p.dilationFilterW == 1 &&
                        p.dilationFilterH == 1 && !p.enSmallK && !p.filterSizeW && !p.filterSizeH;
     sim::record(sim::Op::Load3d, at,
