@@ -24,7 +24,7 @@ pub(crate) fn rewrite(expression: &Expr) -> Result<TokenStream> {
                 BinOp::Sub(_) => quote!(sub),
                 BinOp::Mul(_) => quote!(mul),
                 BinOp::Div(_) => quote!(div),
-                _ => return Err(Error::new_spanned(&binary.op, "the operators of an epilogue are + - * and /")),
+                _ => return Err(Error::new_spanned(binary.op, "the operators of an epilogue are + - * and /")),
             };
             let (left, right) = (rewrite(&binary.left)?, rewrite(&binary.right)?);
             quote!(::gemm_dsl::Expr::#method(#left, #right))

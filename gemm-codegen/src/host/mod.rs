@@ -1,0 +1,27 @@
+//! The host's side of a launch: check the shapes, choose tile and block count, size the workspace, fill the slots.
+//!
+//! None of it needs a device, and a launch that succeeds allocates nothing.
+
+/// Returns a [`ShapeError`].
+macro_rules! reject {
+    ($($format:tt)*) => {
+        return Err($crate::host::ShapeError(format!($($format)*)))
+    };
+}
+
+mod auto;
+mod formula;
+mod plan;
+mod shapes;
+mod sizing;
+mod small;
+
+pub(crate) use auto::auto_variants;
+pub(crate) use formula::Formula;
+pub use plan::{Plan, Request};
+pub(crate) use sizing::Sizing;
+
+/// Why a kernel cannot be launched on some arguments.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct ShapeError(String);
