@@ -134,8 +134,6 @@ impl Expr {
     }
 
     functions! { unary
-        /// `-self`.
-        neg => Neg,
         /// The absolute value.
         abs => Abs,
         /// e to the power of `self`.
@@ -152,6 +150,15 @@ impl Expr {
         gelu => Gelu,
         /// The hyperbolic tangent.
         tanh => Tanh,
+    }
+
+    /// `-self`.
+    pub const fn neg(mut self) -> Self {
+        if let [Node::Constant(bits)] = self.nodes() {
+            return Self::constant(-f32::from_bits(*bits));
+        }
+        self.intern(Node::Unary(Unary::Neg, self.node_count - 1));
+        self
     }
 
     /// `self.max(low).min(high)`.

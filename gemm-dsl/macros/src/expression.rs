@@ -3,7 +3,7 @@
 use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{BinOp, Error, Expr, Lit, Result, UnOp};
+use syn::{BinOp, Error, Expr, Lit, Local, Result, Stmt, UnOp};
 
 pub(crate) fn rewrite(expression: &Expr) -> Result<TokenStream> {
     Ok(match expression {
@@ -39,10 +39,27 @@ pub(crate) fn rewrite(expression: &Expr) -> Result<TokenStream> {
             let arguments = call.args.iter().map(rewrite).collect::<Result<Vec<_>>>()?;
             quote_spanned!(function.span()=> #function(#(#arguments),*))
         }
+        Expr::Block(block) => {
+            let statements = block.block.stmts.iter().map(statement).collect::<Result<Vec<_>>>()?;
+            quote!({ #(#statements)* })
+        }
         other => {
             return Err(Error::new_spanned(other, "an epilogue is made of names, numbers, + - * /, and calls"));
         }
     })
+}
+
+fn statement(statement: &Stmt) -> Result<TokenStream> {
+    match statement {
+        Stmt::Local(Local { pat, init: Some(init), .. }) if init.diverge.is_none() => {
+            let value = rewrite(&init.expr)?;
+            Ok(quote!(let #pat = #value;))
+        }
+        Stmt::Expr(result, None) => rewrite(result),
+        other => {
+            Err(Error::new_spanned(other, "a block in an epilogue holds `let name = ..;` lines and then its result"))
+        }
+    }
 }
 
 fn number(literal: &Lit) -> Result<f32> {

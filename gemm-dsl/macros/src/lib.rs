@@ -31,7 +31,8 @@ pub fn derive_kernel(input: TokenStream) -> TokenStream {
 
 /// Builds an `Expr` in const code, where operators cannot be overloaded.
 ///
-/// It takes `+ - * /`, negation, numbers, names of `Expr` or `f32` values, and calls of methods and `const fn`s.
+/// It takes `+ - * /`, negation, numbers, names of `Expr` or `f32` values, calls of methods and `const fn`s, and
+/// blocks that name terms with `let`.
 #[proc_macro]
 pub fn expr(input: TokenStream) -> TokenStream {
     let input = parse_macro_input!(input as syn::Expr);

@@ -58,6 +58,9 @@ const fn check_dealing(spec: &KernelSpec) -> Result<(), SpecError> {
     if swizzle.offset() == 0 || swizzle.offset() > MAX_BAND {
         refuse!(Setting "swizzle", "the swizzle's offset is #; it must be from 1 to #"; swizzle.offset(), MAX_BAND);
     }
+    if swizzle.is_aswt() && swizzle.panel() > 0 {
+        refuse!(Setting "swizzle", "only the identity swizzle has panels");
+    }
     let splits = or!(settings.split_k, 1);
     if splits == 0 || splits > MAX_SPLITS {
         refuse!(Setting "split_k", "split_k is #; it must be from 1 to #"; splits, MAX_SPLITS);
