@@ -1,1 +1,55 @@
 //! Compiles and launches gemm-dsl kernels on Ascend NPUs or the simulator.
+//!
+//! A [`Device`] loads a spec as a [`Module`] and makes [`Stream`]s. A stream makes [`Buffer`]s, whose views fill the
+//! fields of a kernel's struct, and launches in order.
+//!
+//! ```
+//! use gemm_dsl::{In, Kernel, Out, f16};
+//! use gemm_runtime::Device;
+//!
+//! #[derive(Kernel)]
+//! struct Gemm<'a> {
+//!     a: In<'a, f16>,
+//!     b: In<'a, f16>,
+//!     c: Out<'a, f32>,
+//! }
+//!
+//! let device = Device::from_env()?;
+//! let (stream, gemm) = (device.stream()?, device.load(&Gemm::SPEC)?);
+//! let (a, b) = (stream.upload(&[f16::ONE; 2 * 8])?, stream.upload(&[f16::ONE; 8 * 3])?);
+//! let mut c = stream.zeros::<f32>(2 * 3)?;
+//! stream.launch(&gemm, Gemm { a: a.matrix(2, 8)?, b: b.matrix(8, 3)?, c: c.matrix_mut(2, 3)? })?;
+//! assert_eq!(stream.download(&c)?, [8.0; 6]);
+//! # Ok::<(), gemm_runtime::Error>(())
+//! ```
+
+mod arguments;
+#[allow(unsafe_code)]
+mod ascend;
+mod backend;
+mod buffer;
+mod cache;
+mod cann;
+mod device;
+mod error;
+mod module;
+#[allow(unsafe_code)]
+mod precompiled;
+mod simulator;
+mod stream;
+
+pub use arguments::{Arguments, LaunchArguments};
+pub use buffer::{Buffer, Geometry, GroupList, TensorList, Untyped};
+pub use device::{Device, DeviceName};
+pub use error::{Error, ErrorKind, Result};
+pub use gemm_sim::{Fault, FaultKind, Soc};
+pub use module::{LoadOptions, Module, Requirements};
+pub use precompiled::{Precompiled, Precompiler};
+pub use simulator::SimulatorOptions;
+pub use stream::{Event, LaunchOptions, Stream};
+
+/// Lets ACL flush its logs at the end of an executable. No NPU can be opened afterwards.
+#[doc(hidden)]
+pub fn shut_down() -> Result<()> {
+    ascend::shut_down()
+}

@@ -1,0 +1,106 @@
+//! Device memory, and the streams whose queued work uses it.
+//!
+//! A stream's claim and its reference to the allocation begin at a launch and end when it has been waited for. So memory
+//! is never freed under a kernel, and a copy or a launch can first wait for whichever stream is in its way.
+
+use std::ops::Range;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use gemm_dsl::internal::{Extent, Owner, Shape, Value};
+use gemm_dsl::{Argument, ElementType};
+
+use crate::backend::Memory;
+use crate::stream::Work;
+use crate::{Device, Error, Result};
+
+pub(crate) struct Allocation {
+    pub device: Device,
+    pub memory: Box<dyn Memory>,
+    pub address: u64,
+    pub bytes: u64,
+    pub borrowed: bool,
+    /// For the table of a tensor list: each tensor's memory and address.
+    pub members: Vec<(Arc<Allocation>, u64)>,
+    claims: Mutex<Vec<Claim>>,
+}
+
+struct Claim {
+    work: Arc<Work>,
+    writes: bool,
+}
+
+impl Allocation {
+    pub(crate) fn owned(device: &Device, memory: Box<dyn Memory>, bytes: u64) -> Self {
+        Self { borrowed: false, claims: Mutex::new(Vec::with_capacity(2)), ..Self::borrowed(device, memory, bytes) }
+    }
+
+    pub(crate) fn borrowed(device: &Device, memory: Box<dyn Memory>, bytes: u64) -> Self {
+        let (device, address) = (device.clone(), memory.address());
+        Self { device, memory, address, bytes, borrowed: true, members: Vec::new(), claims: Mutex::default() }
+    }
+
+    pub(crate) fn of(owner: &Owner) -> &Self {
+        owner.downcast_ref().expect("only buffers make views")
+    }
+
+    pub(crate) fn shared(owner: &Owner) -> Arc<Self> {
+        owner.clone().downcast().expect("only buffers make views")
+    }
+
+    /// Waits for each stream but `except` that writes this memory, or that reads it if the caller `writes`.
+    pub(crate) fn settle(&self, writes: bool, except: Option<&Arc<Work>>) -> Result<()> {
+        let in_the_way = |claim: &&Claim| (writes || claim.writes) && !except.is_some_and(|own| Arc::ptr_eq(own, &claim.work));
+        loop {
+            // The lock is let go first, since the wait ends by taking the claim away.
+            let Some(work) = self.claims().iter().find(in_the_way).map(|claim| claim.work.clone()) else { return Ok(()) };
+            work.synchronize()?;
+        }
+    }
+
+    /// Returns whether the claim is new, in which case the stream must retain this allocation.
+    pub(crate) fn claim(&self, work: &Arc<Work>, writes: bool) -> bool {
+        if self.borrowed {
+            return false;
+        }
+        let mut claims = self.claims();
+        if let Some(claim) = claims.iter_mut().find(|claim| Arc::ptr_eq(&claim.work, work)) {
+            claim.writes |= writes;
+            return false;
+        }
+        claims.push(Claim { work: work.clone(), writes });
+        true
+    }
+
+    pub(crate) fn release(&self, work: &Work) {
+        self.claims().retain(|claim| !std::ptr::eq(&*claim.work, work));
+    }
+
+    fn claims(&self) -> MutexGuard<'_, Vec<Claim>> {
+        self.claims.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+pub(crate) fn byte_size(element: ElementType, len: usize) -> Result<u64> {
+    let bytes = len.checked_mul(element.size()).filter(|&bytes| isize::try_from(bytes).is_ok());
+    bytes.map(|bytes| bytes as u64).ok_or_else(|| Error::input(format!("{len} elements of {element} are too many to address")))
+}
+
+/// The address and extent of each tensor of a value. A vector is one row.
+pub(crate) fn tensors<'a>(value: &Value<'a>) -> impl Iterator<Item = (u64, Extent)> + use<'a> {
+    let row = |len| Extent { count: 1, rows: 1, columns: len, leading: len, stride: len };
+    let (single, list) = match value.shape {
+        Shape::Matrices(extent) => (Some(extent), &[][..]),
+        Shape::Vector(len) | Shape::Groups { len, .. } => (Some(row(len)), &[][..]),
+        Shape::List(extents) => (None, extents),
+        Shape::Scalar(_) => (None, &[][..]),
+    };
+    let members = value.owner.map_or(&[][..], |owner| &Allocation::of(owner).members);
+    let listed = members.iter().zip(list).map(|((_, address), extent)| (*address, *extent));
+    single.map(|extent| (value.address, extent)).into_iter().chain(listed)
+}
+
+/// The bytes from the first to the last that each tensor of an argument addresses.
+pub(crate) fn spans(argument: &Argument, value: &Value) -> impl Iterator<Item = Range<u64>> {
+    let (element, layout) = (argument.element(), argument.layout());
+    tensors(value).map(move |(address, extent)| address..address + extent.span(element, layout) * element.size() as u64)
+}

@@ -1,0 +1,60 @@
+//! A group list that the host has checked. It cannot be changed, so what the host knows of it stays true.
+
+use std::marker::PhantomData;
+
+use gemm_dsl::internal::{GroupSize, Shape, Value, View, decode_groups};
+use gemm_dsl::{Element, ElementType, Groups, ListForm, ListKind, SplitAxis};
+
+use crate::{Buffer, Error, Result, Stream, Untyped};
+
+/// A checked group list on the device. Each launch compares it with the problem's shape.
+#[derive(Debug)]
+pub struct GroupList<T = Untyped, F = Untyped> {
+    pub(crate) buffer: Buffer,
+    pub(crate) kind: ListKind,
+    sizes: Vec<GroupSize>,
+    marker: PhantomData<(T, F)>,
+}
+
+impl<T, F> GroupList<T, F> {
+    pub(crate) fn value(&self) -> Value<'_> {
+        let shape = Shape::Groups { len: self.buffer.len() as u64, sizes: Some(&self.sizes) };
+        Value { shape, ..self.buffer.vector_value() }
+    }
+}
+
+impl<T: Element, F: ListForm> GroupList<T, F> {
+    /// The list as a kernel's argument.
+    pub fn view<S: SplitAxis>(&self) -> Groups<'_, T, S, F> {
+        View::from_value(self.value())
+    }
+}
+
+impl Stream {
+    /// Checks a list of `i32` or `i64` and copies it to the device. Its form is inferred from the field that it fills.
+    pub fn upload_groups<T: Element + Into<i64>, F: ListForm>(&self, entries: &[T]) -> Result<GroupList<T, F>> {
+        self.group_list(T::TYPE, F::KIND, &entries.iter().map(|&entry| entry.into()).collect::<Vec<_>>())
+    }
+
+    /// As [`upload_groups`](Self::upload_groups), for an element type and form known at run time.
+    pub fn upload_groups_as(&self, element: ElementType, kind: ListKind, entries: &[i64]) -> Result<GroupList> {
+        self.group_list(element, kind, entries)
+    }
+
+    fn group_list<T, F>(&self, element: ElementType, kind: ListKind, entries: &[i64]) -> Result<GroupList<T, F>> {
+        let sizes = decode_groups(kind, entries)?;
+        let narrow = |(index, &entry)| {
+            i32::try_from(entry)
+                .map_err(|_| Error::input(format!("entry {index} of the group list is {entry}, too large for i32")))
+        };
+        let buffer = match element {
+            ElementType::I64 => self.upload_bytes(element, bytemuck::cast_slice(entries))?,
+            ElementType::I32 => {
+                let entries: Vec<i32> = entries.iter().enumerate().map(narrow).collect::<Result<_>>()?;
+                self.upload_bytes(element, bytemuck::cast_slice(&entries))?
+            }
+            _ => return Err(Error::input(format!("a group list holds i32 or i64, not {element}"))),
+        };
+        Ok(GroupList { buffer, kind, sizes, marker: PhantomData })
+    }
+}

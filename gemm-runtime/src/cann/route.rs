@@ -1,0 +1,85 @@
+//! The compiler flags of each CANN release. Every route is one that a published project uses on that release.
+
+use std::ffi::OsString;
+use std::fmt;
+use std::path::Path;
+
+use super::toolkit::{Release, Toolkit};
+use crate::{Error, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Route {
+    /// 8.2: the architecture flag decides the kernel's type, and the host must pass the sync address.
+    Cce,
+    /// 8.3 and 8.5: a macro in the kernel's body gives its type, and every library is named.
+    AscWithMacro,
+    /// 9.0 on: an attribute gives the type, and the compiler finds its own headers and libraries.
+    AscWithAttribute,
+}
+
+const CCE_BACKEND_OPTIONS: [&str; 5] = [
+    "-cce-aicore-stack-size=0x8000",
+    "-cce-aicore-function-stack-size=0x8000",
+    "-cce-aicore-record-overflow=true",
+    "-cce-aicore-addr-transform",
+    "-cce-aicore-dcci-insert-for-scalar=false",
+];
+
+impl Route {
+    pub(super) fn of(toolkit: &Toolkit) -> Result<Self> {
+        match toolkit.release {
+            release if release >= Release(9, 0) => Ok(Self::AscWithAttribute),
+            release if release >= Release(8, 3) => Ok(Self::AscWithMacro),
+            Release(8, 2) => Ok(Self::Cce),
+            _ => Err(Error::environment(format!("{toolkit} is too old to build kernels; install 8.2 or later"))),
+        }
+    }
+
+    pub(super) fn compile_flags(self, root: &Path, mixed: bool) -> Vec<OsString> {
+        let mut flags = match self {
+            Self::Cce if mixed => vec!["-xcce", "--cce-aicore-arch=dav-c220"],
+            Self::Cce => vec!["-xcce", "--cce-aicore-arch=dav-c220-cube"],
+            Self::AscWithMacro | Self::AscWithAttribute => vec!["-xasc", "--npu-arch=dav-2201"],
+        };
+        flags.extend(["-std=c++17", "-O2", "-fPIC", "-shared"]);
+        let mut includes = vec!["include"];
+        match self {
+            Self::Cce => {
+                flags.extend(["-DASCEND_GEMM_TYPE_BY_FLAG", "-Wno-macro-redefined", "-Wno-ignored-attributes"]);
+                flags.extend(CCE_BACKEND_OPTIONS.iter().flat_map(|option| ["-mllvm", option]));
+                includes.extend(["include/experiment/runtime", "include/experiment/msprof", "compiler/tikcpp"]);
+                includes.extend(["compiler/tikcpp/tikcfw", "compiler/tikcpp/tikcfw/impl"]);
+                includes.push("compiler/tikcpp/tikcfw/interface");
+            }
+            Self::AscWithMacro => {
+                includes.extend(["include/experiment/runtime", "include/experiment/msprof"]);
+                includes.extend(["pkg_inc", "pkg_inc/runtime", "pkg_inc/profiling"]);
+            }
+            Self::AscWithAttribute => flags.push("-DASCEND_GEMM_TYPE_BY_ATTRIBUTE"),
+        }
+        let includes = includes.iter().map(|directory| path_flag("-I", &root.join(directory)));
+        flags.iter().map(OsString::from).chain(includes).collect()
+    }
+
+    pub(super) fn link_flags(self, root: &Path) -> Vec<OsString> {
+        let mut libraries = vec!["-lruntime", "-lascendcl"];
+        if self != Self::AscWithAttribute {
+            libraries.extend(["-lstdc++", "-lm", "-ltiling_api", "-lplatform", "-lc_sec", "-ldl"]);
+        }
+        [path_flag("-L", &root.join("lib64"))].into_iter().chain(libraries.iter().map(OsString::from)).collect()
+    }
+}
+
+impl fmt::Display for Route {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Cce => "-xcce with the kernel type in the architecture flag",
+            Self::AscWithMacro => "-xasc with KERNEL_TASK_TYPE_DEFAULT",
+            Self::AscWithAttribute => "-xasc with __cube__ and __mix__",
+        })
+    }
+}
+
+fn path_flag(flag: &str, path: &Path) -> OsString {
+    [flag.as_ref(), path.as_os_str()].into_iter().collect()
+}

@@ -1,0 +1,157 @@
+//! Runs a launch on the simulator: with a dirty workspace, and with nothing writable but its outputs' own elements.
+
+use std::any::Any;
+use std::cell::LazyCell;
+use std::sync::{Arc, PoisonError};
+use std::time::{Duration, Instant};
+
+use gemm_dsl::internal::{Shape, Value, decode_groups};
+use gemm_dsl::{Argument, ElementType, Role};
+use gemm_sim::{Progress, Region, Report};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+use super::{Chip, Executable};
+use crate::backend::{Launch, Marker, Outcome, Queue};
+use crate::buffer::{Allocation, tensors};
+use crate::{Error, Result};
+
+const PROGRESS_DELAY: Duration = Duration::from_secs(1);
+
+pub(super) struct SimulatedStream {
+    pub chip: Arc<Chip>,
+    /// The first since the last wait.
+    pub failure: Option<Error>,
+}
+
+impl Queue for SimulatedStream {
+    fn launch(&mut self, mut launch: Launch) -> Result<()> {
+        let list = check_device_list(&launch);
+        if let Err(error) = self.run(&mut launch).and_then(|report| self.take_in(&report)).and(list) {
+            self.failure.get_or_insert(error);
+        }
+        Ok(())
+    }
+
+    fn wait(&mut self) -> Outcome {
+        Outcome::Ended(self.failure.take().map_or(Ok(()), Err))
+    }
+
+    fn is_idle(&mut self) -> bool {
+        self.failure.is_none()
+    }
+
+    fn record(&mut self) -> Result<Box<dyn Marker>> {
+        Ok(Box::new(Instant::now()))
+    }
+}
+
+impl Marker for Instant {
+    fn elapsed_since(&self, start: &dyn Marker) -> Result<Duration> {
+        Ok(self.duration_since(*(start as &dyn Any).downcast_ref().expect("the stream was checked")))
+    }
+}
+
+impl SimulatedStream {
+    fn run(&self, launch: &mut Launch) -> Result<Report> {
+        let Chip { options, memory, .. } = &*self.chip;
+        let Executable { program, .. } = launch.program();
+        let arguments = launch.module.spec().arguments().iter().zip(launch.values);
+        let mut writable: Vec<_> = arguments.filter(|(argument, _)| argument.is_written()).flat_map(regions).collect();
+        if let Some((workspace, bytes)) = launch.workspace {
+            let workspace: &gemm_sim::Allocation = (workspace as &dyn Any).downcast_ref().expect("the device was checked");
+            workspace.make_dirty(0, bytes)?;
+            writable.push(Region::contiguous(workspace.address(), bytes));
+        }
+
+        let (start, total, name) = (Instant::now(), launch.plan.multiply_adds(), launch.module.spec().name());
+        let bar = LazyCell::new(|| progress_bar(name, total));
+        let show = |progress: Progress| {
+            if options.progress && start.elapsed() > PROGRESS_DELAY {
+                bar.set_position(progress.multiply_adds().min(total));
+            }
+        };
+        let (blocks, limit) = (launch.plan.blocks(), instruction_limit(launch));
+        let slots = launch.slots(gemm_sim::Launch::SYNC_ADDRESS);
+        let report = gemm_sim::Launch::new(program, memory, options.soc, blocks, slots)
+            .values(options.values)
+            .hazards(options.hazards)
+            .assume_auto_sync(options.auto_sync)
+            .writable(&writable)
+            .instruction_limit(limit)
+            .progress(&show)
+            .run()?;
+        Ok(report)
+    }
+
+    fn take_in(&self, report: &Report) -> Result<()> {
+        let options = &self.chip.options;
+        if let (true, [first, ..]) = (options.deny_warnings, report.warnings()) {
+            return Err(Error::from(gemm_sim::Error::from(first.clone())).context("denied warning"));
+        }
+        let mut known = self.chip.warnings.lock().unwrap_or_else(PoisonError::into_inner);
+        for warning in report.warnings() {
+            if !known.iter().any(|other| (other.kind(), other.lines()) == (warning.kind(), warning.lines())) {
+                if options.print_warnings {
+                    eprintln!("warning: {warning}");
+                }
+                known.push(warning.clone());
+            }
+        }
+        Ok(())
+    }
+}
+
+fn progress_bar(name: &str, total: u64) -> ProgressBar {
+    let style = ProgressStyle::with_template("simulating {msg} {wide_bar} {percent}%").expect("the template is valid");
+    ProgressBar::new(total).with_style(style).with_message(name.to_owned()).with_finish(ProgressFinish::AndClear)
+}
+
+/// The bytes of an output's elements, without the gaps between its rows and matrices.
+fn regions((argument, value): (&Argument, &Value)) -> Vec<Region> {
+    let size = argument.element().size() as u64;
+    let mut regions = Vec::new();
+    for (address, extent) in tensors(value) {
+        let (outer, inner) = argument.layout().stored(extent.rows, extent.columns);
+        let row_stride = extent.leading.saturating_mul(size);
+        let matrix = |index| Region::strided(address + index * extent.stride * size, inner * size, outer, row_stride);
+        if outer > 0 && inner > 0 {
+            regions.extend((0..extent.count).map(matrix));
+        }
+    }
+    regions
+}
+
+/// Far more than any tiling needs, yet small enough to stop an endless loop in a small problem within seconds.
+fn instruction_limit(launch: &Launch) -> u64 {
+    let extents = launch.values.iter().flat_map(tensors).map(|(_, extent)| extent);
+    let elements = extents.map(|extent| extent.count.saturating_mul(extent.rows).saturating_mul(extent.columns));
+    let fixed = (1 << 24) + (u64::from(launch.plan.blocks()) << 12);
+    let for_arithmetic = launch.plan.multiply_adds() / 4;
+    elements.map(|count| count.saturating_mul(128)).fold(fixed + for_arithmetic, u64::saturating_add)
+}
+
+/// Judges a group list that the host has not seen as it would one that it has.
+fn check_device_list(launch: &Launch) -> Result<()> {
+    for (index, (argument, value)) in launch.module.spec().arguments().iter().zip(launch.values).enumerate() {
+        let (Role::Groups(_, kind), Shape::Groups { len: len @ 1.., sizes: None }, Some(owner)) =
+            (argument.role(), value.shape, value.owner)
+        else {
+            continue;
+        };
+        let allocation = Allocation::of(owner);
+        let mut bytes = vec![0; len as usize * argument.element().size()];
+        allocation.memory.read(value.address - allocation.address, &mut bytes)?;
+        let entries: Vec<i64> = match argument.element() {
+            ElementType::I32 => bytes.as_chunks().0.iter().map(|&entry| i32::from_le_bytes(entry).into()).collect(),
+            _ => bytes.as_chunks().0.iter().copied().map(i64::from_le_bytes).collect(),
+        };
+        let judge = || {
+            let sizes = decode_groups(kind, &entries)?;
+            let mut values = launch.values.to_vec();
+            values[index].shape = Shape::Groups { len, sizes: Some(&sizes) };
+            launch.module.plan(&values, None, None).map(drop)
+        };
+        judge().map_err(|error| error.context("the kernel clamped a bad group list on the device"))?;
+    }
+    Ok(())
+}
