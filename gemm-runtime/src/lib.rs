@@ -31,6 +31,7 @@ mod buffer;
 mod cache;
 mod cann;
 mod device;
+mod doctor;
 mod error;
 mod module;
 #[allow(unsafe_code)]
@@ -48,8 +49,9 @@ pub use precompiled::{Precompiled, Precompiler};
 pub use simulator::SimulatorOptions;
 pub use stream::{Event, LaunchOptions, Stream};
 
-/// Lets ACL flush its logs at the end of an executable. No NPU can be opened afterwards.
+/// What the command line needs besides. None of it is a stable interface.
 #[doc(hidden)]
-pub fn shut_down() -> Result<()> {
-    ascend::shut_down()
+pub mod internal {
+    pub use crate::ascend::{VendorCall, VendorTensor, shut_down, time_vendor_calls};
+    pub use crate::doctor::{Finding, diagnose};
 }

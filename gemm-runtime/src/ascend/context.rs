@@ -120,7 +120,8 @@ pub(crate) fn device_count() -> Result<u32> {
 }
 
 /// Resets the devices and finalises ACL, if this crate initialised it and nothing of this crate still uses it.
-pub(crate) fn shut_down() -> Result<()> {
+/// That lets ACL flush its logs at the end of an executable; no NPU can be opened afterwards.
+pub fn shut_down() -> Result<()> {
     let mut opened = OPENED.lock().unwrap_or_else(PoisonError::into_inner);
     let Some(acl) = Acl::if_loaded().filter(|_| !opened.is_empty()) else { return Ok(()) };
     if !acl.initialise()? || opened.values().any(|context| Arc::strong_count(context) > 1) {

@@ -8,15 +8,18 @@ mod codes;
 mod context;
 mod memory;
 mod queue;
+mod vendor;
 
 use std::env;
 use std::sync::{Arc, OnceLock};
 
 use self::acl::Handle;
 use self::context::Context;
-pub(crate) use self::context::{device_count, shut_down};
+pub(crate) use self::context::device_count;
+pub use self::context::shut_down;
 use self::memory::DeviceMemory;
 use self::queue::AclStream;
+pub use self::vendor::{VendorCall, VendorTensor, time_vendor_calls};
 use crate::backend::{Backend, Compiler, Job, Memory, Program, Queue};
 use crate::cache::Artifact;
 use crate::cann::{Bisheng, LIBRARY_FILE};

@@ -6,6 +6,7 @@ mod launch;
 mod transfer;
 mod work;
 
+use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
@@ -42,14 +43,19 @@ impl Stream {
     pub fn synchronize(&self) -> Result<()> {
         self.work.synchronize()
     }
+
+    /// Lends the back end's own queue, whose type the caller knows from the device.
+    pub(crate) fn with_queue<Q: Queue, R>(&self, visit: impl FnOnce(&mut Q) -> R) -> R {
+        visit((&mut *self.work.lock().queue as &mut dyn Any).downcast_mut().expect("the device was checked"))
+    }
 }
 
 impl Drop for Stream {
     fn drop(&mut self) {
-        if self.borrowed && self.work.lock().retained.is_empty() {
+        let unseen = !self.work.lock().retained.is_empty();
+        if self.borrowed && !unseen {
             return;
         }
-        let unseen = !self.work.lock().retained.is_empty();
         if let (Err(error), true) = (self.synchronize(), unseen) {
             eprintln!("warning: a stream was dropped with a failed launch: {error}");
         }

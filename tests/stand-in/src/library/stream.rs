@@ -1,0 +1,196 @@
+//! Streams and events. Each stream is a thread that starts every task late, so a missing wait gives a wrong result.
+
+use std::collections::BTreeMap;
+use std::ffi::{CStr, c_char};
+use std::path::Path;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::{Arc, Mutex, OnceLock, mpsc};
+use std::time::{Duration, Instant};
+use std::{slice, thread};
+
+use gemm_sim::{FaultKind, Launch, Parameter, Program};
+
+use super::{Failure, INVALID_PARAMETER, Outcome, SYNC_ADDRESS, count, device, export, memory, require, violation};
+
+const LATENCY: Duration = Duration::from_millis(2);
+
+pub(super) type Task = Arc<dyn Fn() -> Outcome + Send + Sync>;
+
+/// While set, no task starts.
+pub(super) static HELD: AtomicBool = AtomicBool::new(false);
+/// While set, a launch is counted and dropped, which leaves only the caller's own cost.
+pub(super) static DISCARDING: AtomicBool = AtomicBool::new(false);
+/// The tasks submitted since a capture began.
+pub(super) static CAPTURE: Mutex<Option<Vec<Task>>> = Mutex::new(None);
+/// The stream, the block count and the arguments.
+pub(super) static LAST_LAUNCH: Mutex<Vec<u64>> = Mutex::new(Vec::new());
+
+static NEXT_HANDLE: AtomicUsize = AtomicUsize::new(0x5_0000);
+static STREAMS: Mutex<BTreeMap<usize, Arc<Stream>>> = Mutex::new(BTreeMap::new());
+static EVENTS: Mutex<BTreeMap<usize, Arc<OnceLock<Instant>>>> = Mutex::new(BTreeMap::new());
+
+pub(super) struct Stream {
+    device: usize,
+    tasks: mpsc::Sender<Task>,
+    progress: Arc<Progress>,
+}
+
+#[derive(Default)]
+struct Progress {
+    pending: AtomicUsize,
+    /// Later tasks still run, and a later failure overwrites this one.
+    failure: Mutex<Option<Failure>>,
+}
+
+impl Stream {
+    pub(super) fn find(handle: usize) -> Outcome<Arc<Self>> {
+        let device = device::current()?;
+        let stream = STREAMS.lock().unwrap().get(&handle).cloned();
+        let stream = stream.ok_or_else(|| Failure(107_000, "not a stream".into()))?;
+        require(stream.device == device, 107_003, "the stream is not in the current context")?;
+        Ok(stream)
+    }
+
+    pub(super) fn submit(&self, task: Task) {
+        if let Some(captured) = &mut *CAPTURE.lock().unwrap() {
+            return captured.push(task);
+        }
+        self.progress.pending.fetch_add(1, SeqCst);
+        self.tasks.send(task).unwrap();
+    }
+
+    fn is_idle(&self) -> bool {
+        self.progress.pending.load(SeqCst) == 0
+    }
+}
+
+pub(super) fn forbid_while_capturing(call: &str) {
+    if CAPTURE.lock().unwrap().is_some() {
+        violation(&format!("{call} during graph capture"));
+    }
+}
+
+fn wait_until(done: impl Fn() -> bool, timeout_ms: i32, code: i32) -> Outcome {
+    forbid_while_capturing("a wait");
+    require(timeout_ms > 0 || timeout_ms == -1, INVALID_PARAMETER, "a timeout is -1 or positive")?;
+    let start = Instant::now();
+    while !done() {
+        require(timeout_ms == -1 || start.elapsed().as_millis() < timeout_ms as u128, code, "timed out")?;
+        thread::sleep(Duration::from_micros(500));
+    }
+    Ok(())
+}
+
+fn event(handle: usize) -> Outcome<Arc<OnceLock<Instant>>> {
+    device::current()?;
+    EVENTS.lock().unwrap().get(&handle).cloned().ok_or_else(|| Failure(107_000, "not an event".into()))
+}
+
+fn kernel_task(program: Program, name: String, blocks: u32, slots: Vec<u64>) -> Task {
+    let addresses = program.parameters().iter().zip(&slots).filter(|(kind, _)| **kind == Parameter::Address);
+    let in_use: Vec<_> = addresses.filter_map(|(_, &address)| memory::find(address, 0).ok()).collect();
+    Arc::new(move || {
+        let _in_use = &in_use;
+        count("kernel")?;
+        let result = Launch::new(&program, &memory::MEMORY, *device::SOC, blocks, &slots).run();
+        result.map(drop).map_err(|error| {
+            let hung = matches!(&error, gemm_sim::Error::Fault(fault) if fault.kind() == FaultKind::Deadlock);
+            Failure(if hung { 507_014 } else { 507_015 }, format!("fault kernel_name={name}: {error}"))
+        })
+    })
+}
+
+export! {
+    fn aclrtCreateStream(handle: *mut usize) {
+        let (device, (tasks, queue)) = (device::current()?, mpsc::channel::<Task>());
+        let progress = Arc::new(Progress::default());
+        *handle = NEXT_HANDLE.fetch_add(1, SeqCst);
+        STREAMS.lock().unwrap().insert(*handle, Arc::new(Stream { device, tasks, progress: progress.clone() }));
+        thread::spawn(move || {
+            for task in queue {
+                thread::sleep(LATENCY);
+                while HELD.load(SeqCst) {
+                    thread::sleep(LATENCY);
+                }
+                if let Err(failure) = task() {
+                    *progress.failure.lock().unwrap() = Some(failure);
+                }
+                drop(task);
+                progress.pending.fetch_sub(1, SeqCst);
+            }
+        });
+    }
+
+    fn aclrtDestroyStream(handle: usize) {
+        let stream = Stream::find(handle)?;
+        if wait_until(|| stream.is_idle(), 10_000, 0).is_err() {
+            violation("aclrtDestroyStream hangs on a kernel that does not end");
+        }
+        STREAMS.lock().unwrap().remove(&handle);
+    }
+
+    fn aclrtDestroyStreamForce(handle: usize) {
+        Stream::find(handle)?;
+        STREAMS.lock().unwrap().remove(&handle);
+    }
+
+    fn aclrtSynchronizeStreamWithTimeout(handle: usize, timeout_ms: i32) {
+        let stream = Stream::find(handle)?;
+        wait_until(|| stream.is_idle(), timeout_ms, 507_046)?;
+        let failure = stream.progress.failure.lock().unwrap().take();
+        failure.map_or(Ok(()), Err)?;
+    }
+
+    fn aclrtStreamQuery(handle: usize, status: *mut i32) {
+        forbid_while_capturing("aclrtStreamQuery");
+        *status = i32::from(!Stream::find(handle)?.is_idle());
+    }
+
+    fn aclrtCreateEventWithFlag(handle: *mut usize, flag: u32) {
+        device::current()?;
+        require(flag == 0x8, INVALID_PARAMETER, "the stand-in has timing events only")?;
+        *handle = NEXT_HANDLE.fetch_add(1, SeqCst);
+        EVENTS.lock().unwrap().insert(*handle, Arc::default());
+    }
+
+    fn aclrtDestroyEvent(handle: usize) {
+        event(handle)?;
+        EVENTS.lock().unwrap().remove(&handle);
+    }
+
+    fn aclrtRecordEvent(handle: usize, stream: usize) {
+        let time = event(handle)?;
+        Stream::find(stream)?.submit(Arc::new(move || require(time.set(Instant::now()).is_ok(), 107_000, "recorded twice")));
+    }
+
+    fn aclrtSynchronizeEventWithTimeout(handle: usize, timeout_ms: i32) {
+        let time = event(handle)?;
+        wait_until(|| time.get().is_some(), timeout_ms, 507_047)?;
+    }
+
+    fn aclrtEventElapsedTime(milliseconds: *mut f32, start: usize, end: usize) {
+        let time = |handle| event(handle)?.get().copied().ok_or_else(|| Failure(107_000, "not reached yet".into()));
+        *milliseconds = (time(end)? - time(start)?).as_secs_f32() * 1e3;
+    }
+
+    // What `<<<>>>` becomes. Its caller drops the code, as a real launch has none.
+    fn standInLaunch(name: *const c_char, directory: *const c_char, blocks: u32, stream: usize, slots: *const u64, len: usize) {
+        if DISCARDING.load(SeqCst) {
+            return Ok(());
+        }
+        let (queue, slots) = (Stream::find(stream)?, slice::from_raw_parts(slots, len).to_vec());
+        require((1..=65_535).contains(&blocks), 107_000, "the block count is out of range")?;
+        let program = Program::open(Path::new(CStr::from_ptr(directory).to_str().unwrap())).unwrap();
+        if program.kernel_type() != gemm_sim::KernelType::CubeOnly {
+            if slots.last() != Some(&(SYNC_ADDRESS + queue.device as u64)) {
+                violation("a mixed kernel lacks its device's sync address");
+            }
+            if blocks > device::SOC.cube_cores() {
+                violation("a mixed kernel has more blocks than the chip has cube cores");
+            }
+        }
+        *LAST_LAUNCH.lock().unwrap() = [&[stream as u64, blocks.into()], &slots[..]].concat();
+        queue.submit(kernel_task(program, CStr::from_ptr(name).to_string_lossy().into(), blocks, slots));
+    }
+}
