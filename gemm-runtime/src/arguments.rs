@@ -56,9 +56,23 @@ enum Given<'a> {
     View(Argument, Value<'a>),
     Scalar(f32),
     /// The value is the whole buffer, as a vector.
-    Buffer { whole: Value<'a>, element: ElementType, geometry: Option<Geometry>, mutable: bool },
-    Groups { value: Value<'a>, element: ElementType, kind: ListKind },
-    List { value: Value<'a>, element: Option<ElementType>, layout: LayoutKind, mutable: bool },
+    Buffer {
+        whole: Value<'a>,
+        element: ElementType,
+        geometry: Option<Geometry>,
+        mutable: bool,
+    },
+    Groups {
+        value: Value<'a>,
+        element: ElementType,
+        kind: ListKind,
+    },
+    List {
+        value: Value<'a>,
+        element: Option<ElementType>,
+        layout: LayoutKind,
+        mutable: bool,
+    },
 }
 
 impl<'a> Arguments<'a> {
@@ -175,9 +189,9 @@ impl<'a> Given<'a> {
                 }
                 _ => None,
             },
-            Self::Groups { value, element, kind } => {
-                (matches!(role, Role::Groups(_, form) if form == kind) && element == argument.element()).then_some(value)
-            }
+            Self::Groups { value, element, kind } => (matches!(role, Role::Groups(_, form) if form == kind)
+                && element == argument.element())
+            .then_some(value),
             Self::List { value, element, layout, mutable } => {
                 let same_type = element.is_none_or(|element| element == argument.element());
                 (argument.is_list() && same_type && layout == argument.layout() && mutable == written).then_some(value)

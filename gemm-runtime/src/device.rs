@@ -148,7 +148,11 @@ impl Device {
         if Arc::ptr_eq(&self.0, &owner.0) || (!self.is_simulator() && self.name() == owner.name()) {
             return Ok(());
         }
-        Err(Error::input(format!("{what} belongs to another device ({}) than the stream ({})", owner.name(), self.name())))
+        Err(Error::input(format!(
+            "{what} belongs to another device ({}) than the stream ({})",
+            owner.name(),
+            self.name()
+        )))
     }
 }
 

@@ -12,6 +12,7 @@ const DRIVER_VERSION_FILE: &str = "/usr/local/Ascend/driver/version.info";
 /// One thing that was looked for.
 #[derive(Debug)]
 pub struct Finding {
+    /// Its name.
     pub item: String,
     /// The device that cannot work without it, if there is one. `Npu(0)` stands for every NPU.
     pub needed_by: Option<DeviceName>,

@@ -100,7 +100,12 @@ impl Device {
 }
 
 impl Module {
-    pub(crate) fn open(device: &Device, source: Source, options: &LoadOptions, artifacts: Vec<Artifact>) -> Result<Self> {
+    pub(crate) fn open(
+        device: &Device,
+        source: Source,
+        options: &LoadOptions,
+        artifacts: Vec<Artifact>,
+    ) -> Result<Self> {
         let open = |(unit, artifact)| device.backend().open(&job(unit, options), artifact);
         let programs = source.units().iter().zip(artifacts).map(open).collect::<Result<_>>()?;
         Ok(Self(Arc::new(Loaded { device: device.clone(), source, programs })))
@@ -150,7 +155,12 @@ pub(crate) fn job<'a>(unit: &'a Unit, options: &'a LoadOptions) -> Job<'a> {
 }
 
 /// An artifact for each unit of the source, built side by side.
-pub(crate) fn compile(compiler: &dyn Compiler, cache: &Cache, source: &Source, options: &LoadOptions) -> Result<Vec<Artifact>> {
+pub(crate) fn compile(
+    compiler: &dyn Compiler,
+    cache: &Cache,
+    source: &Source,
+    options: &LoadOptions,
+) -> Result<Vec<Artifact>> {
     let one = |unit| {
         let job = job(unit, options);
         if options.edited.is_none() && options.include_dirs.is_empty() {

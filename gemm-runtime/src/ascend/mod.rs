@@ -29,6 +29,7 @@ const DEFAULT_TIMEOUT_MS: i32 = 60_000;
 
 pub(crate) struct Ascend {
     context: Arc<Context>,
+    soc: Soc,
     timeout_ms: i32,
     compiler: OnceLock<Result<Bisheng>>,
     sync_address: OnceLock<Result<u64>>,
@@ -57,14 +58,14 @@ impl Ascend {
             Some(if seconds == 0.0 { -1 } else { (seconds * 1e3).ceil() as i32 })
         })?;
         let timeout_ms = timeout_ms.unwrap_or(DEFAULT_TIMEOUT_MS);
-        let backend = Self { context, timeout_ms, compiler: OnceLock::new(), sync_address: OnceLock::new() };
+        let backend = Self { context, soc, timeout_ms, compiler: OnceLock::new(), sync_address: OnceLock::new() };
         Ok(Device::new(DeviceName::Npu(ordinal), soc, cores.unwrap_or(reported_cores), backend))
     }
 }
 
 impl Backend for Ascend {
     fn compiler(&self) -> Result<&dyn Compiler> {
-        Ok(self.compiler.get_or_init(Bisheng::find).as_ref().map_err(Error::clone)?)
+        Ok(self.compiler.get_or_init(|| Ok(Bisheng::find()?.for_soc(self.soc))).as_ref().map_err(Error::clone)?)
     }
 
     fn open(&self, job: &Job, artifact: Artifact) -> Result<Box<Program>> {

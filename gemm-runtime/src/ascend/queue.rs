@@ -121,7 +121,11 @@ impl Drop for AclStream {
             let acl = self.context.acl;
             // SAFETY: the handle came from aclrtCreateStream. The plain form would wait for a hung kernel.
             let destroy = |_entered| unsafe {
-                if self.busy { call!(acl, aclrtDestroyStreamForce(self.handle)) } else { call!(acl, aclrtDestroyStream(self.handle)) }
+                if self.busy {
+                    call!(acl, aclrtDestroyStreamForce(self.handle))
+                } else {
+                    call!(acl, aclrtDestroyStream(self.handle))
+                }
             };
             super::warn_on_failure(self.context.enter().and_then(destroy));
         }

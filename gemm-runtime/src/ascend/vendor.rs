@@ -39,6 +39,7 @@ functions!(GroupedMatmul {
 
 /// A dense tensor that fills a buffer from its start.
 #[derive(Debug)]
+#[allow(missing_docs)]
 pub struct VendorTensor<'a> {
     pub buffer: &'a Buffer,
     /// The logical shape.
@@ -49,6 +50,7 @@ pub struct VendorTensor<'a> {
 
 /// One call of `aclnnMatmul`, or of `aclnnGroupedMatmulV4` if it has groups.
 #[derive(Debug)]
+#[allow(missing_docs)]
 pub struct VendorCall<'a> {
     pub a: VendorTensor<'a>,
     pub b: VendorTensor<'a>,
@@ -95,13 +97,17 @@ pub fn time_vendor_calls(stream: &Stream, calls: &[VendorCall]) -> Result<Durati
         stream.with_queue(|queue: &mut AclStream| {
             let address = if call.workspace_bytes == 0 { ptr::null_mut() } else { workspace.address() as *mut c_void };
             // SAFETY: the executor is fresh, and the workspace is as large as it asked for.
-            queue.submit(|_, handle| acl::check(call.name, unsafe { (call.run)(address, call.workspace_bytes, call.executor, handle) }))
+            queue.submit(|_, handle| {
+                acl::check(call.name, unsafe { (call.run)(address, call.workspace_bytes, call.executor, handle) })
+            })
         })
     });
     let end = stream.record();
     if let Err(error) = stream.synchronize() {
         // The operator may still be running.
-        let tensors = calls.iter().flat_map(|call| [&call.a, &call.b, &call.c].into_iter().chain(call.groups.as_ref().map(|g| &g.0)));
+        let tensors = calls
+            .iter()
+            .flat_map(|call| [&call.a, &call.b, &call.c].into_iter().chain(call.groups.as_ref().map(|g| &g.0)));
         tensors.for_each(|tensor| mem::forget(tensor.buffer.owner().clone()));
         mem::forget(workspace);
         return Err(error);
@@ -135,10 +141,32 @@ impl Descriptors {
         let (mut workspace_bytes, mut executor, none) = (0, Handle::NULL, Handle::NULL);
         // SAFETY: live descriptors, null for each optional input and output, and pointers to locals.
         unsafe {
-            call!(grouped, aclnnGroupedMatmulV4GetWorkspaceSize(
-                x, weight, none, none, none, none, none, none, list, none, none, none,
-                SINGLE_OUTPUT, group_type, list_type, 0, y, none, none, &mut workspace_bytes, &mut executor,
-            ))?;
+            call!(
+                grouped,
+                aclnnGroupedMatmulV4GetWorkspaceSize(
+                    x,
+                    weight,
+                    none,
+                    none,
+                    none,
+                    none,
+                    none,
+                    none,
+                    list,
+                    none,
+                    none,
+                    none,
+                    SINGLE_OUTPUT,
+                    group_type,
+                    list_type,
+                    0,
+                    y,
+                    none,
+                    none,
+                    &mut workspace_bytes,
+                    &mut executor,
+                )
+            )?;
         }
         Ok(Prepared { name: "aclnnGroupedMatmulV4", run: grouped.aclnnGroupedMatmulV4, executor, workspace_bytes })
     }
@@ -162,7 +190,17 @@ impl Descriptors {
         let (data_type, address, rank) = (data_type(buffer.element())?, buffer.address() as *mut c_void, rank as u64);
         // SAFETY: the arrays have `rank` items, and the tensor lies inside the buffer.
         let handle = unsafe {
-            (self.operators.aclCreateTensor)(dims.as_ptr(), rank, data_type, strides.as_ptr(), 0, FORMAT_ND, stored.as_ptr(), rank, address)
+            (self.operators.aclCreateTensor)(
+                dims.as_ptr(),
+                rank,
+                data_type,
+                strides.as_ptr(),
+                0,
+                FORMAT_ND,
+                stored.as_ptr(),
+                rank,
+                address,
+            )
         };
         self.tensors.push(created("aclCreateTensor", handle)?);
         Ok(handle)
@@ -183,8 +221,12 @@ impl Drop for Descriptors {
     fn drop(&mut self) {
         // SAFETY: each descriptor is destroyed once, by the function for its kind.
         unsafe {
-            self.tensors.iter().for_each(|&tensor| super::warn_on_failure(call!(self.operators, aclDestroyTensor(tensor))));
-            self.lists.iter().for_each(|&list| super::warn_on_failure(call!(self.operators, aclDestroyTensorList(list))));
+            self.tensors
+                .iter()
+                .for_each(|&tensor| super::warn_on_failure(call!(self.operators, aclDestroyTensor(tensor))));
+            self.lists
+                .iter()
+                .for_each(|&list| super::warn_on_failure(call!(self.operators, aclDestroyTensorList(list))));
         }
     }
 }

@@ -49,10 +49,13 @@ impl Allocation {
 
     /// Waits for each stream but `except` that writes this memory, or that reads it if the caller `writes`.
     pub(crate) fn settle(&self, writes: bool, except: Option<&Arc<Work>>) -> Result<()> {
-        let in_the_way = |claim: &&Claim| (writes || claim.writes) && !except.is_some_and(|own| Arc::ptr_eq(own, &claim.work));
+        let in_the_way =
+            |claim: &&Claim| (writes || claim.writes) && !except.is_some_and(|own| Arc::ptr_eq(own, &claim.work));
         loop {
             // The lock is let go first, since the wait ends by taking the claim away.
-            let Some(work) = self.claims().iter().find(in_the_way).map(|claim| claim.work.clone()) else { return Ok(()) };
+            let Some(work) = self.claims().iter().find(in_the_way).map(|claim| claim.work.clone()) else {
+                return Ok(());
+            };
             work.synchronize()?;
         }
     }
@@ -82,7 +85,9 @@ impl Allocation {
 
 pub(crate) fn byte_size(element: ElementType, len: usize) -> Result<u64> {
     let bytes = len.checked_mul(element.size()).filter(|&bytes| isize::try_from(bytes).is_ok());
-    bytes.map(|bytes| bytes as u64).ok_or_else(|| Error::input(format!("{len} elements of {element} are too many to address")))
+    bytes
+        .map(|bytes| bytes as u64)
+        .ok_or_else(|| Error::input(format!("{len} elements of {element} are too many to address")))
 }
 
 /// The address and extent of each tensor of a value. A vector is one row.

@@ -92,7 +92,10 @@ impl<T> Buffer<T> {
     }
 
     fn range_value(&self, range: Range<usize>) -> Result<Value<'_>> {
-        Ok(Value { address: self.address() + self.byte_offset(&range)?, ..self.value(Shape::Vector(range.len() as u64)) })
+        Ok(Value {
+            address: self.address() + self.byte_offset(&range)?,
+            ..self.value(Shape::Vector(range.len() as u64))
+        })
     }
 }
 

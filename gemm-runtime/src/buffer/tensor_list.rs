@@ -79,7 +79,11 @@ impl Stream {
             let which = format!("tensor {index} of the list");
             self.device().check_owns(&buffer.allocation().device, &which)?;
             if let Some(first) = buffers.first().filter(|first| first.element() != buffer.element()) {
-                return Err(Error::input(format!("{which} is {}, but the first is {}", buffer.element(), first.element())));
+                return Err(Error::input(format!(
+                    "{which} is {}, but the first is {}",
+                    buffer.element(),
+                    first.element()
+                )));
             }
             let value = buffer.matrix_value(geometry.into(), layout).map_err(|error| error.context(&which))?;
             let Shape::Matrices(extent @ Extent { count: 1, .. }) = value.shape else {

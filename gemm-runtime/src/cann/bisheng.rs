@@ -13,7 +13,7 @@ use super::Toolkit;
 use super::route::Route;
 use crate::backend::{Compiler, Job};
 use crate::cache::Key;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, Soc};
 
 pub(crate) const LIBRARY_FILE: &str = "libkernel.so";
 
@@ -43,6 +43,11 @@ impl Bisheng {
         let identity = Key::default().with(&toolkit.version).with(&banner);
         let identity = toolkit.header_directories().iter().chain([&program]).fold(identity, stamp);
         Ok(Self { toolkit, program, banner, route, identity })
+    }
+
+    /// Keeps one chip's cache entries apart from another's.
+    pub(crate) fn for_soc(self, soc: Soc) -> Self {
+        Self { identity: self.identity.with(soc.name()), ..self }
     }
 
     pub(crate) fn describe(&self) -> String {

@@ -36,7 +36,8 @@ impl Toolkit {
             }
         }
         let prefixes = [Some(PathBuf::from("/usr/local")), env::home_dir()];
-        let roots: Vec<_> = prefixes.iter().flatten().flat_map(|prefix| DEFAULT_ROOTS.map(|r| prefix.join(r))).collect();
+        let roots: Vec<_> =
+            prefixes.iter().flatten().flat_map(|prefix| DEFAULT_ROOTS.map(|r| prefix.join(r))).collect();
         match roots.iter().find(|root| root.is_dir()) {
             Some(root) => Self::at(root),
             None => Err(Error::environment(format!(

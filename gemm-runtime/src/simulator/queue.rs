@@ -58,7 +58,8 @@ impl SimulatedStream {
         let arguments = launch.module.spec().arguments().iter().zip(launch.values);
         let mut writable: Vec<_> = arguments.filter(|(argument, _)| argument.is_written()).flat_map(regions).collect();
         if let Some((workspace, bytes)) = launch.workspace {
-            let workspace: &gemm_sim::Allocation = (workspace as &dyn Any).downcast_ref().expect("the device was checked");
+            let workspace: &gemm_sim::Allocation =
+                (workspace as &dyn Any).downcast_ref().expect("the device was checked");
             workspace.make_dirty(0, bytes)?;
             writable.push(Region::contiguous(workspace.address(), bytes));
         }

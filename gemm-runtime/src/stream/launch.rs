@@ -100,7 +100,10 @@ impl Stream {
     fn check_workspace(&self, given: Arc<Allocation>, bytes: u64) -> Result<Arc<Allocation>> {
         self.device.check_owns(&given.device, "the workspace")?;
         if given.bytes < bytes {
-            return Err(Error::input(format!("the workspace has {} bytes, but this launch needs {bytes}", given.bytes)));
+            return Err(Error::input(format!(
+                "the workspace has {} bytes, but this launch needs {bytes}",
+                given.bytes
+            )));
         }
         if !given.address.is_multiple_of(WORKSPACE_ALIGNMENT) {
             return Err(Error::input(format!("the workspace must be aligned to {WORKSPACE_ALIGNMENT} bytes")));

@@ -5,9 +5,9 @@
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use crate::Result;
 use crate::backend::{Outcome, Queue};
 use crate::buffer::Allocation;
-use crate::Result;
 
 pub(crate) struct Work(Mutex<State>);
 

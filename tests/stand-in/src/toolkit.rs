@@ -32,7 +32,8 @@ impl Toolkit {
         let later = version >= "8.5";
         let root = home.path().join(if later { "Ascend/cann" } else { "Ascend/ascend-toolkit/latest" });
         let toolkit = Self { home, root, scratch: Path::new(scratch).join("stand-in-programs") };
-        toolkit.write(&format!("{ARCH}-linux/ascend_toolkit_install.info"), &format!("arch={ARCH}\nversion={version}\n"));
+        toolkit
+            .write(&format!("{ARCH}-linux/ascend_toolkit_install.info"), &format!("arch={ARCH}\nversion={version}\n"));
         toolkit.write("include/acl/acl.h", include_str!("../include/acl/acl.h"));
         toolkit.write("compiler/tikcpp/tikcfw/kernel_operator.h", "");
         let bin = if later { format!("{ARCH}-linux/bin") } else { "compiler/ccec_compiler/bin".into() };
@@ -44,7 +45,9 @@ impl Toolkit {
         if later {
             toolkit.write("lib64/later.cpp", LATER_ACL);
             let arguments = ["-shared", "-fPIC", "later.cpp", "-L.", "-lruntime", "-o", "libascendcl.so"];
-            assert!(Command::new("c++").args(arguments).current_dir(toolkit.root.join("lib64")).status().unwrap().success());
+            assert!(
+                Command::new("c++").args(arguments).current_dir(toolkit.root.join("lib64")).status().unwrap().success()
+            );
         } else {
             toolkit.link("lib64/libascendcl.so", &library);
         }

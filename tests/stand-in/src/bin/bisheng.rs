@@ -70,10 +70,11 @@ fn compile(arguments: &[String]) -> Result {
         include_str!("../../include/launch.h"),
         launcher.replace(include, &format!("{signature} {{}}"))
     );
-    let mut source = tempfile::NamedTempFile::with_suffix(".cpp")?;
-    source.write_all(text.as_bytes())?;
+    let scratch = tempfile::tempdir()?;
+    let source = scratch.path().join("launcher.cpp");
+    fs::write(&source, text)?;
     let flags = ["-std=c++17", "-O1", "-fPIC", "-shared", "-Wl,--no-undefined", "-o", line.output];
-    host(Command::new("c++").args(flags).args(&line.defines).arg(source.path()).args(&line.linking)).map(drop)
+    host(Command::new("c++").args(flags).args(&line.defines).arg(source).args(&line.linking)).map(drop)
 }
 
 struct CommandLine<'a> {
@@ -145,7 +146,8 @@ fn build_for_simulator(text: &str, file_name: &str, entry: &str) -> Result<(Path
     fs::create_dir_all(&programs)?;
     let lock = fs::File::create(directory.with_extension("lock"))?;
     lock.lock()?;
-    let program = Program::open(&directory).or_else(|_| compiler.compile(&Source::new(text, file_name, entry), &directory))?;
+    let program =
+        Program::open(&directory).or_else(|_| compiler.compile(&Source::new(text, file_name, entry), &directory))?;
     Ok((directory, program))
 }
 

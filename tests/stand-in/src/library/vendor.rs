@@ -70,7 +70,8 @@ unsafe extern "C" fn aclCreateTensor(
     let mut tensor = ptr::null_mut();
     entry("aclCreateTensor", || {
         require(offset == 0 && format == 2, INVALID_ARGUMENT, "the stand-in takes ND tensors with no offset")?;
-        let described = describe(array(dims, rank), data_type, array(strides, rank), array(storage, storage_rank), address);
+        let described =
+            describe(array(dims, rank), data_type, array(strides, rank), array(storage, storage_rank), address);
         tensor = Box::into_raw(Box::new(described?));
         Ok(())
     });

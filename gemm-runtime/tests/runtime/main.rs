@@ -1,0 +1,5 @@
+//! The runtime as its users see it.
+
+mod behaviour;
+mod kernels;
+mod simulator;

@@ -1,0 +1,51 @@
+//! Runs the body of a test in a copy of this program that has a stand-in toolkit's environment.
+
+use std::process::{Command, Output};
+use std::{env, thread};
+
+use gemm_runtime::Result;
+use gemm_stand_in::{Control, Toolkit};
+
+/// One release of each generation: before `-xasc` and `aclrtGetHardwareSyncAddr`, and with both.
+pub const GENERATIONS: [&str; 2] = ["8.2.RC1", LATEST];
+pub const LATEST: &str = "9.1.0";
+
+const MARKER: &str = "STAND_IN_CHILD";
+
+pub fn install(version: &str) -> Toolkit {
+    Toolkit::install(version, env!("CARGO_BIN_EXE_stand-in-bisheng"), env!("CARGO_TARGET_TMPDIR"))
+}
+
+pub fn is_child() -> bool {
+    env::var_os(MARKER).is_some()
+}
+
+/// The calling test again, in which [`is_child`] holds.
+pub fn this_test(toolkit: &Toolkit) -> Command {
+    let mut command = toolkit.command(env::current_exe().unwrap());
+    command.args(["--exact", thread::current().name().unwrap(), "--nocapture"]).env(MARKER, "1");
+    command
+}
+
+/// Returns what a child that succeeded has printed on stdout and stderr.
+#[track_caller]
+pub fn passed(output: std::io::Result<Output>) -> String {
+    let output = output.unwrap();
+    let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+    assert!(output.status.success() && !text.contains("running 0 tests"), "{}:\n{text}", output.status);
+    text
+}
+
+/// Runs `body` once for each version, with these variables set.
+pub fn in_children(versions: &[&str], variables: &[(&str, &str)], body: impl FnOnce(Control) -> Result<()>) {
+    if is_child() {
+        return body(Control::load()).unwrap();
+    }
+    for version in versions {
+        passed(this_test(&install(version)).envs(variables.iter().copied()).output());
+    }
+}
+
+pub fn in_child(body: impl FnOnce(Control) -> Result<()>) {
+    in_children(&[LATEST], &[], body);
+}

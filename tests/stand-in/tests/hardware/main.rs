@@ -1,0 +1,14 @@
+//! The NPU back end against the stand-in CANN. ACL is one per process, so each test runs in a child of its own.
+
+#![allow(unsafe_code)]
+
+#[path = "../../../../gemm-runtime/tests/runtime/behaviour.rs"]
+mod behaviour;
+mod borrowing;
+mod cache;
+mod child;
+mod failures;
+#[path = "../../../../gemm-runtime/tests/runtime/kernels.rs"]
+mod kernels;
+mod releases;
+mod streams;
