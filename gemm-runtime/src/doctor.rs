@@ -14,16 +14,37 @@ const DRIVER_VERSION_FILE: &str = "/usr/local/Ascend/driver/version.info";
 pub struct Finding {
     /// Its name.
     pub item: String,
-    /// The device that cannot work without it, if there is one. `Npu(0)` stands for every NPU.
-    pub needed_by: Option<DeviceName>,
+    /// Which devices cannot work without it.
+    pub needed: Needed,
     /// What was found, or what is wrong and what to do.
     pub outcome: Result<String>,
 }
 
+/// Which devices need an item.
+#[derive(Clone, Copy, Debug)]
+pub enum Needed {
+    /// None: it only helps.
+    Never,
+    /// Every NPU.
+    ByNpus,
+    /// One device.
+    By(DeviceName),
+}
+
+impl Needed {
+    /// Whether `device` is among them.
+    pub fn by(self, device: DeviceName) -> bool {
+        match self {
+            Self::Never => false,
+            Self::ByNpus => device != DeviceName::Simulator,
+            Self::By(name) => name == device,
+        }
+    }
+}
+
 /// Looks for everything, and opens each NPU.
 pub fn diagnose() -> Vec<Finding> {
-    let finding = |item: &str, needed_by, outcome| Finding { item: item.into(), needed_by, outcome };
-    let npu = Some(DeviceName::Npu(0));
+    let finding = |item: &str, needed, outcome| Finding { item: item.into(), needed, outcome };
     let host_compiler = gemm_sim::Compiler::find().map(|compiler| compiler.identity().to_owned());
     let cache = Cache::from_env().probe().map(|root| root.display().to_string()).map_err(|error| {
         Error::environment(format!("{error}. Kernels will be compiled anew each time; set ASCEND_GEMM_CACHE"))
@@ -32,18 +53,18 @@ pub fn diagnose() -> Vec<Finding> {
     let after_cann = |error| if toolkit.is_ok() { error } else { Error::environment("comes with CANN") };
     let count = ascend::device_count().map_err(after_cann);
     let mut findings = vec![
-        finding("host compiler", Some(DeviceName::Simulator), host_compiler.map_err(Error::from)),
-        finding("cache", None, cache),
-        finding("CANN", npu, toolkit.clone().map(|toolkit| toolkit.to_string())),
-        finding("bisheng", npu, Bisheng::find().map(|bisheng| bisheng.describe()).map_err(after_cann)),
+        finding("host compiler", Needed::By(DeviceName::Simulator), host_compiler.map_err(Error::from)),
+        finding("cache", Needed::Never, cache),
+        finding("CANN", Needed::ByNpus, toolkit.clone().map(|toolkit| toolkit.to_string())),
+        finding("bisheng", Needed::ByNpus, Bisheng::find().map(|bisheng| bisheng.describe()).map_err(after_cann)),
         // A container may have a working driver without this file, so ACL has the last word.
-        finding("driver", None, driver(Path::new(DRIVER_VERSION_FILE))),
-        finding("ACL", npu, count.clone().and_then(describe_count)),
+        finding("driver", Needed::Never, driver(Path::new(DRIVER_VERSION_FILE))),
+        finding("ACL", Needed::ByNpus, count.clone().and_then(describe_count)),
     ];
     for name in (0..count.unwrap_or(0)).map(DeviceName::Npu) {
         let device = Device::open(name, Default::default());
         let outcome = device.map(|device| format!("{}, {} cube cores", device.soc(), device.cube_cores()));
-        findings.push(finding(&name.to_string(), Some(name), outcome));
+        findings.push(finding(&name.to_string(), Needed::By(name), outcome));
     }
     findings
 }

@@ -55,7 +55,8 @@ impl Error {
     }
 
     /// The same error, with `context` put before its message.
-    pub(crate) fn context(mut self, context: impl fmt::Display) -> Self {
+    #[doc(hidden)]
+    pub fn context(mut self, context: impl fmt::Display) -> Self {
         self.0.message = format!("{context}: {}", self.0.message);
         self
     }

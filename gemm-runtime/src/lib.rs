@@ -53,5 +53,5 @@ pub use stream::{Event, LaunchOptions, Stream};
 #[doc(hidden)]
 pub mod internal {
     pub use crate::ascend::{VendorCall, VendorTensor, shut_down, time_vendor_calls};
-    pub use crate::doctor::{Finding, diagnose};
+    pub use crate::doctor::{Finding, Needed, diagnose};
 }

@@ -6,7 +6,7 @@ use std::ffi::c_void;
 use std::time::Duration;
 use std::{mem, ptr};
 
-use gemm_dsl::{ElementType, ListKind, Split};
+use gemm_dsl::{ElementType, Split};
 
 use super::acl::{self, Handle, call, functions};
 use super::queue::AclStream;
@@ -16,6 +16,7 @@ const FORMAT_ND: i32 = 2;
 const KEEP_TYPE: i8 = 0;
 const USE_HF32: i8 = 3;
 const SINGLE_OUTPUT: i64 = 3;
+const LIST_OF_SIZES: i64 = 1;
 
 functions!(Operators {
     fn aclCreateTensor(*const i64, u64, i32, *const i64, i64, i32, *const i64, u64, *mut c_void) -> Handle;
@@ -55,7 +56,8 @@ pub struct VendorCall<'a> {
     pub a: VendorTensor<'a>,
     pub b: VendorTensor<'a>,
     pub c: VendorTensor<'a>,
-    pub groups: Option<(VendorTensor<'a>, Split, ListKind)>,
+    /// The size of each group.
+    pub groups: Option<(VendorTensor<'a>, Split)>,
     pub hf32: bool,
 }
 
@@ -129,15 +131,10 @@ impl Descriptors {
         &mut self,
         grouped: &GroupedMatmul,
         call: &VendorCall,
-        (list, split, kind): &(VendorTensor, Split, ListKind),
+        (list, split): &(VendorTensor, Split),
     ) -> Result<Prepared> {
         let (x, weight, y, list) = (self.list(&call.a)?, self.list(&call.b)?, self.list(&call.c)?, self.tensor(list)?);
         let group_type = if *split == Split::K { 2 } else { 0 };
-        let list_type = match kind {
-            ListKind::Cumulative => 0,
-            ListKind::Counts => 1,
-            _ => 2,
-        };
         let (mut workspace_bytes, mut executor, none) = (0, Handle::NULL, Handle::NULL);
         // SAFETY: live descriptors, null for each optional input and output, and pointers to locals.
         unsafe {
@@ -158,7 +155,7 @@ impl Descriptors {
                     none,
                     SINGLE_OUTPUT,
                     group_type,
-                    list_type,
+                    LIST_OF_SIZES,
                     0,
                     y,
                     none,

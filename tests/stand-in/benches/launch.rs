@@ -1,0 +1,81 @@
+//! The host's cost of one warm launch: `cargo bench -p gemm-stand-in`.
+//!
+//! The stand-in drops each launch, so this is the runtime's own work from making the views to calling the generated
+//! launcher, plus the stand-in's bookkeeping. What real ACL adds is not in it.
+
+#![allow(unsafe_code)]
+
+use std::env;
+use std::process::ExitCode;
+use std::time::Instant;
+
+use gemm_dsl::{Auto, In, Kernel, Out, f16};
+use gemm_runtime::{Arguments, Device, Result};
+use gemm_stand_in::{Control, Toolkit};
+
+#[allow(dead_code)]
+#[path = "../../../gemm-runtime/tests/runtime/kernels.rs"]
+mod kernels;
+use kernels::{Experts, Gemm, Scaled};
+
+const TARGET_NS: f64 = 2000.0;
+const SIZE: usize = 1024;
+
+#[derive(Kernel)]
+#[kernel(policy = Auto)]
+struct Chosen<'a> {
+    a: In<'a, f16>,
+    b: In<'a, f16>,
+    c: Out<'a, f16>,
+}
+
+fn main() -> Result<ExitCode> {
+    if env::var_os("STAND_IN_PROGRAMS").is_none() {
+        let toolkit = Toolkit::install("9.1.0", env!("CARGO_BIN_EXE_stand-in-bisheng"), env!("CARGO_TARGET_TMPDIR"));
+        let passed = toolkit.command(env::current_exe().unwrap()).status().unwrap().success();
+        return Ok(if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE });
+    }
+    let (device, control) = (Device::ascend(0)?, Control::load());
+    control.discard_launches(true);
+    let stream = device.stream()?;
+    let (x, w, mut y) = (stream.zeros(SIZE * SIZE)?, stream.zeros(64 * SIZE * SIZE)?, stream.zeros(SIZE * SIZE)?);
+    let (scale, counts) = (stream.zeros(SIZE)?, stream.zeros(64)?);
+    // SAFETY: the buffers outlive every launch.
+    let [lent_x, lent_w, mut lent_y] = [&x, &w, &y].map(|own| unsafe { device.borrow_buffer(own.address() as _, SIZE * SIZE) }.unwrap());
+    let [gemm, scaled, experts, chosen] = [Gemm::SPEC, Scaled::SPEC, Experts::SPEC, Chosen::SPEC].map(|spec| device.load(&spec).unwrap());
+    let square = (SIZE, SIZE);
+
+    let times = [
+        time("dense", || stream.launch(&gemm, Gemm { a: x.view(square)?, b: w.view(square)?, c: y.view_mut(square)? }))?,
+        time("dense, borrowed memory", || {
+            stream.launch(&gemm, Gemm { a: lent_x.view(square)?, b: lent_w.view(square)?, c: lent_y.view_mut(square)? })
+        })?,
+        time("dense, bound by name", || {
+            let operands = Arguments::new().matrix("a", &x, square).matrix("b", &w, square);
+            stream.launch(&gemm, operands.matrix_mut("c", &mut y, square))
+        })?,
+        time("epilogue and workspace", || {
+            let (a, b, c) = (x.view(square)?, w.view(square)?, y.view_mut(square)?);
+            stream.launch(&scaled, Scaled { a, b, c, scale: scale.per_row(), shift: 1.0 })
+        })?,
+        time("64 groups on the device", || {
+            let (a, b, c) = (x.view(square)?, w.matrices(64, SIZE, SIZE)?, y.view_mut(square)?);
+            stream.launch(&experts, Experts { a, b, c, groups: counts.groups() })
+        })?,
+        time("Auto policy", || stream.launch(&chosen, Chosen { a: x.view(square)?, b: w.view(square)?, c: y.view_mut(square)? }))?,
+    ];
+    Ok(if times.iter().all(|&ns| ns < TARGET_NS) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// The median of 101 rounds of 1,000 launches.
+fn time(name: &str, mut launch: impl FnMut() -> Result<()>) -> Result<f64> {
+    let mut round = |_| {
+        let start = Instant::now();
+        (0..1000).try_for_each(|_| launch()).map(|()| start.elapsed())
+    };
+    let mut rounds = (0..101).map(&mut round).collect::<Result<Vec<_>>>()?;
+    rounds.sort();
+    let ns = rounds[50].as_secs_f64() * 1e6;
+    println!("{name:<26}{ns:>6.0} ns a launch (target: under {TARGET_NS})");
+    Ok(ns)
+}
