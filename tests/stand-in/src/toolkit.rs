@@ -74,6 +74,14 @@ impl Toolkit {
         fs::write(self.prepare(path), text).unwrap();
     }
 
+    /// Writes named texts into a directory below the home directory, and returns that.
+    pub fn write_files(&self, directory: &str, files: &[(impl AsRef<Path>, impl AsRef<[u8]>)]) -> PathBuf {
+        let directory = self.home().join(directory);
+        fs::create_dir_all(&directory).unwrap();
+        files.iter().for_each(|(name, text)| fs::write(directory.join(name), text).unwrap());
+        directory
+    }
+
     /// The arguments of each compile so far, one line each.
     pub fn compiles(&self) -> Vec<String> {
         fs::read_to_string(self.root.join("bisheng.log")).unwrap_or_default().lines().map(String::from).collect()
