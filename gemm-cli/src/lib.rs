@@ -1,1 +1,75 @@
-//! The ascend-gemm command.
+//! The `ascend-gemm` command. This crate has no stable Rust interface; `docs/command-line.md` describes the command.
+
+#[macro_use]
+mod output;
+
+mod check;
+mod emit;
+mod files;
+mod options;
+mod run;
+
+use std::fmt::Display;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+use gemm_runtime::{Error, ErrorKind, Result};
+
+const EXAMPLES: &str = "\
+Examples:
+  ascend-gemm emit linear.toml > linear_kernel.cpp
+  ascend-gemm check linear.toml --shape 512x512x512
+  ascend-gemm run linear.toml --in a=x.npy --in b=model.safetensors:fc.weight --transpose b --out c=y.npy
+
+Exit status: 0 fine; 1 the kernel is wrong; 2 bad input; 3 this machine lacks something.";
+
+/// Generates, runs and checks matrix-multiply kernels for Ascend NPUs.
+#[derive(Parser)]
+#[command(name = "ascend-gemm", version, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Emit(emit::Args),
+    Run(run::Args),
+    Check(check::Args),
+    /// Print a script that completes this command in a shell
+    #[command(after_help = "Example:\n  source <(ascend-gemm completions bash)")]
+    Completions {
+        /// The shell
+        #[arg(ignore_case = true)]
+        shell: clap_complete::Shell,
+    },
+}
+
+#[doc(hidden)]
+pub fn main() -> ExitCode {
+    let outcome = match Cli::parse().command {
+        Command::Emit(args) => emit::run(args),
+        Command::Run(args) => run::run(args),
+        Command::Check(args) => check::run(args),
+        Command::Completions { shell } => completions(shell),
+    };
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    note!("error: {error}");
+    ExitCode::from(match error.kind() {
+        ErrorKind::Kernel => 1,
+        ErrorKind::Input => 2,
+        _ => 3,
+    })
+}
+
+fn completions(shell: clap_complete::Shell) -> Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "ascend-gemm", &mut script);
+    say!("{}", String::from_utf8_lossy(&script).trim_end());
+    Ok(())
+}
+
+/// An error for exit status 2.
+fn bad_input(message: impl Display) -> Error {
+    Error::new(ErrorKind::Input, message)
+}

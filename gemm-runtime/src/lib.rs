@@ -30,6 +30,7 @@ mod backend;
 mod buffer;
 mod cache;
 mod cann;
+pub mod check;
 mod device;
 mod doctor;
 mod error;

@@ -59,7 +59,9 @@ fn role(entry: Entry<'_>, name: &str, table: &Table<'_>) -> Result<Role> {
     let per = table.read("per", |entry| entry.choice("`per` value", EXTENTS))?;
     let (inout, output) = (flag("inout")?, flag("output")?);
 
-    if table.get("split").is_some() || (table.get("list").is_some_and(|list| list.value.is_str()) && name.len() > 1) {
+    if table.get("split").is_some()
+        || (table.get("list").is_some_and(|list| list.value.is_str()) && !matches!(name, "a" | "b" | "c"))
+    {
         let split = table.read("split", |entry| entry.choice("axis", SPLITS))?;
         return match (split, table.read("list", |entry| entry.choice("kind of list", LISTS))?) {
             _ if per.is_some() || inout || output => {

@@ -40,7 +40,7 @@ pub fn filled(len: usize, value: f32) -> Vec<f16> {
 /// Of row-major matrices with `k` columns and rows.
 pub fn product(a: &[f16], b: &[f16], k: usize) -> Vec<f16> {
     let n = b.len() / k;
-    let element = |row: &[f16], column| (0..k).map(|i| row[i].to_f32() * b[i * n + column].to_f32()).sum();
+    let element = |row: &[f16], column: usize| (0..k).map(|i| row[i].to_f32() * b[i * n + column].to_f32()).sum();
     a.chunks(k).flat_map(|row| (0..n).map(move |column| f16::from_f32(element(row, column)))).collect()
 }
 

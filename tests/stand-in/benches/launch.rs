@@ -41,12 +41,16 @@ fn main() -> Result<ExitCode> {
     let (x, w, mut y) = (stream.zeros(SIZE * SIZE)?, stream.zeros(64 * SIZE * SIZE)?, stream.zeros(SIZE * SIZE)?);
     let (scale, counts) = (stream.zeros(SIZE)?, stream.zeros(64)?);
     // SAFETY: the buffers outlive every launch.
-    let [lent_x, lent_w, mut lent_y] = [&x, &w, &y].map(|own| unsafe { device.borrow_buffer(own.address() as _, SIZE * SIZE) }.unwrap());
-    let [gemm, scaled, experts, chosen] = [Gemm::SPEC, Scaled::SPEC, Experts::SPEC, Chosen::SPEC].map(|spec| device.load(&spec).unwrap());
+    let [lent_x, lent_w, mut lent_y] =
+        [&x, &w, &y].map(|own| unsafe { device.borrow_buffer(own.address() as _, SIZE * SIZE) }.unwrap());
+    let [gemm, scaled, experts, chosen] =
+        [Gemm::SPEC, Scaled::SPEC, Experts::SPEC, Chosen::SPEC].map(|spec| device.load(&spec).unwrap());
     let square = (SIZE, SIZE);
 
     let times = [
-        time("dense", || stream.launch(&gemm, Gemm { a: x.view(square)?, b: w.view(square)?, c: y.view_mut(square)? }))?,
+        time("dense", || {
+            stream.launch(&gemm, Gemm { a: x.view(square)?, b: w.view(square)?, c: y.view_mut(square)? })
+        })?,
         time("dense, borrowed memory", || {
             stream.launch(&gemm, Gemm { a: lent_x.view(square)?, b: lent_w.view(square)?, c: lent_y.view_mut(square)? })
         })?,
@@ -62,7 +66,9 @@ fn main() -> Result<ExitCode> {
             let (a, b, c) = (x.view(square)?, w.matrices(64, SIZE, SIZE)?, y.view_mut(square)?);
             stream.launch(&experts, Experts { a, b, c, groups: counts.groups() })
         })?,
-        time("Auto policy", || stream.launch(&chosen, Chosen { a: x.view(square)?, b: w.view(square)?, c: y.view_mut(square)? }))?,
+        time("Auto policy", || {
+            stream.launch(&chosen, Chosen { a: x.view(square)?, b: w.view(square)?, c: y.view_mut(square)? })
+        })?,
     ];
     Ok(if times.iter().all(|&ns| ns < TARGET_NS) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -1,0 +1,86 @@
+//! `.safetensors`. One tensor is read without the rest, since a checkpoint can be larger than memory.
+
+use std::fs::File;
+use std::io::{self, Seek, SeekFrom, Write};
+
+use gemm_runtime::check::Tensors;
+use safetensors::Dtype;
+use safetensors::tensor::{Metadata, TensorView};
+
+use super::array::{Array, Number, byte_len};
+use super::read_exactly;
+
+/// The format's own limit.
+const MAX_HEADER_BYTES: u64 = 100_000_000;
+
+const TYPES: [(Dtype, Number); 12] = [
+    (Dtype::F16, Number::Float(2)),
+    (Dtype::BF16, Number::Bfloat),
+    (Dtype::F32, Number::Float(4)),
+    (Dtype::F64, Number::Float(8)),
+    (Dtype::I8, Number::Signed(1)),
+    (Dtype::I16, Number::Signed(2)),
+    (Dtype::I32, Number::Signed(4)),
+    (Dtype::I64, Number::Signed(8)),
+    (Dtype::U8, Number::Unsigned(1)),
+    (Dtype::U16, Number::Unsigned(2)),
+    (Dtype::U32, Number::Unsigned(4)),
+    (Dtype::U64, Number::Unsigned(8)),
+];
+
+pub(super) struct Archive {
+    file: File,
+    header: Metadata,
+    data_start: u64,
+}
+
+impl Archive {
+    pub fn open(mut file: File) -> io::Result<Self> {
+        let foreign = |why: &dyn std::fmt::Display| io::Error::other(format!("it is not a .safetensors file: {why}"));
+        let mut length = [0; 8];
+        io::Read::read_exact(&mut file, &mut length).map_err(|error| foreign(&error))?;
+        if length == *b"version " {
+            return Err(foreign(&"it is a Git LFS pointer; run `git lfs pull`"));
+        }
+        let length = u64::from_le_bytes(length);
+        if length > MAX_HEADER_BYTES {
+            return Err(foreign(&"it does not start with the length of a header"));
+        }
+        let header = serde_json::from_slice(&read_exactly(&mut file, length)?).map_err(|error| foreign(&error))?;
+        Ok(Self { file, header, data_start: 8 + length })
+    }
+
+    pub fn names(&self) -> Vec<String> {
+        self.header.offset_keys()
+    }
+
+    pub fn read(&mut self, name: &str) -> io::Result<Array> {
+        let info = self.header.info(name).ok_or_else(|| io::Error::other(self.unknown(name)))?;
+        let Some(&(_, number)) = TYPES.iter().find(|(dtype, _)| *dtype == info.dtype) else {
+            return Err(io::Error::other(format!("{name} holds {}, which no kernel takes", info.dtype)));
+        };
+        let len = byte_len(number, &info.shape.iter().map(|&axis| axis as u64).collect::<Vec<_>>())?;
+        self.file.seek(SeekFrom::Start(self.data_start.saturating_add(info.data_offsets.0 as u64)))?;
+        Ok(Array { number, shape: info.shape.clone(), bytes: read_exactly(&mut self.file, len)? })
+    }
+
+    fn unknown(&self, name: &str) -> String {
+        const MOST_LISTED: usize = 3;
+        let mut names = self.names();
+        let count = names.len();
+        names.sort_by_cached_key(|known| (!known.ends_with(name), strsim::osa_distance(known, name), known.clone()));
+        names.truncate(MOST_LISTED);
+        let which = if count > MOST_LISTED { format!("the nearest of its {count} are") } else { "it has".into() };
+        format!("it has no tensor {name:?}; {which} {names:?}. Name one as FILE:TENSOR")
+    }
+}
+
+pub(super) fn write(out: &mut dyn Write, tensors: &Tensors) -> io::Result<()> {
+    let views = tensors.iter().map(|(name, tensor)| {
+        let number = Number::of(tensor.element());
+        let (dtype, _) = TYPES.iter().find(|(_, known)| *known == number).expect("the format has every element type");
+        Ok((name, TensorView::new(*dtype, tensor.shape().to_vec(), tensor.bytes())?))
+    });
+    let bytes = views.collect::<Result<Vec<_>, _>>().and_then(|views| safetensors::serialize(views, None));
+    out.write_all(&bytes.map_err(io::Error::other)?)
+}

@@ -1,0 +1,5 @@
+//! The `ascend-gemm` command.
+
+fn main() -> std::process::ExitCode {
+    gemm_cli::main()
+}

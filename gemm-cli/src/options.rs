@@ -1,0 +1,121 @@
+//! The arguments that several commands share.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use gemm_dsl::KernelSpec;
+use gemm_runtime::check::Problem;
+use gemm_runtime::{Device, DeviceName, LoadOptions, Result, SimulatorOptions, Soc};
+
+use crate::bad_input;
+
+const MAX_SOURCE_BYTES: usize = 16 << 20;
+
+/// Reads a text file of at most `limit` bytes.
+pub(crate) fn read_text(path: &Path, limit: usize) -> Result<String> {
+    let refuse = |why: String| bad_input(format!("cannot read {}: {why}", path.display()));
+    let mut bytes = Vec::new();
+    let read = File::open(path).and_then(|file| file.take(limit as u64 + 1).read_to_end(&mut bytes));
+    if read.map_err(|error| refuse(error.to_string()))? > limit {
+        return Err(refuse(format!("it has more than {limit} bytes")));
+    }
+    String::from_utf8(bytes).map_err(|_| refuse("it is not UTF-8 text; save it as UTF-8".into()))
+}
+
+#[derive(clap::Args)]
+pub(crate) struct SpecArgs {
+    /// The kernel's spec, a TOML file
+    #[arg(value_name = "SPEC", value_hint = clap::ValueHint::FilePath)]
+    pub spec: PathBuf,
+}
+
+impl SpecArgs {
+    pub fn read(&self) -> Result<KernelSpec> {
+        let text = read_text(&self.spec, KernelSpec::MAX_TOML_BYTES)?;
+        KernelSpec::from_toml(&text).map_err(|error| {
+            let line = error.line().map(|line| format!(":{line}")).unwrap_or_default();
+            bad_input(format!("{}{line}: {}", self.spec.display(), error.message()))
+        })
+    }
+}
+
+#[derive(clap::Args)]
+pub(crate) struct DeviceArgs {
+    /// Where to run: sim or npu:N [default: $ASCEND_GEMM_DEVICE, or sim]
+    #[arg(long)]
+    pub device: Option<DeviceName>,
+    /// The chip to simulate [default: 910B3]
+    #[arg(long, value_name = "NAME")]
+    pub soc: Option<Soc>,
+}
+
+impl DeviceArgs {
+    pub fn open(&self) -> Result<Device> {
+        let name = self.device.map_or_else(DeviceName::from_env, Ok)?;
+        let device = Device::open(name, SimulatorOptions::new().soc(self.soc.unwrap_or_default()).progress(true))?;
+        match self.soc {
+            Some(soc) if soc != device.soc() => {
+                Err(bad_input(format!("--soc is {soc}, but {name} is a {}", device.soc())))
+            }
+            _ => Ok(device),
+        }
+    }
+}
+
+#[derive(clap::Args)]
+pub(crate) struct ProblemArgs {
+    /// The sizes: a is MxK and b is KxN
+    #[arg(long, value_name = "MxNxK")]
+    pub shape: Problem,
+    /// The size of each group, such as 3,0,5. They sum to at most M, or K if the kernel splits k
+    #[arg(long, value_name = "SIZES", value_parser = group_sizes, allow_hyphen_values = true)]
+    pub groups: Option<GroupSizes>,
+    /// The number of products, for a batched kernel [default: 1]
+    #[arg(long, value_name = "N")]
+    pub batch: Option<usize>,
+}
+
+impl ProblemArgs {
+    pub fn problem(&self) -> Problem {
+        let problem = self.batch.into_iter().fold(self.shape.clone(), Problem::with_batch);
+        self.groups.iter().fold(problem, |problem, sizes| problem.with_groups(sizes))
+    }
+}
+
+/// Under another name, so that clap takes the whole list from one value.
+pub(crate) type GroupSizes = Vec<u64>;
+
+/// Takes `3,0,5`, also with spaces or in brackets, as Python prints a list.
+pub(crate) fn group_sizes(text: &str) -> Result<GroupSizes, String> {
+    let inner = text.trim().trim_start_matches(['[', '(']).trim_end_matches([']', ')']).trim().trim_end_matches(',');
+    let sizes: Vec<_> =
+        if inner.contains([',', ';']) { inner.split([',', ';']).collect() } else { inner.split_whitespace().collect() };
+    let size = |size: &str| size.trim().parse().map_err(|_| format!("{:?} is not a group's size", size.trim()));
+    sizes.into_iter().map(size).collect()
+}
+
+#[derive(clap::Args)]
+pub(crate) struct SourceArgs {
+    /// Use this hand-edited kernel, which keeps the generated entry point and parameters
+    #[arg(long, value_name = "FILE.cpp")]
+    pub source: Option<PathBuf>,
+    /// Look here too for the files that --source includes
+    #[arg(short = 'I', value_name = "DIR", requires = "source")]
+    pub include: Vec<PathBuf>,
+}
+
+impl SourceArgs {
+    pub fn load_options(&self) -> Result<LoadOptions> {
+        let Some(path) = &self.source else { return Ok(LoadOptions::new()) };
+        if let Some(missing) = self.include.iter().find(|directory| !directory.is_dir()) {
+            return Err(bad_input(format!("-I {}: there is no such directory", missing.display())));
+        }
+        let text = read_text(path, MAX_SOURCE_BYTES)?;
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let options = LoadOptions::new().source(name, text.trim_start_matches('\u{feff}'));
+        // The file is compiled elsewhere, so its own directory has to be named.
+        let beside = Path::new(".").join(path).with_file_name("");
+        Ok([&beside].into_iter().chain(&self.include).fold(options, LoadOptions::include_dir))
+    }
+}

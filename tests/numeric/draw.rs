@@ -1,0 +1,315 @@
+//! Random kernels and problems. A drawn spec need not be valid; the sweep keeps those that the validator passes.
+
+use fastrand::Rng;
+use gemm_dsl::ElementType::{Bf16, F16, F32, I8, I32, I64};
+use gemm_dsl::internal::Family;
+use gemm_dsl::{
+    Direction, ElementType, Expr, KernelSpec, LayoutKind, ListKind, Operand, PolicyKind, Role, Split, Tile, TileOrder,
+};
+use gemm_runtime::check::Problem;
+
+use crate::{PLAIN_LAYOUTS, Signature, gemm};
+
+/// Adds one feature to a spec.
+pub type Feature = fn(KernelSpec, &mut Rng) -> KernelSpec;
+
+const FLOATS: [ElementType; 3] = [F16, Bf16, F32];
+
+pub fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
+    choices[rng.usize(..choices.len())]
+}
+
+fn element(spec: &KernelSpec, name: &str) -> ElementType {
+    spec.argument(name).unwrap().element()
+}
+
+fn retyped(spec: KernelSpec, name: &str, element: ElementType) -> KernelSpec {
+    let old = *spec.argument(name).unwrap();
+    spec.input(name, old.role(), element).layout(name, old.layout())
+}
+
+/// Element types and layouts.
+pub fn matrices(rng: &mut Rng) -> KernelSpec {
+    let (half, float) = (pick(rng, &[F16, Bf16]), pick(rng, &FLOATS));
+    let (operands, result) = pick(rng, &[(half, float), (half, float), (F32, F32), (I8, I32)]);
+    let spec = gemm(operands, result).with_hf32(operands == F32 && rng.bool());
+    let c = pick(rng, &[LayoutKind::RowMajor, LayoutKind::RowMajor, LayoutKind::ColumnMajor]);
+    spec.layout("a", pick(rng, &PLAIN_LAYOUTS)).layout("b", pick(rng, &PLAIN_LAYOUTS)).layout("c", c)
+}
+
+pub fn fractal(spec: KernelSpec, rng: &mut Rng) -> KernelSpec {
+    spec.layout("b", pick(rng, &[LayoutKind::FractalNz, LayoutKind::FractalNzTransposed]))
+}
+
+/// Small tiles, so that small problems have many.
+pub fn tiles(spec: KernelSpec, rng: &mut Rng) -> KernelSpec {
+    let l1 = [(); 3].map(|()| 16 * rng.u32(1..=6));
+    let l0 = l1.map(|most| if rng.bool() { most } else { 16 * rng.u32(1..=most / 16) });
+    let spec = spec.with_l1(Tile::new(l1[0], l1[1], l1[2]));
+    if rng.bool() { spec } else { spec.with_l0(Tile::new(l0[0], l0[1], l0[2])) }
+}
+
+pub fn swizzle(spec: KernelSpec, rng: &mut Rng) -> KernelSpec {
+    let direction = pick(rng, &[Direction::Auto, Direction::Rows, Direction::Columns]);
+    spec.with_swizzle(TileOrder::identity(rng.u32(1..=4), direction).with_panel(pick(rng, &[0, 0, 1, 2, 3])))
+}
+
+pub fn aswt(spec: KernelSpec, _: &mut Rng) -> KernelSpec {
+    spec.with_swizzle(TileOrder::ASWT)
+}
+
+pub fn stages(spec: KernelSpec, rng: &mut Rng) -> KernelSpec {
+    let spec = spec.with_stages(rng.u32(1..=4)).with_l0_stages(rng.u32(1..=3));
+    let choices = [spec, spec.with_unit_flag(false), spec.with_l0c_stages(2)];
+    pick(rng, &choices)
+}
+
+pub fn depths(spec: KernelSpec, rng: &mut Rng) -> KernelSpec {
+    let k = spec.l1().k();
+    let spec = spec.with_a_stages(rng.u32(1..=3)).with_b_stages(rng.u32(1..=3));
+    spec.with_a_depth(k * rng.u32(1..=3)).with_b_depth(k * rng.u32(1..=3))
+}
+
+pub fn preload(spec: KernelSpec, _: &mut Rng) -> KernelSpec {
+    spec.with_policy(PolicyKind::Preload)
+}
+
+pub fn small(spec: KernelSpec, _: &mut Rng) -> KernelSpec {
+    spec.with_policy(PolicyKind::Small)
+}
+
+pub fn auto(spec: KernelSpec, _: &mut Rng) -> KernelSpec {
+    spec.with_policy(PolicyKind::Auto)
+}
+
+pub fn shuffle_k(spec: KernelSpec, _: &mut Rng) -> KernelSpec {
+    spec.with_shuffle_k(true)
+}
+
+pub fn bypass_l2(spec: KernelSpec, _: &mut Rng) -> KernelSpec {
+    spec.with_bypass_l2(true)
+}
+
+/// With a depth that some problems' k exceeds.
+pub fn resident(spec: KernelSpec, rng: &mut Rng) -> KernelSpec {
+    let (a, b, depth) = (spec.with_resident(Operand::A), spec.with_resident(Operand::B), 2 * spec.l1().k());
+    pick(rng, &[a, b, a.with_a_depth(depth), b.with_b_depth(depth)])
+}
+
+pub fn split_k(spec: KernelSpec, rng: &mut Rng) -> KernelSpec {
+    spec.with_split_k(rng.u32(2..=5))
+}
+
+pub fn stream_k(spec: KernelSpec, _: &mut Rng) -> KernelSpec {
+    spec.with_stream_k(true)
+}
+
+pub fn atomic(spec: KernelSpec, _: &mut Rng) -> KernelSpec {
+    spec.role("c", Role::InOut).with_epilogue(Expr::ACC + Expr::input("c")).with_atomic(true)
+}
+
+pub fn padding(spec: KernelSpec, rng: &mut Rng) -> KernelSpec {
+    spec.with_padding(pick(rng, &[256, 256, 16, 64, 24, 1]))
+}
+
+pub fn batched(spec: KernelSpec, _: &mut Rng) -> KernelSpec {
+    spec.with_batched(true)
+}
+
+pub fn split_m(spec: KernelSpec, rng: &mut Rng) -> KernelSpec {
+    let kind = pick(rng, &[ListKind::Counts, ListKind::Cumulative, ListKind::Sparse]);
+    spec.input("groups", Role::Groups(Split::M, kind), pick(rng, &[I32, I64]))
+}
+
+pub fn groups_along_k(spec: KernelSpec, rng: &mut Rng) -> KernelSpec {
+    let kind = pick(rng, &[ListKind::Counts, ListKind::Cumulative]);
+    spec.input("groups", Role::Groups(Split::K, kind), pick(rng, &[I32, I64]))
+}
+
+fn lists(spec: KernelSpec, mask: u8) -> KernelSpec {
+    let roles = [("a", Role::InList), ("b", Role::InList), ("c", Role::OutList)].into_iter().enumerate();
+    roles.filter(|(bit, _)| mask >> bit & 1 == 1).fold(spec, |spec, (_, (name, role))| spec.role(name, role))
+}
+
+pub fn some_lists(spec: KernelSpec, rng: &mut Rng) -> KernelSpec {
+    lists(spec, rng.u8(1..8))
+}
+
+pub fn unrelated(spec: KernelSpec, _: &mut Rng) -> KernelSpec {
+    lists(spec, 7)
+}
+
+/// What the bias table and Fixpipe can do, and its near misses.
+pub fn bias(spec: KernelSpec, rng: &mut Rng) -> KernelSpec {
+    let element = if element(&spec, "a") == I8 { I32 } else { pick(rng, &[F16, F32, F32, Bf16]) };
+    let along = if spec.argument("c").unwrap().layout().is_transposed() { Role::PerRow } else { Role::PerColumn };
+    let (sum, biased) = (Expr::ACC + Expr::input("bias"), spec.input("bias", along, element));
+    let choices = [biased.with_epilogue(sum), biased.with_epilogue(sum.relu()), spec.with_epilogue(Expr::ACC.relu())];
+    pick(rng, &choices)
+}
+
+/// A random expression that is never NaN, over random kinds of input.
+pub fn epilogue(mut spec: KernelSpec, rng: &mut Rng) -> KernelSpec {
+    let result = pick(rng, &[F16, Bf16, F32, F32, I8]);
+    spec = retyped(spec, "c", result);
+    let mut terms = vec![if element(&spec, "b") == I8 { Expr::ACC * (1.0 / 8192.0) } else { Expr::ACC }];
+    for name in ["x", "y", "z"].into_iter().take(rng.usize(..=3)) {
+        let role = pick(rng, &[Role::Scalar, Role::PerRow, Role::PerColumn, Role::PerElement]);
+        spec = spec.input(name, role, pick(rng, &[F16, Bf16, F32, F32, I32]));
+        if role == Role::PerElement {
+            spec = spec.layout(name, spec.argument("c").unwrap().layout());
+        }
+        terms.push(Expr::input(name));
+    }
+    if rng.u8(..4) == 0 && spec.argument("c").unwrap().role() == Role::Out {
+        spec = spec.role("c", Role::InOut);
+        terms.push(Expr::input("c"));
+    }
+    terms.extend(rng.bool().then(|| Expr::constant(rng.f32() * 4.0 - 2.0)));
+    terms.extend(rng.bool().then(|| terms[0]));
+    rng.shuffle(&mut terms);
+    let expression = terms.into_iter().reduce(|x, y| {
+        let (x, y) = (unary(x, rng), unary(y, rng));
+        pick(rng, &[x + y, y + x, x - y, y - x, x * y, y * x, x / (y.abs() + 0.5), x.min(y), x.max(y)])
+    });
+    let expression = unary(expression.unwrap(), rng);
+    spec.with_epilogue(if result == I8 { expression * 50.0 } else { expression })
+}
+
+fn unary(x: Expr, rng: &mut Rng) -> Expr {
+    let [low, high] = [-1.5, 2.0].map(Expr::constant);
+    let functions = [
+        -x,
+        x.abs(),
+        x.abs().sqrt(),
+        x.min(high).exp(),
+        x.relu(),
+        x.sigmoid(),
+        x.silu(),
+        x.gelu(),
+        x.tanh(),
+        x.clamp(low, high),
+    ];
+    if rng.bool() { x } else { pick(rng, &functions) }
+}
+
+pub fn w8a8(spec: KernelSpec, rng: &mut Rng) -> KernelSpec {
+    let spec = retyped(retyped(retyped(spec, "a", I8), "b", I8), "c", pick(rng, &[F16, Bf16]));
+    let spec = spec.input("channel", Role::PerColumn, pick(rng, &FLOATS)).input("token", Role::PerRow, F32);
+    let [channel, token, bias] = ["channel", "token", "bias"].map(Expr::input);
+    let choices = [
+        spec.with_epilogue(Expr::ACC * channel * token),
+        spec.input("bias", Role::PerColumn, I32).with_epilogue((Expr::ACC + bias) * channel * token),
+        spec.input("bias", Role::PerColumn, Bf16).with_epilogue(Expr::ACC * channel * token + bias),
+    ];
+    pick(rng, &choices)
+}
+
+pub fn w8a16(spec: KernelSpec, rng: &mut Rng) -> KernelSpec {
+    let spec = retyped(spec, "b", I8).input("channel", Role::PerColumn, pick(rng, &FLOATS));
+    let half = pick(rng, &[F16, Bf16]);
+    retyped(retyped(spec, "a", half), "c", half).with_epilogue(Expr::ACC * Expr::input("channel"))
+}
+
+pub fn gated(spec: KernelSpec, rng: &mut Rng) -> KernelSpec {
+    let (gate, up, limit) = (Expr::GATE, Expr::UP, Expr::input("limit"));
+    let limited = spec.input("limit", pick(rng, &[Role::Scalar, Role::PerRow]), F32);
+    let choices = [
+        spec.with_gated(gate.silu() * up),
+        spec.with_gated(up * gate.gelu()),
+        limited.with_gated(gate.min(limit).silu() * up.clamp(-limit.abs(), limit.abs())),
+    ];
+    pick(rng, &choices)
+}
+
+pub fn requantised(spec: KernelSpec, _: &mut Rng) -> KernelSpec {
+    retyped(spec, "c", I8).input("scales", Role::RowScales, F32)
+}
+
+/// A feature from each group, or none, in an order in which later ones can build on earlier ones.
+pub fn anything(spec: KernelSpec, rng: &mut Rng) -> KernelSpec {
+    let groups: &[(f32, &[Feature])] = &[
+        (0.6, &[batched, split_m, split_m, groups_along_k, unrelated]),
+        (0.2, &[some_lists]),
+        (0.2, &[fractal]),
+        (0.7, &[bias, epilogue, epilogue, w8a8, w8a16, atomic]),
+        (0.2, &[gated]),
+        (0.2, &[requantised]),
+        (0.8, &[tiles]),
+        (0.6, &[preload, preload, preload, small, auto]),
+        (0.5, &[swizzle, aswt]),
+        (0.4, &[stages]),
+        (0.3, &[depths]),
+        (0.3, &[shuffle_k]),
+        (0.5, &[resident, split_k, stream_k]),
+        (0.2, &[padding]),
+        (0.1, &[bypass_l2]),
+    ];
+    groups
+        .iter()
+        .fold(spec, |spec, (odds, features)| if rng.f32() < *odds { pick(rng, features)(spec, rng) } else { spec })
+}
+
+/// A length near the edges of fractals and tiles, or anywhere up to `most`.
+fn length(rng: &mut Rng, tile: u32, most: usize) -> usize {
+    let tile = tile as usize;
+    let edge = pick(rng, &[1, 2, 15, 16, 17, 31, 32, 33, tile - 1, tile, tile + 1, 2 * tile, 2 * tile + 1]);
+    match rng.u8(..24) {
+        0 => 0,
+        1..12 if edge <= most => edge,
+        _ => rng.usize(1..=most),
+    }
+}
+
+/// A problem that suits the kernel's family.
+pub fn problem(spec: &KernelSpec, rng: &mut Rng) -> Problem {
+    let (tile, family) = (spec.l1(), spec.design().unwrap().family);
+    let is_small = spec.policy() == PolicyKind::Small;
+    let count = if family == Family::Dense { 1 } else { pick(rng, &[1, 2, 3, 3, 5, 8]) };
+    // The reference is slow in a debug build, so the area is bounded, and its sides take turns at being long.
+    let area = 40_000 / count / spec.epilogue().nodes().len().min(4);
+    let sizes = |rng: &mut Rng| {
+        let most_rows = pick(rng, &[area.isqrt(), area.isqrt(), 24, area / 40]).max(1);
+        let m = length(rng, tile.m(), most_rows);
+        // A row with no columns has no scale, so requantisation refuses it.
+        let n = length(rng, tile.n(), (area / most_rows).min(600)).max(spec.argument("scales").is_some().into());
+        let k = length(rng, tile.k(), if is_small { 128 } else { (5 * tile.k() as usize).min(1100) });
+        [m, if spec.gated().is_some() { n.next_multiple_of(2) } else { n }, k]
+    };
+    let [m, n, k] = sizes(rng);
+    let mut shares = |most: usize| -> (Vec<u64>, usize) {
+        let shares: Vec<_> = (0..count).map(|_| pick(rng, &[0, 1, most, most / 2, most / 3 + 1]) as u64).collect();
+        let spare = if spec.arguments().iter().any(|argument| argument.is_list()) { 0 } else { pick(rng, &[0, 0, 3]) };
+        let total = shares.iter().sum::<u64>() as usize + spare;
+        (shares, total)
+    };
+    let mut problem = match family {
+        Family::Dense => Problem::new(m, n, k),
+        Family::Batched => Problem::new(m, n, k).with_batch(count),
+        Family::Unrelated => Problem::unrelated(&(0..count).map(|_| sizes(rng)).collect::<Vec<_>>()),
+        Family::Grouped(Split::M, _) => {
+            let (groups, m) = shares(m);
+            Problem::new(m, n, k).with_groups(&groups)
+        }
+        Family::Grouped(..) => {
+            let (groups, k) = shares(k);
+            Problem::new(m, n, k).with_groups(&groups)
+        }
+    };
+    if matches!(family, Family::Grouped(_, ListKind::Sparse)) {
+        let mut order: Vec<_> = (0..count).collect();
+        rng.shuffle(&mut order);
+        problem = problem.with_group_order(&order);
+    }
+    for argument in spec.arguments() {
+        let can_share = match family {
+            Family::Batched => !argument.is_written() && argument.role() != Role::Scalar,
+            Family::Grouped(Split::K, _) => argument.role() == Role::PerRow,
+            _ => false,
+        };
+        if can_share && rng.u8(..3) == 0 {
+            problem = problem.with_broadcast(argument.name());
+        }
+    }
+    problem.with_gap(pick(rng, &[0, 0, 1, 3, 16]))
+}

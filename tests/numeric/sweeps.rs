@@ -1,0 +1,93 @@
+//! Whatever validates must run clean. Each sweep draws a few kernels with some features, and many problems for each.
+
+use fastrand::Rng;
+use gemm_dsl::{KernelSpec, PolicyKind};
+use gemm_runtime::check::{Case, Fill};
+use gemm_runtime::{ErrorKind, LaunchOptions};
+
+use crate::Rig;
+use crate::draw::{self, *};
+
+const PROBLEMS: usize = 10;
+
+fn sweep(name: &str, kernels: u64, features: &[Feature]) {
+    let widening = std::env::var("ASCEND_GEMM_SWEEP").map_or(1, |times| times.parse().expect("a whole number"));
+    let first_seed = name.bytes().fold(0_u64, |seed, byte| seed.wrapping_mul(131).wrapping_add(byte.into()));
+    let failures = (0..kernels * widening).filter_map(|index| {
+        let mut rng = Rng::with_seed(first_seed.wrapping_add(index));
+        let specs =
+            std::iter::repeat_with(|| features.iter().fold(matrices(&mut rng), |spec, add| add(spec, &mut rng)));
+        let spec = specs.take(10_000).find(|spec| spec.validate().is_ok()).expect("some such kernel is valid");
+        exercise(&spec, &mut rng).err().map(|failure| format!("--- kernel {index}: {failure}\n{}", spec.to_toml()))
+    });
+    let failures: Vec<_> = failures.collect();
+    assert!(failures.is_empty(), "{} kernels failed\n{}", failures.len(), failures.join("\n"));
+}
+
+fn exercise(spec: &KernelSpec, rng: &mut Rng) -> Result<(), String> {
+    let rig = Rig::load(spec).map_err(|error| error.to_string())?;
+    let is_small = spec.policy() == PolicyKind::Small;
+    let (mut compared, mut undefined) = (0, 0);
+    for fill in [Fill::WholeNumbers, Fill::Random].into_iter().cycle().take(PROBLEMS) {
+        let problem = draw::problem(spec, rng);
+        let blocks = pick(rng, &[None, None, Some(1), Some(2), Some(3), Some(7), Some(20)]).filter(|_| !is_small);
+        let case = Case::new(spec, &problem, fill, rng.u64(..)).map_err(|error| format!("{problem}: {error}"))?;
+        match case.check(&rig.stream, &rig.kernel, LaunchOptions::new().blocks(blocks)) {
+            Ok(accuracy) => (compared, undefined) = (compared + accuracy.compared(), undefined + accuracy.undefined()),
+            // Only this policy may find a problem too large.
+            Err(error) if is_small && error.kind() == ErrorKind::Input && error.to_string().contains("small") => {}
+            Err(error) => return Err(format!("{problem}, blocks {blocks:?}: {error}")),
+        }
+    }
+    if compared > 100 * undefined {
+        Ok(())
+    } else {
+        Err(format!("{compared} elements were judged, and {undefined} not"))
+    }
+}
+
+macro_rules! sweeps {
+    ($($name:ident: $kernels:literal x [$($feature:ident),*];)*) => {$(
+        #[test]
+        fn $name() {
+            sweep(stringify!($name), $kernels, &[$($feature),*]);
+        }
+    )*};
+}
+
+sweeps! {
+    default_tiles: 4 x [];
+    tiles_stages_and_swizzles: 10 x [tiles, stages, swizzle];
+    aswt_swizzle: 2 x [tiles, aswt];
+    fractal_weights: 4 x [fractal, tiles];
+    bias_and_relu: 4 x [bias, tiles];
+    batches: 3 x [batched, bias, tiles];
+    padded: 4 x [padding, tiles];
+    run_time_tiles: 3 x [small];
+    auto_policy: 2 x [auto];
+
+    groups_of_rows: 4 x [split_m, bias, tiles];
+    groups_of_depth: 3 x [groups_along_k, tiles];
+    lists_of_rows: 3 x [split_m, some_lists, tiles, bypass_l2];
+    lists_of_depth: 2 x [groups_along_k, some_lists, tiles];
+    unrelated_products: 2 x [unrelated, tiles];
+
+    random_epilogues: 10 x [epilogue, tiles];
+    grouped_epilogues: 3 x [split_m, epilogue, tiles];
+    quantised_weights_and_activations: 3 x [w8a8, tiles];
+    quantised_weights: 3 x [w8a16, tiles];
+    gating: 2 x [gated, tiles];
+    requantisation: 2 x [requantised, tiles];
+    expert_layers: 2 x [split_m, w8a8, fractal, gated, requantised];
+
+    preloading: 4 x [tiles, preload, stages, shuffle_k];
+    preloading_across_groups: 2 x [split_m, tiles, preload];
+    separate_depths: 3 x [tiles, depths];
+    resident_operands: 3 x [tiles, resident];
+    split_along_k: 3 x [tiles, split_k];
+    streamed_along_k: 3 x [tiles, stream_k];
+    atomics: 2 x [atomic, tiles, split_k];
+
+    combinations: 10 x [anything];
+    more_combinations: 10 x [anything];
+}
