@@ -54,5 +54,6 @@ pub use stream::{Event, LaunchOptions, Stream};
 #[doc(hidden)]
 pub mod internal {
     pub use crate::ascend::{VendorCall, VendorTensor, shut_down, time_vendor_calls};
+    pub use crate::check::catalogue::{Sample, catalogue};
     pub use crate::doctor::{Finding, Needed, diagnose};
 }

@@ -9,6 +9,7 @@ mod draw;
 mod grouped;
 mod large;
 mod quantised;
+mod samples;
 mod sweeps;
 
 use gemm_dsl::{Argument, ElementType, KernelSpec, LayoutKind, ListKind, Role, Split};

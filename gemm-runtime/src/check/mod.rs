@@ -23,6 +23,7 @@
 //! ```
 
 mod bounds;
+pub(crate) mod catalogue;
 mod compare;
 mod frame;
 mod infer;
