@@ -16,7 +16,9 @@ pub(crate) fn kernel(kernel: &Kernel<'_>) -> TokenStream {
     });
     let setters = settings.iter().map(|setting| setter(setting, fields));
     let values = fields.iter().map(|Field { ident, ty, .. }| {
-        quote_spanned!(ty.span()=> <#ty as ::gemm_dsl::KernelArgument<'_>>::value(&self.#ident))
+        // `self` must have the hygiene of the method that declares it, which a type from another macro lacks.
+        let field = quote!(&self.#ident);
+        quote_spanned!(ty.span()=> <#ty as ::gemm_dsl::KernelArgument<'_>>::value(#field))
     });
     let checks = checks(kernel);
     quote! {
