@@ -43,7 +43,8 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> Result<()> {
-    let (spec, problem) = (args.spec.read()?, args.problem.problem().with_gap(args.gap));
+    let problem = args.problem.problem().with_gap(args.gap);
+    let spec = args.spec.read_for(&problem)?;
     let device = args.device.open()?;
     let (stream, kernel) = (device.stream()?, device.load_with(&spec, &args.source.load_options()?)?);
     let check = |fill| {

@@ -19,19 +19,19 @@ pub(crate) struct Args {
     /// Print the host-side launcher instead of the kernel
     #[arg(long)]
     launcher: bool,
-    /// Which kernel to print, counted from 0, where the policy chooses among several [default: 0]
+    /// Which kernel to print, counted from 0, where a table or the auto policy chooses among several [default: 0]
     #[arg(long, value_name = "N")]
     unit: Option<usize>,
 }
 
 pub(crate) fn run(args: Args) -> Result<()> {
-    let source = gemm_codegen::generate(&args.spec.read()?)?;
+    let source = gemm_codegen::generate_table(&args.spec.read_table()?)?;
     let (units, index) = (source.units(), args.unit.unwrap_or(0));
     let last = units.len() - 1;
     let unit =
         units.get(index).ok_or_else(|| bad_input(format!("--unit is {index}, but this spec's last is {last}")))?;
     if args.unit.is_none() && last > 0 {
-        note!("note: this policy chooses among {} kernels; --unit 0 to {last} prints each", units.len());
+        note!("note: a launch chooses among {} kernels; --unit 0 to {last} prints each", units.len());
     }
     say!("{}", if args.launcher { unit.launcher() } else { unit.text() }.trim_end());
     Ok(())

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use gemm_dsl::KernelSpec;
+use gemm_dsl::{KernelSpec, TuningTable};
 use gemm_runtime::check::Problem;
 use gemm_runtime::{Device, DeviceName, LoadOptions, Result, SimulatorOptions, Soc};
 
@@ -25,15 +25,29 @@ pub(crate) fn read_text(path: &Path, limit: usize) -> Result<String> {
 
 #[derive(clap::Args)]
 pub(crate) struct SpecArgs {
-    /// The kernel's spec, a TOML file
+    /// The kernel's spec or a tuning table, a TOML file
     #[arg(value_name = "SPEC", value_hint = clap::ValueHint::FilePath)]
     pub spec: PathBuf,
 }
 
 impl SpecArgs {
+    /// The file's one kernel.
     pub fn read(&self) -> Result<KernelSpec> {
+        let table = self.read_table()?;
+        if table.entries().len() > 0 {
+            return Err(bad_input(format!("{} is a tuning table, but this needs one kernel", self.spec.display())));
+        }
+        Ok(*table.fallback())
+    }
+
+    /// The kernel that the file gives for this problem.
+    pub fn read_for(&self, problem: &Problem) -> Result<KernelSpec> {
+        Ok(*self.read_table()?.spec_for(problem.shape()))
+    }
+
+    pub fn read_table(&self) -> Result<TuningTable> {
         let text = read_text(&self.spec, KernelSpec::MAX_TOML_BYTES)?;
-        KernelSpec::from_toml(&text).map_err(|error| {
+        TuningTable::from_toml(&text).map_err(|error| {
             let line = error.line().map(|line| format!(":{line}")).unwrap_or_default();
             bad_input(format!("{}{line}: {}", self.spec.display(), error.message()))
         })

@@ -37,4 +37,4 @@ mod vector;
 pub use host::ShapeError;
 #[doc(hidden)]
 pub use host::{Plan, Request};
-pub use source::{Source, Unit, generate};
+pub use source::{Source, Unit, generate, generate_table};

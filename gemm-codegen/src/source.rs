@@ -1,8 +1,9 @@
-//! The generator's result: one kernel, or the few that the auto policy chooses from.
+//! The generator's result: one kernel, or the few that a table or the auto policy chooses from.
 
 use std::fmt;
+use std::ops::Range;
 
-use gemm_dsl::{KernelSpec, PolicyKind, SpecError};
+use gemm_dsl::{KernelSpec, PolicyKind, SpecError, TuningTable};
 
 use crate::abi::{self, Parameter};
 use crate::blueprint::Blueprint;
@@ -11,28 +12,47 @@ use crate::print;
 
 /// Validates `spec` and prints it as Ascend C. This needs no device and no CANN.
 pub fn generate(spec: &KernelSpec) -> Result<Source, SpecError> {
-    spec.validate()?;
-    let blueprints = match spec.policy() {
-        PolicyKind::Auto => auto_variants(spec),
-        policy => vec![Blueprint::new(spec.name().into(), *spec, policy.has_run_time_tiles())?],
-    };
-    Ok(Source { spec: *spec, units: blueprints.into_iter().map(Unit::new).collect() })
+    generate_table(&TuningTable::new(*spec))
+}
+
+/// Prints every kernel of a table. The fallback's come first, and the others have a number after their name.
+pub fn generate_table(table: &TuningTable) -> Result<Source, SpecError> {
+    let (mut units, mut spans) = (Vec::new(), Vec::new());
+    for (index, spec) in table.specs().iter().enumerate() {
+        spec.validate()?;
+        let name = if index == 0 { spec.name().into() } else { format!("{}_{index}", spec.name()) };
+        let blueprints = match spec.policy() {
+            PolicyKind::Auto => auto_variants(&name, spec),
+            policy => vec![Blueprint::new(name, *spec, policy.has_run_time_tiles())?],
+        };
+        spans.push(units.len()..units.len() + blueprints.len());
+        units.extend(blueprints.into_iter().map(Unit::new));
+    }
+    Ok(Source { table: table.clone(), units, spans })
 }
 
 /// Generated Ascend C. It displays as the text of its kernels.
 #[derive(Clone, Debug)]
 pub struct Source {
-    spec: KernelSpec,
+    table: TuningTable,
     units: Vec<Unit>,
+    /// The units of each of the table's specs.
+    spans: Vec<Range<usize>>,
 }
 
 impl Source {
-    /// What this was generated from.
+    /// What this was generated from; of a table, its fallback.
     pub fn spec(&self) -> &KernelSpec {
-        &self.spec
+        self.table.fallback()
     }
 
-    /// The kernels, each of which is compiled alone. Only the auto policy has more than one.
+    /// The spec that serves `[m, n, k]`, and its units.
+    pub(crate) fn serving(&self, shape: [u64; 3]) -> (&KernelSpec, Range<usize>) {
+        let index = self.table.index_for(shape);
+        (&self.table.specs()[index], self.spans[index].clone())
+    }
+
+    /// The kernels, each of which is compiled alone. Only tables and the auto policy have more than one.
     pub fn units(&self) -> &[Unit] {
         &self.units
     }

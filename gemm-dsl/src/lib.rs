@@ -41,6 +41,7 @@ mod name;
 mod policy;
 mod spec;
 mod swizzle;
+mod table;
 mod tile;
 #[doc(hidden)]
 mod validate;
@@ -65,6 +66,7 @@ pub use spec::KernelSpec;
 pub use swizzle::{
     AswtSwizzle, AutoBands, BandDirection, ColumnBands, Direction, IdentitySwizzle, RowBands, Swizzle, TileOrder,
 };
+pub use table::TuningTable;
 pub use tile::{GemmShape, Tile, TileShape};
 pub use view::{Groups, In, InList, InOut, Out, OutList, PerColumn, PerElement, PerRow, RowScales};
 

@@ -7,7 +7,7 @@ use std::{fmt, panic, thread};
 
 use gemm_codegen::{Plan, Request, Source, Unit};
 use gemm_dsl::internal::Value;
-use gemm_dsl::{KernelSpec, Tile};
+use gemm_dsl::{KernelSpec, Tile, TuningTable};
 
 use crate::backend::{Compiler, Job, Program};
 use crate::cache::{Artifact, Cache};
@@ -93,7 +93,15 @@ impl Device {
 
     /// As [`load`](Self::load), with a hand-edited source or extra flags.
     pub fn load_with(&self, spec: &KernelSpec, options: &LoadOptions) -> Result<Module> {
-        let source = gemm_codegen::generate(spec)?;
+        self.load_source(gemm_codegen::generate(spec)?, options)
+    }
+
+    /// Loads every kernel of a table as one module. Each launch runs the one that serves its shape.
+    pub fn load_table(&self, table: &TuningTable) -> Result<Module> {
+        self.load_source(gemm_codegen::generate_table(table)?, &LoadOptions::new())
+    }
+
+    fn load_source(&self, source: Source, options: &LoadOptions) -> Result<Module> {
         let artifacts = compile(self.backend().compiler()?, self.cache(), &source, options)?;
         Module::open(self, source, options, artifacts)
     }

@@ -78,10 +78,11 @@ fn argument<'a>(spec: &'a KernelSpec, flag: &str, name: &str) -> Result<&'a Argu
 }
 
 pub(crate) fn run(args: Args) -> Result<()> {
-    let spec = args.spec.read()?;
-    let outputs = Outputs::plan(&spec, &args)?;
-    let inputs = inputs::read(&spec, &args)?;
-    let problem = Problem::of(&spec, &inputs, args.groups.as_deref())?;
+    let table = args.spec.read_table()?;
+    let outputs = Outputs::plan(table.fallback(), &args)?;
+    let inputs = inputs::read(table.fallback(), &args)?;
+    let problem = Problem::of(table.fallback(), &inputs, args.groups.as_deref())?;
+    let spec = *table.spec_for(problem.shape());
 
     let device = args.device.open()?;
     let stream = device.stream()?;

@@ -21,8 +21,8 @@ fn a_bad_spec_is_named_with_its_line() {
     desk.refuses("emit big.toml", "big.toml:2: 2 stages of the L1 tile need");
     desk.refuses("emit missing.toml", "cannot read missing.toml");
     desk.refuses("emit a.npy", "it is not UTF-8 text");
-    desk.write("long.toml", "#".repeat(100_000));
-    desk.refuses("emit long.toml", "it has more than 65536 bytes");
+    desk.write("long.toml", "#".repeat(600_000));
+    desk.refuses("emit long.toml", "it has more than 524288 bytes");
 }
 
 #[test]

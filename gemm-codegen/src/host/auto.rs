@@ -9,10 +9,10 @@ use crate::blueprint::Blueprint;
 use crate::source::Unit;
 
 /// The plain kernel comes first. A variant that the signature rules out is left out.
-pub(crate) fn auto_variants(spec: &KernelSpec) -> Vec<Blueprint> {
+pub(crate) fn auto_variants(name: &str, spec: &KernelSpec) -> Vec<Blueprint> {
     let plain = spec.with_policy(PolicyKind::Preload);
     let variants = [("", plain), ("_split", plain.with_split_k(2))];
-    let blueprint = |(suffix, variant)| Blueprint::new(format!("{}{suffix}", spec.name()), variant, true).ok();
+    let blueprint = |(suffix, variant)| Blueprint::new(format!("{name}{suffix}"), variant, true).ok();
     variants.into_iter().filter_map(blueprint).collect()
 }
 

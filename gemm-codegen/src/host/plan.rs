@@ -83,15 +83,17 @@ impl Source {
     /// `values` are in the order of the spec's arguments.
     #[doc(hidden)]
     pub fn plan(&self, values: &[Value<'_>], request: Request) -> Result<Plan, ShapeError> {
-        let kernel = &self.units()[0].blueprint;
-        let size = shapes::check(kernel, values)?;
+        let size = shapes::check(&self.units()[0].blueprint, values)?;
+        let (spec, span) = self.serving([size.m, size.n, size.k]);
+        let units = &self.units()[span.clone()];
+        let kernel = &units[0].blueprint;
         let cores = request.blocks.unwrap_or(request.cores);
         if !(1..=MAX_BLOCKS).contains(&cores) {
             reject!("a launch takes 1 to {MAX_BLOCKS} blocks, not {cores}");
         }
-        let choice = match (self.spec().policy(), request.tile) {
-            (PolicyKind::Small, tile) => small::choose(kernel, &size, cores, tile.or(self.spec().settings().l1))?,
-            (PolicyKind::Auto, None) => auto::choose(self.units(), &size, values, cores, request.cores),
+        let choice = match (spec.policy(), request.tile) {
+            (PolicyKind::Small, tile) => small::choose(kernel, &size, cores, tile.or(spec.settings().l1))?,
+            (PolicyKind::Auto, None) => auto::choose(units, &size, values, cores, request.cores),
             (PolicyKind::Auto, Some(tile)) => {
                 Choice { unit: 0, tile: checked_tile(&kernel.pipeline, tile)?, splits: 1 }
             }
@@ -100,14 +102,14 @@ impl Source {
                 reject!("the {} policy has its tile compiled in; small and auto take one at launch", policy.name())
             }
         };
-        let unit = &self.units()[choice.unit];
+        let unit = &units[choice.unit];
         if unit.is_mixed() && cores > request.cores {
             reject!(
                 "a kernel that uses vector cores would hang on {cores} blocks: the device has {} cube cores",
                 request.cores
             );
         }
-        let mut plan = fill(unit, choice, &size, values);
+        let mut plan = fill(unit, Choice { unit: span.start + choice.unit, ..choice }, &size, values);
         match size_launch(unit, &mut plan, request) {
             Some(()) => Ok(plan),
             None => reject!(

@@ -86,6 +86,13 @@ impl<'a> Entry<'a> {
         self.value.as_table().map(|table| Table::new(self.text, table)).ok_or_else(|| self.expected("a table"))
     }
 
+    /// The members of a `[[key]]` array, each under this key and on its own line.
+    pub fn tables(self) -> Result<Vec<Self>> {
+        let members =
+            self.value.as_array().ok_or_else(|| self.expected("a list of tables, each under a [[header]]"))?;
+        Ok(members.iter().map(|member| Self { offset: member.span().start, value: member.get_ref(), ..self }).collect())
+    }
+
     pub fn string(self) -> Result<&'a str> {
         self.value.as_str().map(str::trim).ok_or_else(|| self.expected("text in quotes"))
     }

@@ -9,7 +9,7 @@ mod write;
 
 use std::fmt;
 
-use crate::KernelSpec;
+use crate::{KernelSpec, TuningTable};
 
 /// The version of the format that this release writes, and the newest that it reads.
 const VERSION: u32 = 1;
@@ -55,8 +55,8 @@ impl fmt::Display for SpecFileError {
 impl std::error::Error for SpecFileError {}
 
 impl KernelSpec {
-    /// The most bytes that [`from_toml`](Self::from_toml) reads.
-    pub const MAX_TOML_BYTES: usize = 64 * 1024;
+    /// The most bytes that a spec file or a tuning table can have.
+    pub const MAX_TOML_BYTES: usize = 512 * 1024;
 
     /// Reads a spec file, and validates it.
     ///
@@ -77,10 +77,11 @@ impl KernelSpec {
     /// # Ok::<(), gemm_dsl::SpecFileError>(())
     /// ```
     pub fn from_toml(text: &str) -> Result<Self> {
-        if text.len() > Self::MAX_TOML_BYTES {
-            return Err(SpecFileError::new(format!("a spec file can have at most {} bytes", Self::MAX_TOML_BYTES)));
+        let table = TuningTable::from_toml(text)?;
+        if table.entries().len() > 0 {
+            return Err(SpecFileError::new("this file has a kernel for each of some shapes: read it as a TuningTable"));
         }
-        read::spec(text)
+        Ok(*table.fallback())
     }
 
     /// Prints the spec file. Settings that were never set are left out.
@@ -91,6 +92,22 @@ impl KernelSpec {
     /// Prints the settings as `#[kernel(..)]` attributes, one to a line, to put on a struct with these arguments.
     pub fn to_attributes(&self) -> String {
         write::attributes(self)
+    }
+}
+
+impl TuningTable {
+    /// Reads a spec file with a `[[tuned]]` table for each entry, if it has any, and validates every kernel.
+    pub fn from_toml(text: &str) -> Result<Self> {
+        let limit = KernelSpec::MAX_TOML_BYTES;
+        if text.len() > limit {
+            return Err(SpecFileError::new(format!("a spec file can have at most {limit} bytes")));
+        }
+        read::table(text)
+    }
+
+    /// Prints the fallback's spec file, then the entries.
+    pub fn to_toml(&self) -> String {
+        write::table(self)
     }
 }
 

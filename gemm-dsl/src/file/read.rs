@@ -5,15 +5,16 @@ use toml::de::{DeTable, DeValue};
 use super::entry::{Choice, Entry, Table, whole_number};
 use super::{Result, SpecFileError, VERSION, arguments, parse_expr};
 use crate::spec::Settings;
-use crate::{ArchKind, Direction, Expr, KernelSpec, Operand, PolicyKind, Tile, TileOrder};
+use crate::{ArchKind, Direction, Expr, KernelSpec, Operand, PolicyKind, Tile, TileOrder, TuningTable};
 
 const DEFAULT_NAME: &str = "matmul";
 const DEFAULT_PADDING: u32 = 256;
 
 const KEYS: &[&str] = &[
     "version", "name", "arch", "l1", "l0", "policy", "swizzle", "padding", "hf32", "batched", "epilogue", "gated",
-    "args",
+    "args", "tuned",
 ];
+const TUNED_KEYS: &[&str] = &["shape", "l1", "l0", "policy", "swizzle", "padding"];
 const POLICY_KEYS: &[&str] = &[
     "kind",
     "stages",
@@ -46,7 +47,7 @@ pub(super) const DIRECTIONS: &[Choice<Direction>] = &[
     (&["columns", "column", "cols"], Direction::Columns),
 ];
 
-pub(super) fn spec(text: &str) -> Result<KernelSpec> {
+pub(super) fn table(text: &str) -> Result<TuningTable> {
     let document = DeTable::parse(text).map_err(|error| {
         let unplaced = SpecFileError::new(format!("this is not valid TOML: {}", error.message()));
         error.span().map_or(unplaced.clone(), |span| unplaced.at(text, span.start))
@@ -54,12 +55,31 @@ pub(super) fn spec(text: &str) -> Result<KernelSpec> {
     let top = Table::new(text, document.get_ref());
     // Before the keys, since a newer format may have keys that this one lacks.
     top.read("version", check_version)?;
-    if let Some((key, entry)) = POLICY_KEYS.iter().find_map(|key| Some(key).zip(top.get(key))) {
+    let (top, policy) = with_policy(top, KEYS)?;
+    let tuned = top.read("tuned", Entry::tables)?.unwrap_or_default();
+    tuned.into_iter().try_fold(TuningTable::new(spec(&top, &policy)?), add_entry)
+}
+
+/// A table that holds only `keys`, and the table of its policy.
+fn with_policy<'a>(table: Table<'a>, keys: &[&str]) -> Result<(Table<'a>, Table<'a>)> {
+    if let Some((key, entry)) = POLICY_KEYS.iter().find_map(|key| Some(key).zip(table.get(key))) {
         return Err(entry.error(format!("`{key}` goes in the policy: `policy = {{ {key} = .. }}`")));
     }
-    let top = top.holding(KEYS)?;
-    let policy = top.read("policy", |entry| below_header(entry.table_or("kind")?)?.holding(POLICY_KEYS))?;
-    let policy = policy.unwrap_or_default();
+    let table = table.holding(keys)?;
+    let policy = table.read("policy", |entry| below_header(entry.table_or("kind")?)?.holding(POLICY_KEYS))?;
+    Ok((table, policy.unwrap_or_default()))
+}
+
+fn add_entry(table: TuningTable, entry: Entry<'_>) -> Result<TuningTable> {
+    let (own, policy) = with_policy(entry.table()?, TUNED_KEYS)?;
+    let shape = own.read("shape", tile)?.ok_or_else(|| entry.error("a tuned kernel needs its `shape = [m, n, k]`"))?;
+    let spec = table.fallback().scheduled_like(&settings(table.fallback(), &own, &policy)?);
+    table
+        .with_entry([shape.m, shape.n, shape.k].map(|size| size as usize), spec)
+        .map_err(|error| own.get(error.subject()).or_else(|| policy.get(error.subject())).unwrap_or(entry).error(error))
+}
+
+fn spec(top: &Table<'_>, policy: &Table<'_>) -> Result<KernelSpec> {
     let args = top.read("args", Entry::table)?.unwrap_or_default();
 
     let mut spec = KernelSpec::new(top.read("name", Entry::string)?.unwrap_or(DEFAULT_NAME));
@@ -72,7 +92,7 @@ pub(super) fn spec(text: &str) -> Result<KernelSpec> {
         spec = spec.with_argument(argument);
         declared.push((argument, entry));
     }
-    let spec = spec.with_settings(settings(&spec, &top, &policy)?);
+    let spec = spec.with_settings(settings(&spec, top, policy)?);
 
     spec.validate().map(|()| spec).map_err(|error| {
         let subject = error.subject();

@@ -6,7 +6,7 @@ use super::entry::spelling;
 use super::read::{ARCHES, DIRECTIONS, OPERANDS, POLICIES};
 use super::{VERSION, arguments};
 use crate::spec::Settings;
-use crate::{Direction, Expr, KernelSpec, Tile, TileOrder};
+use crate::{Direction, Expr, KernelSpec, Tile, TileOrder, TuningTable};
 
 /// A setting's value in each language.
 struct Spelt {
@@ -17,15 +17,30 @@ struct Spelt {
 /// Settings that were set, under their keys.
 type Section = Vec<(&'static str, Spelt)>;
 
+pub(super) fn table(table: &TuningTable) -> String {
+    let entry = |([m, n, k], spec): ([usize; 3], &KernelSpec)| {
+        let mut lines = vec!["\n[[tuned]]".into(), format!("shape = [{m}, {n}, {k}]")];
+        lines.extend(schedule(spec));
+        lines.join("\n") + "\n"
+    };
+    toml(table.fallback()) + &table.entries().map(entry).collect::<String>()
+}
+
+fn pair((key, value): &(&str, Spelt)) -> String {
+    format!("{} = {}", if *key == "policy" { "kind" } else { key }, value.toml)
+}
+
+/// The lines in which tuned kernels differ.
+fn schedule(spec: &KernelSpec) -> Vec<String> {
+    let [tiles, policy, _] = sections(spec.settings());
+    let policy = (!policy.is_empty()).then(|| format!("policy = {}", inline_table(policy.iter().map(pair).collect())));
+    tiles.iter().map(pair).chain(policy).collect()
+}
+
 pub(super) fn toml(spec: &KernelSpec) -> String {
-    let pair =
-        |(key, value): &(&str, Spelt)| format!("{} = {}", if *key == "policy" { "kind" } else { key }, value.toml);
-    let [shape, policy, arithmetic] = sections(spec.settings());
+    let [.., arithmetic] = sections(spec.settings());
     let mut lines = vec![format!("version = {VERSION}"), format!("name = {}", string(spec.name()))];
-    lines.extend(shape.iter().map(pair));
-    if !policy.is_empty() {
-        lines.push(format!("policy = {}", inline_table(policy.iter().map(pair).collect())));
-    }
+    lines.extend(schedule(spec));
     lines.extend(arithmetic.iter().map(pair));
     lines.push("\n[args]".into());
     for argument in spec.arguments() {
@@ -52,7 +67,7 @@ fn sections(settings: &Settings) -> [Section; 3] {
         }};
     }
     sections! {
-        [arch: |arch| word(spelling(ARCHES, arch), arch.name()), l1: tile, l0: tile, swizzle: tile_order, padding: plain]
+        [l1: tile, l0: tile, swizzle: tile_order, padding: plain]
         [
             policy: |kind| word(spelling(POLICIES, kind), format!("{kind:?}")),
             stages: plain, a_stages: plain, b_stages: plain, a_depth: plain, b_depth: plain, l0_stages: plain,
@@ -60,7 +75,10 @@ fn sections(settings: &Settings) -> [Section; 3] {
             resident: |operand| word(spelling(OPERANDS, operand), spelling(OPERANDS, operand)),
             split_k: plain, stream_k: plain, atomic: plain, bypass_l2: plain
         ]
-        [hf32: plain, batched: plain, epilogue: expression, gated: expression]
+        [
+            arch: |arch| word(spelling(ARCHES, arch), arch.name()),
+            hf32: plain, batched: plain, epilogue: expression, gated: expression
+        ]
     }
 }
 

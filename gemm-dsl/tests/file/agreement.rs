@@ -91,10 +91,10 @@ agree! {
     bypass_l2 = true
     "#,
     #[derive(Kernel)]
-    #[kernel(arch = AtlasA2, l1 = GemmShape<64, 64, 64>, swizzle = IdentitySwizzle<2, ColumnBands, 8>)]
+    #[kernel(l1 = GemmShape<64, 64, 64>, swizzle = IdentitySwizzle<2, ColumnBands, 8>)]
     #[kernel(policy = Preload, a_stages = 3, b_stages = 2, a_depth = 64, b_depth = 128, l0_stages = 4, l0c_stages = 2,
              shuffle_k = true, split_k = 4, stream_k = false, atomic = true, bypass_l2 = true)]
-    #[kernel(hf32 = true, batched = true, epilogue = acc + c)]
+    #[kernel(arch = AtlasA2, hf32 = true, batched = true, epilogue = acc + c)]
     struct Deep<'a> { a: In<'a, f32>, b: In<'a, f32>, c: InOut<'a, f32> }
 }
 

@@ -4,6 +4,7 @@ mod agreement;
 mod expressions;
 mod mistakes;
 mod spellings;
+mod tables;
 
 use gemm_dsl::KernelSpec;
 

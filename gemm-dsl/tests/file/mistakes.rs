@@ -52,7 +52,7 @@ fn mistakes_in_the_arguments() {
 
 #[test]
 fn sizes_past_the_limits_are_refused() {
-    assert!(refusal(&format!("{ARGS}{}", " ".repeat(KernelSpec::MAX_TOML_BYTES))).contains("at most 65536 bytes"));
+    assert!(refusal(&format!("{ARGS}{}", " ".repeat(KernelSpec::MAX_TOML_BYTES))).contains("at most 524288 bytes"));
     assert!(refusal(&format!("l1 = {}", "[".repeat(60_000))).contains("not valid TOML"));
     let scalars: String =
         (0..100).map(|index| format!("s{index} = {{ type = \"f32\", per = \"launch\" }}\n")).collect();

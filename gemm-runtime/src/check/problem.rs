@@ -79,6 +79,11 @@ impl Problem {
         self.k
     }
 
+    /// `[m, n, k]`.
+    pub fn shape(&self) -> [usize; 3] {
+        [self.m, self.n, self.k]
+    }
+
     /// The size of each group, if there are groups.
     pub fn groups(&self) -> Option<&[u64]> {
         self.groups.as_deref()
