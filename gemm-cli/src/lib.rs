@@ -3,11 +3,14 @@
 #[macro_use]
 mod output;
 
+mod bench;
 mod check;
+mod doctor;
 mod emit;
 mod files;
 mod options;
 mod run;
+mod shapes;
 
 use std::fmt::Display;
 use std::process::ExitCode;
@@ -36,6 +39,8 @@ enum Command {
     Emit(emit::Args),
     Run(run::Args),
     Check(check::Args),
+    Doctor(doctor::Args),
+    Bench(bench::Args),
     /// Print a script that completes this command in a shell
     #[command(after_help = "Example:\n  source <(ascend-gemm completions bash)")]
     Completions {
@@ -51,8 +56,13 @@ pub fn main() -> ExitCode {
         Command::Emit(args) => emit::run(args),
         Command::Run(args) => run::run(args),
         Command::Check(args) => check::run(args),
+        Command::Doctor(args) => doctor::run(args),
+        Command::Bench(args) => bench::run(args),
         Command::Completions { shell } => completions(shell),
     };
+    if let Err(error) = gemm_runtime::internal::shut_down() {
+        note!("warning: {error}");
+    }
     let Err(error) = outcome else { return ExitCode::SUCCESS };
     note!("error: {error}");
     ExitCode::from(match error.kind() {

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use gemm_dsl::{KernelSpec, TuningTable};
 use gemm_runtime::check::Problem;
+pub(crate) use gemm_runtime::internal::parse_group_sizes as group_sizes;
 use gemm_runtime::{Device, DeviceName, LoadOptions, Result, SimulatorOptions, Soc};
 
 use crate::bad_input;
@@ -99,15 +100,6 @@ impl ProblemArgs {
 
 /// Under another name, so that clap takes the whole list from one value.
 pub(crate) type GroupSizes = Vec<u64>;
-
-/// Takes `3,0,5`, also with spaces or in brackets, as Python prints a list.
-pub(crate) fn group_sizes(text: &str) -> Result<GroupSizes, String> {
-    let inner = text.trim().trim_start_matches(['[', '(']).trim_end_matches([']', ')']).trim().trim_end_matches(',');
-    let sizes: Vec<_> =
-        if inner.contains([',', ';']) { inner.split([',', ';']).collect() } else { inner.split_whitespace().collect() };
-    let size = |size: &str| size.trim().parse().map_err(|_| format!("{:?} is not a group's size", size.trim()));
-    sizes.into_iter().map(size).collect()
-}
 
 #[derive(clap::Args)]
 pub(crate) struct SourceArgs {

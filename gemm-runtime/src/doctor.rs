@@ -1,7 +1,7 @@
 //! What this machine offers, item by item. Each is looked for in the way that a launch would.
 
-use std::fs;
 use std::path::Path;
+use std::{fmt, fs};
 
 use crate::cache::Cache;
 use crate::cann::{Bisheng, Toolkit};
@@ -14,59 +14,50 @@ const DRIVER_VERSION_FILE: &str = "/usr/local/Ascend/driver/version.info";
 pub struct Finding {
     /// Its name.
     pub item: String,
-    /// Which devices cannot work without it.
-    pub needed: Needed,
+    /// Whether the device that was asked about cannot work without it.
+    pub needed: bool,
     /// What was found, or what is wrong and what to do.
     pub outcome: Result<String>,
 }
 
-/// Which devices need an item.
-#[derive(Clone, Copy, Debug)]
-pub enum Needed {
-    /// None: it only helps.
-    Never,
-    /// Every NPU.
-    ByNpus,
-    /// One device.
-    By(DeviceName),
-}
-
-impl Needed {
-    /// Whether `device` is among them.
-    pub fn by(self, device: DeviceName) -> bool {
-        match self {
-            Self::Never => false,
-            Self::ByNpus => device != DeviceName::Simulator,
-            Self::By(name) => name == device,
-        }
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (verdict, text) = match &self.outcome {
+            Ok(found) => ("ok", found.clone()),
+            Err(error) => (if self.needed { "MISSING" } else { "absent" }, error.to_string()),
+        };
+        write!(f, "{verdict:<9}{:<15}{}", self.item, text.trim().replace('\n', &format!("\n{:24}", "")))
     }
 }
 
-/// Looks for everything, and opens each NPU.
-pub fn diagnose() -> Vec<Finding> {
+/// Looks for everything. Of the NPUs it opens only `device`, or the first: that takes seconds, and memory on each.
+pub fn diagnose(device: DeviceName) -> Vec<Finding> {
     let finding = |item: &str, needed, outcome| Finding { item: item.into(), needed, outcome };
+    let on_npu = device != DeviceName::Simulator;
     let host_compiler = gemm_sim::Compiler::find().map(|compiler| compiler.identity().to_owned());
     let cache = Cache::from_env().probe().map(|root| root.display().to_string()).map_err(|error| {
         Error::environment(format!("{error}. Kernels will be compiled anew each time; set ASCEND_GEMM_CACHE"))
     });
     let toolkit = Toolkit::find();
     let after_cann = |error| if toolkit.is_ok() { error } else { Error::environment("comes with CANN") };
-    let count = ascend::device_count().map_err(after_cann);
-    let mut findings = vec![
-        finding("host compiler", Needed::By(DeviceName::Simulator), host_compiler.map_err(Error::from)),
-        finding("cache", Needed::Never, cache),
-        finding("CANN", Needed::ByNpus, toolkit.clone().map(|toolkit| toolkit.to_string())),
-        finding("bisheng", Needed::ByNpus, Bisheng::find().map(|bisheng| bisheng.describe()).map_err(after_cann)),
+    let acl = ascend::device_count().map_err(after_cann).and_then(describe_count);
+    let npu = if on_npu { device } else { DeviceName::Npu(0) };
+    let chip = match &acl {
+        Ok(_) => {
+            Device::open(npu, Default::default()).map(|npu| format!("{}, {} cube cores", npu.soc(), npu.cube_cores()))
+        }
+        Err(_) => Err(Error::environment("is reached through ACL")),
+    };
+    vec![
+        finding("host compiler", !on_npu, host_compiler.map_err(Error::from)),
+        finding("cache", false, cache),
+        finding("CANN", on_npu, toolkit.clone().map(|toolkit| toolkit.to_string())),
+        finding("bisheng", on_npu, Bisheng::find().map(|bisheng| bisheng.describe()).map_err(after_cann)),
         // A container may have a working driver without this file, so ACL has the last word.
-        finding("driver", Needed::Never, driver(Path::new(DRIVER_VERSION_FILE))),
-        finding("ACL", Needed::ByNpus, count.clone().and_then(describe_count)),
-    ];
-    for name in (0..count.unwrap_or(0)).map(DeviceName::Npu) {
-        let device = Device::open(name, Default::default());
-        let outcome = device.map(|device| format!("{}, {} cube cores", device.soc(), device.cube_cores()));
-        findings.push(finding(&name.to_string(), Needed::By(name), outcome));
-    }
-    findings
+        finding("driver", false, driver(Path::new(DRIVER_VERSION_FILE))),
+        finding("ACL", on_npu, acl),
+        finding(&npu.to_string(), on_npu, chip),
+    ]
 }
 
 fn describe_count(count: u32) -> Result<String> {

@@ -27,6 +27,7 @@ mod arguments;
 #[allow(unsafe_code)]
 mod ascend;
 mod backend;
+mod bench;
 mod buffer;
 mod cache;
 mod cann;
@@ -53,7 +54,9 @@ pub use stream::{Event, LaunchOptions, Stream};
 /// What the command line needs besides. None of it is a stable interface.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::ascend::{VendorCall, VendorTensor, shut_down, time_vendor_calls};
+    pub use crate::ascend::shut_down;
+    pub use crate::bench::{MAX_SHAPE_LIST_BYTES, NamedProblem, parse_group_sizes, parse_shape_list};
+    pub use crate::bench::{Timing, Workload, vendor_operator};
     pub use crate::check::catalogue::{Sample, catalogue};
-    pub use crate::doctor::{Finding, Needed, diagnose};
+    pub use crate::doctor::{Finding, diagnose};
 }

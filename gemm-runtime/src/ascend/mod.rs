@@ -19,7 +19,7 @@ pub(crate) use self::context::device_count;
 pub use self::context::shut_down;
 use self::memory::DeviceMemory;
 use self::queue::AclStream;
-pub use self::vendor::{VendorCall, VendorTensor, time_vendor_calls};
+pub(crate) use self::vendor::{VendorCall, VendorTensor, time_vendor_calls};
 use crate::backend::{Backend, Compiler, Job, Memory, Program, Queue};
 use crate::cache::Artifact;
 use crate::cann::{Bisheng, LIBRARY_FILE};
@@ -32,7 +32,7 @@ pub(crate) struct Ascend {
     soc: Soc,
     timeout_ms: i32,
     compiler: OnceLock<Result<Bisheng>>,
-    sync_address: OnceLock<Result<u64>>,
+    sync_address: OnceLock<u64>,
 }
 
 /// The entry point of a kernel library, which is never unloaded.
@@ -80,8 +80,11 @@ impl Backend for Ascend {
             })?;
             acl::symbol(&[library], &format!("{}_launch", job.entry))?
         };
-        let sync_address =
-            if job.mixed { self.sync_address.get_or_init(|| self.context.acl.sync_address()).clone()? } else { 0 };
+        let sync_address = match self.sync_address.get() {
+            _ if !job.mixed => 0,
+            Some(&known) => known,
+            None => self.context.acl.sync_address().map(|address| *self.sync_address.get_or_init(|| address))?,
+        };
         Ok(Box::new(Launcher { function, sync_address }))
     }
 

@@ -40,8 +40,7 @@ functions!(GroupedMatmul {
 
 /// A dense tensor that fills a buffer from its start.
 #[derive(Debug)]
-#[allow(missing_docs)]
-pub struct VendorTensor<'a> {
+pub(crate) struct VendorTensor<'a> {
     pub buffer: &'a Buffer,
     /// The logical shape.
     pub dims: Vec<usize>,
@@ -51,8 +50,7 @@ pub struct VendorTensor<'a> {
 
 /// One call of `aclnnMatmul`, or of `aclnnGroupedMatmulV4` if it has groups.
 #[derive(Debug)]
-#[allow(missing_docs)]
-pub struct VendorCall<'a> {
+pub(crate) struct VendorCall<'a> {
     pub a: VendorTensor<'a>,
     pub b: VendorTensor<'a>,
     pub c: VendorTensor<'a>,
@@ -77,7 +75,7 @@ struct Descriptors {
 }
 
 /// The device time of `calls`, run back to back. Executors and workspace are made before the clock starts.
-pub fn time_vendor_calls(stream: &Stream, calls: &[VendorCall]) -> Result<Duration> {
+pub(crate) fn time_vendor_calls(stream: &Stream, calls: &[VendorCall]) -> Result<Duration> {
     let _entered = stream.device().npu()?.context.enter()?;
     let mut libraries = vec![acl::open_first(&["libnnopbase.so"])?];
     let split = ["libopapi.so", "libopapi_nn.so", "libopapi_transformer.so"].map(|name| acl::open_first(&[name]));
@@ -98,8 +96,8 @@ pub fn time_vendor_calls(stream: &Stream, calls: &[VendorCall]) -> Result<Durati
     let submitted = prepared.iter().try_for_each(|call| {
         stream.with_queue(|queue: &mut AclStream| {
             let address = if call.workspace_bytes == 0 { ptr::null_mut() } else { workspace.address() as *mut c_void };
-            // SAFETY: the executor is fresh, and the workspace is as large as it asked for.
             queue.submit(|_, handle| {
+                // SAFETY: the executor is fresh, and the workspace is as large as it asked for.
                 acl::check(call.name, unsafe { (call.run)(address, call.workspace_bytes, call.executor, handle) })
             })
         })

@@ -53,6 +53,11 @@ impl Operands {
         })
     }
 
+    /// The buffer of the spec's argument at `index`, if that is a matrix and no list.
+    pub(crate) fn matrices(&self, index: usize) -> Option<&Buffer> {
+        if let Operand::Matrices(buffer, _) = &self.operands[index] { Some(buffer) } else { None }
+    }
+
     /// Waits for the stream, and gives the outputs as logical tensors.
     pub fn download(&self, stream: &Stream) -> Result<Tensors> {
         stream.synchronize()?;

@@ -117,7 +117,7 @@ fn arguments_are_matched_by_name_and_type() -> Result<()> {
         (operands()?.matrix("c", &b, (3, 5)), "c is given as a read-only f16 matrix"),
         (operands()?.matrix_mut("c", &mut wide, (3, 5)), "c is given as a writable f32 matrix"),
         (operands()?.matrix_mut("c", &mut untyped, (4, 5)), "c: a row-major 4x5 matrix needs"),
-        (operands()?.matrix_mut("c", &mut c, (5, 3)), "5x3"),
+        (operands()?.matrix_mut("c", &mut c, (5, 3)), "`a` has 3 rows and `c` has 5 rows"),
     ] {
         assert_error(stream.launch(&gemm, arguments), Input, words);
     }

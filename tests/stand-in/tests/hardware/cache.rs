@@ -113,6 +113,6 @@ fn a_full_or_unwritable_cache_costs_only_a_warning() -> Result<()> {
     // Permissions would not stop root, but nobody can make a directory below a file.
     let below_a_file = toolkit.root().join("bisheng.log/cache");
     assert!(passed(this_test(&toolkit).env("ASCEND_GEMM_CACHE", below_a_file).output()).contains("cannot be kept in"));
-    assert!(!passed(this_test(&toolkit).output()).contains("warning"));
+    assert!(!passed(this_test(&toolkit).output()).contains("warning:"));
     Ok(())
 }

@@ -23,8 +23,8 @@ fn a_failure_of_any_call_is_reported_and_can_be_retried() {
             ("aclrtSetDevice", 507_033, Environment, "could not be set up"),
             ("aclrtSetDevice", 107_001, Environment, "ASCEND_RT_VISIBLE_DEVICES"),
             ("aclrtSetDeviceSatMode", 123_456, Environment, "see CANN's log"),
-            ("aclrtSetCurrentContext", 107_002, Input, "no valid context"),
             ("aclrtGetDevice", 107_002, Input, "no valid context"),
+            ("aclrtSetCurrentContext", 107_002, Input, "no valid context"),
             ("aclGetDeviceCapability", 507_008, Environment, "SoC could not be identified"),
             ("aclrtCreateStream", 207_000, Environment, "lacks the feature"),
             ("rtGetC2cCtrlAddr", 207_000, Environment, "lacks the feature"),
@@ -98,7 +98,12 @@ fn a_kernel_that_outlasts_the_timeout_keeps_its_memory() {
         assert_error(slow.download(&c), WrongKernel, "waited 50 ms");
         assert_error(round_trip(&hung, &gemm), WrongKernel, "may still be running");
         drop(hung);
-        assert_eq!((control.calls("aclrtDestroyStreamForce"), control.calls("aclrtFree")), (1, 0));
+        assert_eq!((control.calls("aclrtDestroyStream"), control.calls("aclrtFree")), (0, 0));
+        // A stream that holds no memory has no reason to stay, but the plain call would wait for its work.
+        let idle = device.stream()?;
+        idle.record()?;
+        drop(idle);
+        assert_eq!((control.calls("aclrtDestroyStreamForce"), control.calls("aclrtDestroyStream")), (1, 0));
 
         control.hold(false);
         let late = (0..1000).find_map(|_| slow.download(&c).ok());

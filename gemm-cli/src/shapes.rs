@@ -1,0 +1,38 @@
+//! The arguments of the commands that take several shapes.
+
+use std::path::PathBuf;
+
+use gemm_runtime::Result;
+use gemm_runtime::check::Problem;
+use gemm_runtime::internal::{MAX_SHAPE_LIST_BYTES, NamedProblem, parse_group_sizes, parse_shape_list};
+
+use crate::options::{GroupSizes, ProblemArgs, read_text};
+
+#[derive(clap::Args)]
+pub(crate) struct ShapesArgs {
+    /// The sizes: a is MxK and b is KxN. It can be repeated
+    #[arg(long, value_name = "MxNxK")]
+    shape: Vec<Problem>,
+    /// The size of each group, such as 3,0,5, for every --shape
+    #[arg(long, value_name = "SIZES", value_parser = parse_group_sizes, allow_hyphen_values = true, requires = "shape")]
+    groups: Option<GroupSizes>,
+    /// The number of products of a batched kernel, for every --shape [default: 1]
+    #[arg(long, value_name = "N", requires = "shape")]
+    batch: Option<usize>,
+    /// A table with the columns m, n and k, and perhaps name, groups and batch
+    #[arg(long, value_name = "FILE.csv", conflicts_with_all = ["shape", "groups", "batch"])]
+    shapes: Option<PathBuf>,
+}
+
+impl ShapesArgs {
+    /// Empty if neither `--shape` nor `--shapes` is given.
+    pub fn problems(&self) -> Result<Vec<NamedProblem>> {
+        if let Some(path) = &self.shapes {
+            let text = read_text(path, MAX_SHAPE_LIST_BYTES)?;
+            return parse_shape_list(&text).map_err(|error| error.context(path.display()));
+        }
+        let one =
+            |shape: &Problem| ProblemArgs { shape: shape.clone(), groups: self.groups.clone(), batch: self.batch };
+        Ok(self.shape.iter().map(|shape| NamedProblem { name: None, problem: one(shape).problem() }).collect())
+    }
+}

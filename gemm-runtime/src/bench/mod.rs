@@ -1,0 +1,136 @@
+//! Times kernels on an NPU, with device events around back-to-back launches.
+//!
+//! Launches rotate through copies of the operands, so that none finds its inputs left in L2 by the one before.
+
+mod shapes;
+
+use std::num::NonZero;
+use std::time::Duration;
+
+use gemm_dsl::internal::Family;
+use gemm_dsl::{KernelSpec, LayoutKind, Split, Tile};
+
+pub use self::shapes::{MAX_SHAPE_LIST_BYTES, NamedProblem, parse_group_sizes, parse_shape_list};
+use crate::ascend::{VendorCall, VendorTensor, time_vendor_calls};
+use crate::check::{Case, Fill, Operands, Problem};
+use crate::{Error, LaunchOptions, Module, Result, Stream};
+
+/// Timed rounds. One more comes first, to warm up.
+const ROUNDS: usize = 3;
+
+/// The time of one launch, in each of the rounds.
+#[derive(Clone, Copy, Debug)]
+#[allow(missing_docs)]
+pub struct Timing {
+    pub fastest: Duration,
+    pub median: Duration,
+    pub slowest: Duration,
+}
+
+/// Random operands of one problem on an NPU. They serve every kernel with the spec's signature.
+#[derive(Debug)]
+pub struct Workload<'a> {
+    stream: &'a Stream,
+    spec: KernelSpec,
+    problem: Problem,
+    copies: Vec<Operands>,
+    launches: usize,
+    next: usize,
+}
+
+impl<'a> Workload<'a> {
+    /// Launches in a round, unless the user asks for another number.
+    pub const LAUNCHES: NonZero<u16> = NonZero::new(20).unwrap();
+
+    /// Uploads copies until they add up to twice the L2 cache, or every launch has its own.
+    pub fn new(stream: &'a Stream, spec: &KernelSpec, problem: &Problem, launches: NonZero<u16>) -> Result<Self> {
+        if stream.device().is_simulator() {
+            return Err(Error::input("only an NPU can be timed; `ascend-gemm profile` estimates a time without one"));
+        }
+        let (case, launches) = (Case::new(spec, problem, Fill::Random, 0)?, usize::from(launches.get()));
+        let bytes: usize = case.tensors().values().map(|tensor| tensor.bytes().len()).sum();
+        let wanted = (2 * stream.device().soc().l2_bytes() as usize).div_ceil(bytes.max(1));
+        let copies = (0..wanted.min(launches * (ROUNDS + 1))).map(|_| case.upload(stream)).collect::<Result<_>>()?;
+        Ok(Self { stream, spec: *spec, problem: problem.clone(), copies, launches, next: 0 })
+    }
+
+    /// Times a kernel. It does not look at the results.
+    pub fn time(&mut self, kernel: &Module, blocks: Option<u32>, tile: Option<Tile>) -> Result<Timing> {
+        let stream = self.stream;
+        let options = || tile.into_iter().fold(LaunchOptions::new().blocks(blocks), LaunchOptions::tile);
+        if kernel.requirements(&self.copies[0].arguments(), &options())?.blocks() == 0 {
+            return Err(Error::input(format!("{} has no result, so there is nothing to time", self.problem)));
+        }
+        self.rounds(|copies, turns| {
+            let start = stream.record()?;
+            turns.iter().try_for_each(|&turn| copies[turn].launch(stream, kernel, options()))?;
+            let end = stream.record()?;
+            stream.synchronize()?;
+            end.elapsed_since(&start)
+        })
+    }
+
+    /// Times the bare product, with no epilogue, by the operator that [`vendor_operator`] names.
+    pub fn time_vendor(&mut self) -> Result<Timing> {
+        vendor_operator(&self.spec)?;
+        let (stream, spec, problem) = (self.stream, self.spec, self.problem.clone());
+        let family = spec.design()?.family;
+        let sizes: Vec<i64> = problem.groups().unwrap_or_default().iter().map(|&size| size as i64).collect();
+        let list = stream.upload_bytes(gemm_dsl::ElementType::I64, bytemuck::cast_slice(&sizes))?;
+        let (m, n, k) = (problem.m(), problem.n(), problem.k());
+        let stacks = match family {
+            Family::Batched => [Some(problem.batch()); 3],
+            Family::Grouped(Split::M, _) => [None, Some(sizes.len()), None],
+            Family::Grouped(..) => [None, None, Some(sizes.len())],
+            _ => [None; 3],
+        };
+        self.rounds(|copies, turns| {
+            let call = |&turn: &usize| {
+                let tensor = |index: usize, sides: [usize; 2]| VendorTensor {
+                    buffer: copies[turn].matrices(index).expect("the vendor's operator takes no lists"),
+                    dims: stacks[index].into_iter().chain(sides).collect(),
+                    transposed: spec.arguments()[index].layout().is_transposed(),
+                };
+                let list = VendorTensor { buffer: &list, dims: vec![sizes.len()], transposed: false };
+                let groups = if let Family::Grouped(split, _) = family { Some((list, split)) } else { None };
+                VendorCall {
+                    a: tensor(0, [m, k]),
+                    b: tensor(1, [k, n]),
+                    c: tensor(2, [m, n]),
+                    groups,
+                    hf32: spec.is_hf32(),
+                }
+            };
+            time_vendor_calls(stream, &turns.iter().map(call).collect::<Vec<_>>())
+        })
+    }
+
+    /// `round` runs one launch on each of the copies that it is told, and gives the time of them all.
+    fn rounds(&mut self, mut round: impl FnMut(&mut [Operands], &[usize]) -> Result<Duration>) -> Result<Timing> {
+        let mut times = [Duration::ZERO; ROUNDS + 1];
+        for time in &mut times {
+            let turns: Vec<_> = (self.next..).take(self.launches).map(|turn| turn % self.copies.len()).collect();
+            self.next += self.launches;
+            *time = round(&mut self.copies, &turns)? / self.launches as u32;
+        }
+        let [_warm_up, mut timed @ ..] = times;
+        timed.sort();
+        Ok(Timing { fastest: timed[0], median: timed[ROUNDS / 2], slowest: timed[ROUNDS - 1] })
+    }
+}
+
+/// The vendor's operator that multiplies this kernel's very operands, or why there is none.
+pub fn vendor_operator(spec: &KernelSpec) -> Result<&'static str> {
+    let [a, b, c] = [0, 1, 2].map(|index| spec.arguments()[index]);
+    let transposed = (a.layout().is_transposed(), b.layout().is_transposed());
+    let needs = match spec.design()?.family {
+        _ if [a, b, c].iter().any(|x| x.element() != a.element()) || !a.element().is_float() => "one float type",
+        _ if [a, b, c].iter().any(|x| x.is_list() || x.layout().is_fractal()) => "single, unpacked tensors",
+        _ if c.layout() != LayoutKind::RowMajor || spec.gated().is_some() => "a row-major c of n columns",
+        Family::Grouped(Split::M, _) if transposed.0 => "a row-major a",
+        Family::Grouped(Split::K, _) if transposed != (true, false) => "a column-major a and a row-major b",
+        Family::Grouped(..) => return Ok("aclnnGroupedMatmulV4"),
+        _ => return Ok("aclnnMatmul"),
+    };
+    Err(Error::input(format!("the vendor's operator is timed only on {needs}")))
+}
