@@ -3,7 +3,7 @@
 use std::num::NonZero;
 use std::path::PathBuf;
 
-use gemm_dsl::{Argument, ElementType, KernelSpec, Role, Split};
+use gemm_dsl::{Argument, ElementType, KernelSpec, Role, Split, TuningTable};
 use gemm_runtime::check::Problem;
 use gemm_runtime::internal::{NamedProblem, Timing, Workload, vendor_operator};
 use gemm_runtime::{ErrorKind, Result};
@@ -27,7 +27,7 @@ const DEFAULT_SHAPES: [[usize; 3]; 5] =
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// The kernel's spec, a TOML file [default: an f16 product with the default settings]
+    /// The kernel's spec or a tuning table, a TOML file [default: an f16 product with the default settings]
     #[arg(value_name = "SPEC", value_hint = clap::ValueHint::FilePath)]
     spec: Option<PathBuf>,
     #[command(flatten)]
@@ -48,7 +48,9 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> Result<()> {
-    let spec = args.spec.map_or_else(|| Ok(plain_product()), |spec| SpecArgs { spec }.read())?;
+    let table =
+        args.spec.map_or_else(|| Ok(TuningTable::new(plain_product())), |spec| SpecArgs { spec }.read_table())?;
+    let spec = *table.fallback();
     let mut rows = args.shapes.problems()?;
     if rows.is_empty() {
         rows.extend(DEFAULT_SHAPES.map(|[m, n, k]| NamedProblem { name: None, problem: Problem::new(m, n, k) }));
@@ -57,7 +59,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
     if device.is_simulator() {
         return Err(bad_input("bench times an NPU: give --device npu:0. Without one, `profile` estimates a time"));
     }
-    let (stream, kernel) = (device.stream()?, device.load_with(&spec, &args.source.load_options()?)?);
+    let (stream, load_options) = (device.stream()?, args.source.load_options()?);
     let operator = vendor_operator(&spec).unwrap_or("vendor");
     if !args.json {
         say!("{} on {device}; results are not checked", spec.name());
@@ -67,6 +69,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
     for NamedProblem { name, problem } in &rows {
         let label = name.iter().fold(problem.to_string(), |shape, name| format!("{shape} ({})", name.escape_debug()));
         let in_row = |error: gemm_runtime::Error| error.context(&label);
+        let kernel = device.load_with(table.spec_for(problem.shape()), &load_options)?;
         let mut workload = Workload::new(&stream, &spec, problem, args.launches).map_err(in_row)?;
         let ours = workload.time(&kernel, args.blocks, None).map_err(in_row)?;
         // Our own times are still worth having where the vendor's operator is missing or declines.
@@ -86,7 +89,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
         }
         results.push(json!({
             "name": name,
-            "shape": [problem.m(), problem.n(), problem.k()],
+            "shape": problem.shape(),
             "groups": problem.groups(),
             "batch": problem.batch(),
             "ours": microseconds(&ours),

@@ -10,6 +10,7 @@ mod emit;
 mod files;
 mod options;
 mod run;
+mod selftest;
 mod shapes;
 
 use std::fmt::Display;
@@ -40,6 +41,7 @@ enum Command {
     Run(run::Args),
     Check(check::Args),
     Doctor(doctor::Args),
+    Selftest(selftest::Args),
     Bench(bench::Args),
     /// Print a script that completes this command in a shell
     #[command(after_help = "Example:\n  source <(ascend-gemm completions bash)")]
@@ -57,6 +59,7 @@ pub fn main() -> ExitCode {
         Command::Run(args) => run::run(args),
         Command::Check(args) => check::run(args),
         Command::Doctor(args) => doctor::run(args),
+        Command::Selftest(args) => selftest::run(args),
         Command::Bench(args) => bench::run(args),
         Command::Completions { shell } => completions(shell),
     };

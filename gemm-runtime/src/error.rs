@@ -71,6 +71,12 @@ impl Error {
         self.0.acl_code
     }
 
+    /// Whether this is a wait that gave up on a kernel.
+    #[doc(hidden)]
+    pub fn may_still_be_running(&self) -> bool {
+        self.0.acl_code == Some(crate::ascend::STREAM_TIMED_OUT)
+    }
+
     /// The rule that the kernel broke, if the simulator found one.
     pub fn fault(&self) -> Option<&Fault> {
         self.0.fault.as_ref()

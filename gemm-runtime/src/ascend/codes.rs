@@ -4,7 +4,7 @@ use crate::{Error, ErrorKind};
 
 pub(super) const ALREADY_INITIALISED: i32 = 100_002;
 pub(super) const FEATURE_UNSUPPORTED: i32 = 207_000;
-pub(super) const STREAM_TIMED_OUT: i32 = 507_046;
+pub(crate) const STREAM_TIMED_OUT: i32 = 507_046;
 
 /// Whether the device itself has ended a kernel, so that it touches its buffers no more.
 pub(super) fn is_core_fault(code: i32) -> bool {

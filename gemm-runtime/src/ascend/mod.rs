@@ -14,6 +14,7 @@ use std::env;
 use std::sync::{Arc, OnceLock};
 
 use self::acl::Handle;
+pub(crate) use self::codes::STREAM_TIMED_OUT;
 use self::context::Context;
 pub(crate) use self::context::device_count;
 pub use self::context::shut_down;

@@ -1,0 +1,163 @@
+//! `ascend-gemm selftest`: every kernel family on a device and on the simulator, with a report to attach to a bug.
+
+use std::env::consts::{ARCH, OS};
+use std::path::PathBuf;
+
+use gemm_runtime::check::{Case, Fill, Tensors};
+use gemm_runtime::internal::{Sample, catalogue, diagnose};
+use gemm_runtime::{Device, DeviceName, Error, ErrorKind, LaunchOptions, Precompiler, Result, SimulatorOptions};
+
+use crate::bad_input;
+use crate::options::DeviceArgs;
+use crate::output::Destination;
+
+const EXAMPLES: &str = "\
+Examples:
+  ascend-gemm selftest --compile-only
+  ascend-gemm selftest --device npu:0
+  ascend-gemm selftest --device npu:0 --only grouped_m --only w8a8";
+
+const FILLS: [Fill; 2] = [Fill::WholeNumbers, Fill::Random];
+
+/// Run every kernel family on a device and on the simulator, compare them, and write a report
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    device: DeviceArgs,
+    /// Only build the kernels with bisheng, which needs CANN but no NPU
+    #[arg(long, conflicts_with_all = ["device", "soc"])]
+    compile_only: bool,
+    /// Test just this kernel. It can be repeated
+    #[arg(long, value_name = "NAME")]
+    only: Vec<String>,
+    /// Where to write the report
+    #[arg(long, value_name = "FILE", default_value = "ascend-gemm-selftest.txt")]
+    report: PathBuf,
+}
+
+enum Subject {
+    Bisheng,
+    Simulator(Device),
+    Npu { npu: Device, simulator: Device },
+}
+
+pub(crate) fn run(args: Args) -> Result<()> {
+    let samples = chosen(&args.only)?;
+    let destination = Destination::new(&args.report)?;
+    let subject = Subject::open(&args)?;
+    let (title, device) = match &subject {
+        Subject::Bisheng => ("bisheng alone; no kernel is run".into(), DeviceName::Simulator),
+        Subject::Simulator(device) => (format!("{device} alone; no NPU is used"), device.name()),
+        Subject::Npu { npu, .. } => (format!("{npu} and the simulator"), npu.name()),
+    };
+    let mut report = format!("ascend-gemm {} on {OS} {ARCH}: self-test of {title}\n", env!("CARGO_PKG_VERSION"));
+    say!("{report}");
+    diagnose(device).iter().for_each(|finding| report += &format!("\n{finding}"));
+    report += "\n\n";
+
+    let save = |text: String| destination.stage(|file| file.write_all(text.as_bytes()))?.commit();
+    let (mut passed, mut failures, mut details) = (0, Vec::new(), String::new());
+    for sample @ Sample { spec, problem, blocks } in &samples {
+        let name = sample.name();
+        // If the process dies or is stopped, the report still says where.
+        save(format!("{report}{:<8}{name} was begun, and did not end\n{details}", "?"))?;
+        let outcome = subject.test(sample);
+        let line = match &outcome {
+            Ok(remark) => format!("{:<8}{name:<24}{remark}", "ok"),
+            Err(error) => format!("{:<8}{name:<24}{}", "FAILED", error.to_string().lines().next().unwrap_or_default()),
+        };
+        say!("{line}");
+        report += &format!("{line}\n");
+        let Err(error) = outcome else {
+            passed += 1;
+            continue;
+        };
+        let blocks = blocks.map(|blocks| format!(", {blocks} blocks")).unwrap_or_default();
+        details += &format!("\n== {name} on {problem}{blocks}\n{error}\n\n{}", spec.to_toml());
+        failures.push(error.kind());
+        if error.may_still_be_running() {
+            details += "\nThe test stopped here, because this kernel may still occupy the device.\n";
+            break;
+        }
+    }
+
+    let summary = format!("{passed} of {} kernels passed", samples.len());
+    save(format!("{report}\n{summary}\n{details}"))?;
+    let summary = format!("{summary}; the report is in {}", args.report.display());
+    match failures.first() {
+        Some(_) if failures.contains(&ErrorKind::Kernel) => Err(Error::new(ErrorKind::Kernel, summary)),
+        Some(_) => Err(Error::new(ErrorKind::Environment, summary)),
+        None => {
+            say!("\n{summary}");
+            Ok(())
+        }
+    }
+}
+
+fn chosen(names: &[String]) -> Result<Vec<Sample>> {
+    let mut samples = catalogue();
+    let known: Vec<_> = samples.iter().map(Sample::name).collect();
+    if let Some(name) = names.iter().find(|name| !known.contains(&name.as_str())) {
+        return Err(bad_input(format!("there is no kernel {name:?}; the kernels are {}", known.join(", "))));
+    }
+    samples.retain(|sample| names.is_empty() || names.iter().any(|name| name == sample.name()));
+    Ok(samples)
+}
+
+impl Subject {
+    /// A missing compiler is one error here, not one for each kernel.
+    fn open(args: &Args) -> Result<Self> {
+        if args.compile_only {
+            return Precompiler::for_npu().to_bytes(&[]).map(|_| Self::Bisheng);
+        }
+        let device = args.device.open()?;
+        Precompiler::for_device(device.name()).to_bytes(&[])?;
+        if device.is_simulator() {
+            return Ok(Self::Simulator(device));
+        }
+        Ok(Self::Npu { simulator: Device::simulator_with(SimulatorOptions::new().soc(device.soc()))?, npu: device })
+    }
+
+    fn test(&self, sample: &Sample) -> Result<String> {
+        match self {
+            Self::Bisheng => Precompiler::for_npu().to_bytes(&[sample.spec]).map(|_| "compiled".into()),
+            Self::Simulator(simulator) => checked_outputs(simulator, sample).map(|_| "within tolerance".into()),
+            Self::Npu { npu, simulator } => match (checked_outputs(npu, sample), checked_outputs(simulator, sample)) {
+                (Ok(real), Ok(simulated)) => {
+                    let [whole, random] = [0, 1].map(|fill| differences(&real[fill], &simulated[fill]));
+                    Ok(format!("unlike the simulator: {whole} on whole numbers, {random} on random inputs"))
+                }
+                (Err(error), Ok(_)) => Err(error.context("only on the NPU")),
+                (Err(error), Err(_)) => Err(error.context("on the NPU, and the simulator failed too")),
+                (Ok(_), Err(error)) => Err(error.context("only on the simulator")),
+            },
+        }
+    }
+}
+
+/// The outputs for each fill, once they have been held against the reference.
+fn checked_outputs(device: &Device, Sample { spec, problem, blocks }: &Sample) -> Result<Vec<Tensors>> {
+    // A fault ends its stream, so each kernel has its own.
+    let (stream, kernel) = (device.stream()?, device.load(spec)?);
+    let run = |fill| {
+        let case = Case::new(spec, problem, fill, 0)?;
+        let mut operands = case.upload(&stream)?;
+        let blocks = blocks.map(|blocks| blocks.min(device.cube_cores()));
+        operands.launch(&stream, &kernel, LaunchOptions::new().blocks(blocks))?;
+        let outputs = operands.download(&stream)?;
+        case.compare(&outputs).map(|_| outputs)
+    };
+    FILLS.into_iter().map(run).collect()
+}
+
+/// How many elements have other bits, out of how many.
+fn differences(real: &Tensors, simulated: &Tensors) -> String {
+    let pairs = || {
+        real.values().zip(simulated.values()).flat_map(|(real, simulated)| {
+            let size = real.element().size();
+            real.bytes().chunks(size).zip(simulated.bytes().chunks(size))
+        })
+    };
+    format!("{}/{}", pairs().filter(|(real, simulated)| real != simulated).count(), pairs().count())
+}
