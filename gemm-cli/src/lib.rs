@@ -9,6 +9,7 @@ mod doctor;
 mod emit;
 mod files;
 mod options;
+mod profile;
 mod run;
 mod selftest;
 mod shapes;
@@ -40,6 +41,7 @@ enum Command {
     Emit(emit::Args),
     Run(run::Args),
     Check(check::Args),
+    Profile(profile::Args),
     Doctor(doctor::Args),
     Selftest(selftest::Args),
     Bench(bench::Args),
@@ -58,6 +60,7 @@ pub fn main() -> ExitCode {
         Command::Emit(args) => emit::run(args),
         Command::Run(args) => run::run(args),
         Command::Check(args) => check::run(args),
+        Command::Profile(args) => profile::run(args),
         Command::Doctor(args) => doctor::run(args),
         Command::Selftest(args) => selftest::run(args),
         Command::Bench(args) => bench::run(args),

@@ -38,6 +38,7 @@ mod error;
 mod module;
 #[allow(unsafe_code)]
 mod precompiled;
+pub mod profile;
 mod simulator;
 mod stream;
 

@@ -13,21 +13,29 @@ pub(crate) const L0C_FRACTAL: u64 = 1024;
 
 /// A queue of instructions. Pipes run at the same time, and even one pipe overlaps its own instructions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Pipe {
+#[non_exhaustive]
+pub enum Pipe {
+    /// The scalar unit, which issues every instruction.
     S,
+    /// The vector unit.
     V,
+    /// The cube.
     M,
+    /// Moves from L1 to L0.
     Mte1,
+    /// Reads of GM.
     Mte2,
+    /// Writes to GM from UB or L1.
     Mte3,
+    /// Writes to GM from L0C.
     Fix,
 }
 
 impl Pipe {
     /// In the order of the header's `pipe_t`.
-    pub const ALL: [Self; 7] = [Self::S, Self::V, Self::M, Self::Mte1, Self::Mte2, Self::Mte3, Self::Fix];
+    pub(crate) const ALL: [Self; 7] = [Self::S, Self::V, Self::M, Self::Mte1, Self::Mte2, Self::Mte3, Self::Fix];
 
-    pub fn exists_on(self, kind: CoreKind) -> bool {
+    pub(crate) fn exists_on(self, kind: CoreKind) -> bool {
         match self {
             Self::S | Self::Mte2 | Self::Mte3 => true,
             Self::V => kind == CoreKind::Vector,

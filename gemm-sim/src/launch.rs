@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{Error, Memory, Program, Region, Report, Soc};
+use crate::{Error, Estimate, EstimateOptions, Memory, Program, Region, Report, Soc};
 
 /// How far a launch has come. The total is not known in advance, but a GEMM needs about m * n * k multiply-adds.
 #[derive(Clone, Copy, Debug)]
@@ -123,5 +123,10 @@ impl<'a> Launch<'a> {
     /// Runs the kernel to its end or to its first fault. No process is left behind either way.
     pub fn run(&self) -> Result<Report, Error> {
         crate::engine::run(self)
+    }
+
+    /// Estimates the kernel's time on the device. Only scalar reads touch GM, and races are not looked for.
+    pub fn estimate(&self, options: EstimateOptions) -> Result<Estimate, Error> {
+        crate::timing::estimate(self, options)
     }
 }

@@ -15,12 +15,17 @@ mod region;
 mod report;
 mod soc;
 mod stream;
+mod timing;
 mod values;
 
 pub use error::Error;
+pub use hardware::Pipe;
 pub use host::{Compiler, KernelType, Parameter, Program, Source};
 pub use launch::{Launch, Progress};
 pub use memory::{Allocation, Memory};
 pub use region::Region;
 pub use report::{Core, CoreKind, Fault, FaultKind, Report, SourceLine};
 pub use soc::Soc;
+#[doc(hidden)]
+pub use timing::Fitted;
+pub use timing::{CoreTime, Estimate, EstimateOptions, LoadCost, Span};

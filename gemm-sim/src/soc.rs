@@ -1,4 +1,4 @@
-//! The Atlas A2 and A3 chips. They share one core design and differ in core count, clock and L2.
+//! The Atlas A2 and A3 chips. They share one core design and differ in core count, clock, L2 and HBM.
 
 use std::fmt;
 use std::str::FromStr;
@@ -12,28 +12,35 @@ pub struct Soc {
     cube_cores: u32,
     clock_mhz: u32,
     l2_mib: u32,
+    hbm_gb_per_second: u32,
 }
 
-const fn soc(name: &'static str, cube_cores: u32, clock_mhz: u32, l2_mib: u32) -> Soc {
-    Soc { name, cube_cores, clock_mhz, l2_mib }
+const fn soc(name: &'static str, cube_cores: u32, clock_mhz: u32, l2_mib: u32, hbm_gb_per_second: u32) -> Soc {
+    Soc { name, cube_cores, clock_mhz, l2_mib, hbm_gb_per_second }
 }
 
-const DEFAULT: Soc = soc("910B3", 20, 1800, 192);
+/// What was measured on two chips, in GB/s. Those with 192 MiB of L2 are given the first.
+const HBM_910B1: u32 = 1450;
+const HBM_910B4_1: u32 = 1280;
+/// Huawei's nominal figure. 5.0 TB/s was measured into L1.
+const L2_BYTES_PER_SECOND: f64 = 5.2e12;
+
+const DEFAULT: Soc = soc("910B3", 20, 1800, 192, HBM_910B1);
 
 // From CANN 8.1's platform_config files, but for the 910B4-1's clock, which is the one that its profiles report.
 const SOCS: &[Soc] = &[
-    soc("910B1", 24, 1850, 192),
-    soc("910B2", 24, 1800, 192),
-    soc("910B2C", 24, 1800, 192),
+    soc("910B1", 24, 1850, 192, HBM_910B1),
+    soc("910B2", 24, 1800, 192, HBM_910B1),
+    soc("910B2C", 24, 1800, 192, HBM_910B1),
     DEFAULT,
-    soc("910B4", 20, 1500, 96),
-    soc("910B4-1", 20, 1650, 168),
-    soc("910_9362", 20, 1500, 168),
-    soc("910_9372", 20, 1800, 192),
-    soc("910_9381", 24, 1800, 192),
-    soc("910_9382", 24, 1800, 192),
-    soc("910_9391", 24, 1850, 192),
-    soc("910_9392", 24, 1850, 192),
+    soc("910B4", 20, 1500, 96, HBM_910B4_1),
+    soc("910B4-1", 20, 1650, 168, HBM_910B4_1),
+    soc("910_9362", 20, 1500, 168, HBM_910B4_1),
+    soc("910_9372", 20, 1800, 192, HBM_910B1),
+    soc("910_9381", 24, 1800, 192, HBM_910B1),
+    soc("910_9382", 24, 1800, 192, HBM_910B1),
+    soc("910_9391", 24, 1850, 192, HBM_910B1),
+    soc("910_9392", 24, 1850, 192, HBM_910B1),
 ];
 
 impl Soc {
@@ -65,6 +72,21 @@ impl Soc {
     /// The capacity of the shared L2 cache in bytes.
     pub fn l2_bytes(&self) -> u64 {
         u64::from(self.l2_mib) << 20
+    }
+
+    /// The bandwidth of HBM that the timing model allows, which is one that was measured, not the nominal one.
+    pub fn hbm_bytes_per_second(&self) -> f64 {
+        f64::from(self.hbm_gb_per_second) * 1e9
+    }
+
+    /// The bandwidth of L2 that the timing model allows all cores together.
+    pub fn l2_bytes_per_second(&self) -> f64 {
+        L2_BYTES_PER_SECOND
+    }
+
+    /// The peak of all cube cores together, on inputs of this size. `hf32` counts for four-byte inputs.
+    pub fn multiply_adds_per_second(&self, element_bytes: usize, hf32: bool) -> f64 {
+        crate::timing::macs_per_cycle(element_bytes as u64, hf32) * f64::from(self.cube_cores * self.clock_mhz) * 1e6
     }
 }
 

@@ -190,3 +190,16 @@ pub fn with_planned_values<R>(spec: &KernelSpec, problem: &Problem, visit: impl 
 pub fn group_entries(spec: &KernelSpec, problem: &Problem) -> Result<Vec<i64>> {
     Ok(Frame::new(spec, problem)?.group_entries())
 }
+
+/// The problem's multiply-adds, and the bytes of `a`, `b` and `c` that take part in them.
+pub(crate) fn least_work(spec: &KernelSpec, problem: &Problem) -> Result<(f64, f64)> {
+    let frame = Frame::new(spec, problem)?;
+    let parts = || frame.parts.iter().filter(|part| part.m > 0 && part.n > 0 && part.k > 0);
+    let bytes = |argument: &Argument| {
+        let sides = parts().map(|part| frame.sides(argument, part));
+        let each = sides.map(|(rows, columns)| rows as f64 * columns as f64 * argument.element().size() as f64);
+        each.fold(0.0, |all, one| if frame.is_shared(argument) { one.max(all) } else { one + all })
+    };
+    let multiply_adds = parts().fold(0.0, |sum, part| sum + part.m as f64 * part.n as f64 * part.k as f64);
+    Ok((multiply_adds, spec.arguments()[..3].iter().map(bytes).sum()))
+}

@@ -1,0 +1,49 @@
+//! The time that cube peak and memory bandwidth allow, from the problem's sizes alone.
+
+use gemm_dsl::KernelSpec;
+
+use crate::check::{Problem, least_work};
+use crate::{Result, Soc};
+
+/// A time that no kernel with a given signature can beat on a problem. It leaves out the launch.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Bound {
+    soc: Soc,
+    cube_us: f64,
+    bytes: f64,
+    warm: bool,
+}
+
+impl Bound {
+    /// The bound with a cold L2. Nothing is compiled.
+    pub fn new(spec: &KernelSpec, problem: &Problem, soc: Soc) -> Result<Self> {
+        let (multiply_adds, bytes) = least_work(spec, problem)?;
+        let peak = soc.multiply_adds_per_second(spec.arguments()[0].element().size(), spec.is_hf32());
+        Ok(Self { soc, cube_us: 1e6 * multiply_adds / peak, bytes, warm: false })
+    }
+
+    pub(super) fn warm(self) -> Self {
+        Self { warm: true, ..self }
+    }
+
+    /// The greater of the two limits, in microseconds.
+    pub fn us(&self) -> f64 {
+        self.cube_us.max(self.memory_us())
+    }
+
+    /// The problem's multiply-adds at the peak of all cube cores.
+    pub fn cube_us(&self) -> f64 {
+        self.cube_us
+    }
+
+    /// [`bytes`](Self::bytes) at HBM's bandwidth, less what a warm L2 can hold.
+    pub fn memory_us(&self) -> f64 {
+        let held = if self.warm { self.soc.l2_bytes() as f64 } else { 0.0 };
+        1e6 * (self.bytes - held).max(0.0) / self.soc.hbm_bytes_per_second()
+    }
+
+    /// The bytes of `a`, `b` and `c` that take part in a product, each counted once.
+    pub fn bytes(&self) -> u64 {
+        self.bytes as u64
+    }
+}

@@ -1,0 +1,77 @@
+//! A launch whose tensors have addresses but no bytes. Only group lists and the tables of tensor lists are written.
+
+use gemm_codegen::Plan;
+use gemm_dsl::internal::{Extent, Shape, Value};
+use gemm_dsl::{Argument, ElementType};
+use gemm_sim::{Allocation, Estimate, Launch, Memory};
+
+use super::ProfileOptions;
+use crate::check::{Problem, group_entries, with_planned_values};
+use crate::simulator::Executable;
+use crate::{Error, Module, Result};
+
+pub(super) fn estimate(kernel: &Module, problem: &Problem, options: &ProfileOptions) -> Result<(Estimate, Plan)> {
+    let (spec, device) = (kernel.spec(), kernel.device());
+    if !device.is_simulator() {
+        return Err(Error::input(format!(
+            "a profile needs a kernel loaded on the simulator, not on {}",
+            device.name()
+        )));
+    }
+    let entries = group_entries(spec, problem)?;
+    let mut placed = Placement { memory: Memory::new()?, allocations: Vec::new() };
+    let mut plan = with_planned_values(spec, problem, |planned| {
+        let place = |(argument, value): (_, &Value<'_>)| placed.argument(argument, value.shape, &entries);
+        let addresses = spec.arguments().iter().zip(planned).map(place).collect::<Result<Vec<_>>>()?;
+        let values: Vec<_> =
+            planned.iter().zip(addresses).map(|(value, address)| Value { address, ..*value }).collect();
+        kernel.plan(&values, options.blocks, options.tile)
+    })??;
+    let blocks = plan.blocks();
+    if blocks == 0 {
+        return Err(Error::input(format!("{problem} has nothing to compute, so nothing would be launched")));
+    }
+    let Executable { program, .. } = kernel.program(&plan).downcast_ref().expect("the device is the simulator");
+    let workspace = placed.reserve(plan.workspace_bytes())?.address();
+    let slots = plan.bind(workspace, Launch::SYNC_ADDRESS);
+    let estimate = Launch::new(program, &placed.memory, device.soc(), blocks, slots).estimate(options.model)?;
+    Ok((estimate, plan))
+}
+
+struct Placement {
+    memory: Memory,
+    allocations: Vec<Allocation>,
+}
+
+impl Placement {
+    fn argument(&mut self, argument: &Argument, shape: Shape<'_>, entries: &[i64]) -> Result<u64> {
+        let (element, size) = (argument.element(), argument.element().size() as u64);
+        let bytes = |extent: &Extent| extent.span(element, argument.layout()).saturating_mul(size);
+        match shape {
+            Shape::Scalar(_) => Ok(0),
+            Shape::Vector(len) => Ok(self.reserve(len * size)?.address()),
+            Shape::Matrices(extent) => Ok(self.reserve(bytes(&extent))?.address()),
+            Shape::Groups { .. } if element == ElementType::I32 => {
+                self.hold(bytemuck::cast_slice(&entries.iter().map(|&entry| entry as i32).collect::<Vec<_>>()))
+            }
+            Shape::Groups { .. } => self.hold(bytemuck::cast_slice(entries)),
+            Shape::List(extents) => {
+                let mut table = Vec::new();
+                for extent in extents {
+                    table.push([self.reserve(bytes(extent))?.address(), extent.rows, extent.columns, extent.leading]);
+                }
+                self.hold(bytemuck::cast_slice(&table))
+            }
+        }
+    }
+
+    fn reserve(&mut self, bytes: u64) -> Result<&Allocation> {
+        Ok(self.allocations.push_mut(self.memory.allocate(bytes)?))
+    }
+
+    fn hold(&mut self, bytes: &[u8]) -> Result<u64> {
+        let allocation = self.reserve(bytes.len() as u64)?;
+        allocation.write(0, bytes)?;
+        Ok(allocation.address())
+    }
+}

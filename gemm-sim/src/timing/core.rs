@@ -1,0 +1,243 @@
+//! One core's pipes. The scalar unit issues in program order, and each pipe works through its own queue in order.
+//!
+//! An instruction's times follow from earlier ones', so they are worked out as it is issued. The exception is a
+//! WaitFlag whose SetFlag comes later in the program: its pipe holds what follows until then.
+
+use std::collections::{HashSet, VecDeque};
+use std::ops::Range;
+
+use super::Chip;
+use super::cost;
+use super::estimate::{CoreTime, Span};
+use super::parameters::*;
+use super::transfer::Transfer;
+use crate::hardware::{Pipe, Space};
+use crate::report::{Checked, Problem};
+use crate::stream::{Event, Fixpipe, Instruction, Mmad, Op, UnitFlag};
+use crate::{Core, FaultKind};
+
+const SCALAR_CACHE_LINE: u64 = 64;
+/// The time of a flag that is not set.
+const LOW: f64 = -1.0;
+
+#[derive(Default)]
+struct Queue {
+    /// When the pipe can start its next instruction.
+    free: f64,
+    /// When all that it has started is complete.
+    done: f64,
+    /// When each of its last instructions left the queue, as a ring.
+    departures: [f64; QUEUE_DEPTH],
+    count: usize,
+    /// Behind a WaitFlag, each with the time of its issue.
+    held: VecDeque<(Instruction, f64)>,
+}
+
+/// An Mmad or a Fixpipe under the unit flag, which lets the other follow it fractal by fractal.
+struct Sweep {
+    bytes: Range<u64>,
+    time: Range<f64>,
+}
+
+pub(super) struct CoreClock {
+    /// The launch's number for the block's core that runs here now.
+    pub number: usize,
+    /// When the scalar unit issues its next instruction.
+    pub now: f64,
+    queues: [Queue; Pipe::ALL.len()],
+    flags: [f64; Event::COUNT],
+    fills: Vec<Sweep>,
+    drains: Vec<Sweep>,
+    scalar_cache: HashSet<u64>,
+    /// In cycles.
+    pub time: CoreTime,
+}
+
+impl CoreClock {
+    pub fn new(number: usize, core: Core) -> Self {
+        Self {
+            number,
+            now: 0.0,
+            queues: Default::default(),
+            flags: [LOW; Event::COUNT],
+            fills: Vec::new(),
+            drains: Vec::new(),
+            scalar_cache: HashSet::new(),
+            time: CoreTime { core, busy: [0.0; Pipe::ALL.len()], end: 0.0 },
+        }
+    }
+
+    /// When an instruction that is issued now would start on this pipe.
+    pub fn next_start(&self, pipe: Pipe) -> f64 {
+        self.now.max(self.queues[pipe as usize].free)
+    }
+
+    /// Waits for every pipe.
+    pub fn settle(&mut self) -> Checked {
+        self.now = self.queues.iter().fold(self.now, |time, queue| time.max(queue.done).max(queue.free));
+        self.queues.iter().find_map(|queue| queue.held.front()).map_or(Ok(()), |(wait, _)| Err(endless(wait)))
+    }
+
+    #[inline]
+    pub fn issue(&mut self, instruction: &Instruction, chip: &mut Chip) -> Checked {
+        self.now += ISSUE_CYCLES;
+        self.time.busy[Pipe::S as usize] += ISSUE_CYCLES;
+        if instruction.pipe == Pipe::S {
+            return self.run_scalar(instruction, chip);
+        }
+        let queue = &mut self.queues[instruction.pipe as usize];
+        self.now = self.now.max(queue.departures[queue.count % QUEUE_DEPTH]);
+        if !queue.held.is_empty() || !self.start(instruction, self.now, chip)? {
+            self.queues[instruction.pipe as usize].held.push_back((*instruction, self.now));
+        }
+        Ok(())
+    }
+
+    fn run_scalar(&mut self, instruction: &Instruction, chip: &mut Chip) -> Checked {
+        match instruction.op {
+            Op::WaitFlag(event) => self.now = self.now.max(self.take(event).ok_or_else(|| endless(instruction))?),
+            Op::SetFlag(event) => self.set(event, self.now, instruction, chip)?,
+            Op::BarrierAll => self.settle()?,
+            Op::ScalarRead(src) if src.space == Space::Gm => {
+                if self.scalar_cache.insert(src.address / SCALAR_CACHE_LINE) {
+                    let wait = chip.memory.read_scalar(src.address);
+                    self.record(instruction, self.now..self.now + wait, chip);
+                    self.now += wait;
+                }
+            }
+            Op::Invalidate(Some(address)) => drop(self.scalar_cache.remove(&(address / SCALAR_CACHE_LINE))),
+            Op::Invalidate(None) => self.scalar_cache.clear(),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Runs an instruction at the head of its queue. Returns false if it must wait for a SetFlag yet to be issued.
+    #[inline]
+    fn start(&mut self, instruction: &Instruction, issued: f64, chip: &mut Chip) -> Checked<bool> {
+        let pipe = instruction.pipe as usize;
+        let (ready, done) = (self.queues[pipe].free.max(issued), self.queues[pipe].done);
+        let (start, free) = match &instruction.op {
+            Op::WaitFlag(event) => match self.take(*event) {
+                Some(set) => (ready.max(set), ready.max(set)),
+                None => return Ok(false),
+            },
+            Op::Barrier => (ready.max(done), ready.max(done)),
+            Op::SetFlag(_) => (ready, ready),
+            &Op::CrossSet { mode, id } => {
+                chip.signals.set(self.number, mode, id, ready.max(done) + chip.memory.latency(false));
+                (ready, ready)
+            }
+            op => {
+                let (time, latency) = self.work(op, ready, chip);
+                self.queues[pipe].done = done.max(time.end + latency);
+                self.record(instruction, time.clone(), chip);
+                (time.start, time.end)
+            }
+        };
+        let queue = &mut self.queues[pipe];
+        queue.free = free;
+        queue.departures[queue.count % QUEUE_DEPTH] = start;
+        queue.count += 1;
+        if let Op::SetFlag(event) = instruction.op {
+            self.set(event, ready.max(done), instruction, chip)?;
+        }
+        Ok(true)
+    }
+
+    /// Returns when the pipe is occupied, and the latency of the result after that.
+    #[inline]
+    fn work(&mut self, op: &Op, ready: f64, chip: &mut Chip) -> (Range<f64>, f64) {
+        let kind = self.time.core.kind;
+        if let Op::Mmad(mmad) = op {
+            (self.multiply(mmad, ready, chip), MMAD_LATENCY)
+        } else if let Some(transfer) = Transfer::read_by(op) {
+            let (end, latency) = chip.memory.read(&transfer, kind, ready);
+            (ready..end, latency)
+        } else if let Some(transfer) = Transfer::written_by(op) {
+            let cycles = chip.memory.write(&transfer, kind);
+            let time =
+                if let Op::Fixpipe(fixpipe) = op { self.drain(fixpipe, ready, cycles) } else { ready..ready + cycles };
+            (time, chip.memory.latency(false))
+        } else {
+            (ready..ready + cost::on_chip(op), ON_CHIP_LATENCY)
+        }
+    }
+
+    fn multiply(&mut self, mmad: &Mmad, ready: f64, chip: &mut Chip) -> Range<f64> {
+        let (cycles, at_peak) = cost::mmad(mmad);
+        chip.peak_cycles += at_peak;
+        if mmad.unit_flag == UnitFlag::Off {
+            return ready..ready + cycles;
+        }
+        let bytes = mmad.c..mmad.destination().end();
+        self.drains.retain(|drain| drain.time.end + MMAD_LATENCY > ready);
+        let time = follow(&self.drains, &bytes, ready, cycles);
+        if mmad.unit_flag == UnitFlag::Flip {
+            self.fills.retain(|fill| !overlap(&fill.bytes, &bytes));
+            self.fills.push(Sweep { bytes, time: time.clone() });
+        }
+        time
+    }
+
+    fn drain(&mut self, fixpipe: &Fixpipe, ready: f64, cycles: f64) -> Range<f64> {
+        if fixpipe.unit_flag == UnitFlag::Off {
+            return ready..ready + cycles;
+        }
+        let bytes = fixpipe.src.address..fixpipe.source().end();
+        let time = follow(&self.fills, &bytes, ready, cycles);
+        self.drains.push(Sweep { bytes, time: time.clone() });
+        time
+    }
+
+    fn take(&mut self, event: Event) -> Option<f64> {
+        Some(std::mem::replace(&mut self.flags[event.index()], LOW)).filter(|&time| time != LOW)
+    }
+
+    #[inline]
+    fn set(&mut self, event: Event, time: f64, instruction: &Instruction, chip: &mut Chip) -> Checked {
+        if std::mem::replace(&mut self.flags[event.index()], time) != LOW {
+            return Err(FaultKind::Event
+                .because(format!("SetFlag{event} finds the flag still set"))
+                .at(instruction.site));
+        }
+        if self.queues[event.to as usize].held.is_empty() { Ok(()) } else { self.release(event.to, chip) }
+    }
+
+    #[cold]
+    fn release(&mut self, pipe: Pipe, chip: &mut Chip) -> Checked {
+        while let Some((instruction, issued)) = self.queues[pipe as usize].held.pop_front() {
+            if !self.start(&instruction, issued, chip)? {
+                self.queues[pipe as usize].held.push_front((instruction, issued));
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn record(&mut self, instruction: &Instruction, time: Range<f64>, chip: &mut Chip) {
+        self.time.busy[instruction.pipe as usize] += time.end - time.start;
+        if let Some(timeline) = &mut chip.timeline {
+            let (core, pipe, name, line) =
+                (self.time.core, instruction.pipe, instruction.op.name(), instruction.site.line);
+            timeline.push(Span { core, pipe, name, line, start: time.start, end: time.end });
+        }
+    }
+}
+
+/// Runs just behind the sweeps over the same bytes: it neither starts nor ends before they do.
+fn follow(leaders: &[Sweep], bytes: &Range<u64>, ready: f64, cycles: f64) -> Range<f64> {
+    let ahead = leaders.iter().filter(|leader| overlap(&leader.bytes, bytes));
+    let end = ahead
+        .fold(ready + cycles, |end, leader| end.max((leader.time.start + cycles).max(leader.time.end) + MMAD_LATENCY));
+    end - cycles..end
+}
+
+fn overlap(a: &Range<u64>, b: &Range<u64>) -> bool {
+    a.start < b.end && b.start < a.end
+}
+
+fn endless(wait: &Instruction) -> Box<Problem> {
+    FaultKind::Deadlock.because("WaitFlag never ends").at(wait.site)
+}

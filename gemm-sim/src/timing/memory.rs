@@ -1,0 +1,150 @@
+//! What moving bytes between GM and a core takes: the core's own port, then L2 and HBM, which all cores share.
+//!
+//! Reads reach this in order of time, and each takes its turn at the shared bandwidths. Writes end in L2. Their
+//! write-back uses HBM whenever reads leave it idle, and the launch lasts until it is done.
+
+use std::collections::HashMap;
+
+use super::cache::Cache;
+use super::estimate::{LoadCost, Traffic};
+use super::parameters::*;
+use super::transfer::Transfer;
+use crate::{CoreKind, Region, Soc};
+
+/// The record of regions is halved at this size.
+const MOST_REGIONS: usize = 1 << 14;
+
+/// A region that was used lately.
+#[derive(Clone, Copy)]
+struct Recent {
+    /// When its lines were last marked as used.
+    generation: u32,
+    /// When its last reader had been served.
+    served: f64,
+}
+
+/// All times are in cycles from the start of the launch.
+pub(super) struct MemorySystem {
+    fitted: Fitted,
+    cycles_per_ns: f64,
+    hbm_rate: f64,
+    l2_rate: f64,
+    cache: Cache,
+    recent: HashMap<Region, Recent>,
+    hbm_free: f64,
+    l2_free: f64,
+    /// The cycles of write-back that HBM still owes.
+    write_back: f64,
+    pub traffic: Traffic,
+    /// By [`LoadCost`], summed over cores.
+    pub load_cycles: [f64; LoadCost::ALL.len()],
+}
+
+impl MemorySystem {
+    pub fn new(soc: Soc, fitted: Fitted) -> Self {
+        let hertz = f64::from(soc.clock_mhz()) * 1e6;
+        Self {
+            fitted,
+            cycles_per_ns: hertz / 1e9,
+            hbm_rate: soc.hbm_bytes_per_second() / hertz,
+            l2_rate: soc.l2_bytes_per_second() / hertz,
+            cache: Cache::new(soc.l2_bytes()),
+            recent: HashMap::new(),
+            hbm_free: 0.0,
+            l2_free: 0.0,
+            write_back: 0.0,
+            traffic: Traffic::default(),
+            load_cycles: Default::default(),
+        }
+    }
+
+    /// An idle system whose L2 holds what this one's does.
+    pub fn warmed(self, soc: Soc) -> Self {
+        Self { cache: self.cache, ..Self::new(soc, self.fitted) }
+    }
+
+    pub fn latency(&self, misses: bool) -> f64 {
+        self.cycles_per_ns * if misses { HBM_LATENCY_NS } else { L2_LATENCY_NS }
+    }
+
+    /// When HBM has done all that it was asked to.
+    pub fn drained(&self) -> f64 {
+        self.hbm_free + self.write_back
+    }
+
+    /// Returns when the pipe is free again, and the latency of the data after that.
+    pub fn read(&mut self, transfer: &Transfer, kind: CoreKind, start: f64) -> (f64, f64) {
+        let (missed, earlier_reader) = self.look_up(transfer);
+        let hbm_bytes = if transfer.bypasses_l2 { transfer.moved() } else { missed * LINE };
+        let port = if kind == CoreKind::Cube { CUBE_READ_RATE } else { VECTOR_PORT_RATE };
+        let [bytes, bursts, misaligned] = self.port_cycles(transfer, port);
+        let misses = missed as f64 * self.fitted.miss_ns * self.cycles_per_ns;
+        let conflicts = (bytes + bursts + misses) * self.fitted.pitch_conflict * transfer.crowding();
+        let alone = start + bytes + bursts + misaligned + misses + conflicts;
+
+        self.l2_free = self.l2_free.max(start) + transfer.moved() as f64 / self.l2_rate;
+        let after_l2 = alone.max(self.l2_free);
+        let mut after_hbm = after_l2;
+        if hbm_bytes > 0 {
+            self.write_back = (self.write_back - (start - self.hbm_free).max(0.0)).max(0.0);
+            self.hbm_free = self.hbm_free.max(start) + hbm_bytes as f64 / self.hbm_rate;
+            after_hbm = after_hbm.max(self.hbm_free);
+        }
+        let turn = transfer.requests() as f64 * self.fitted.same_address_ns * self.cycles_per_ns;
+        let end = after_hbm.max(earlier_reader + turn);
+        if let Some(recent) = self.recent.get_mut(&transfer.region) {
+            recent.served = end;
+        }
+
+        let waits = [after_l2 - alone, after_hbm - after_l2, end - after_hbm];
+        let costs = [bytes, bursts, misaligned, conflicts, misses].into_iter().chain(waits);
+        self.load_cycles.iter_mut().zip(costs).for_each(|(sum, cycles)| *sum += cycles);
+        self.traffic.hbm_read += hbm_bytes;
+        self.traffic.l2_read += transfer.moved().saturating_sub(hbm_bytes);
+        (end, self.latency(hbm_bytes > 0))
+    }
+
+    /// Returns how long the pipe is occupied.
+    pub fn write(&mut self, transfer: &Transfer, kind: CoreKind) -> f64 {
+        let (missed, _) = self.look_up(transfer);
+        let hbm_bytes = if transfer.bypasses_l2 { transfer.moved() } else { missed * LINE };
+        self.write_back += hbm_bytes as f64 / self.hbm_rate;
+        self.traffic.hbm_written += hbm_bytes;
+        let port = if kind == CoreKind::Cube { CUBE_WRITE_RATE } else { VECTOR_PORT_RATE };
+        // An atomic add reads as well as writes.
+        let passes = if transfer.atomic { 2.0 } else { 1.0 };
+        passes * self.port_cycles(transfer, port).iter().sum::<f64>()
+    }
+
+    /// The scalar unit's read of a line that its own cache lacks. Returns how long it waits.
+    pub fn read_scalar(&mut self, address: u64) -> f64 {
+        let missed = self.cache.touch(Region::contiguous(address, 1));
+        self.latency(missed > 0)
+    }
+
+    /// The cycles for the bytes, for the bursts and for their misalignment.
+    fn port_cycles(&self, transfer: &Transfer, rate: f64) -> [f64; 3] {
+        let bytes = transfer.moved() as f64 / rate;
+        let bursts = (transfer.matrices * transfer.bursts) as f64 * self.fitted.burst_cycles;
+        [bytes, bursts.max(SHORTEST_TRANSFER - bytes), transfer.misaligned_lines() * self.fitted.misaligned_cycles]
+    }
+
+    /// Returns the requests that go to HBM, and when the last reader of the same region was served.
+    fn look_up(&mut self, transfer: &Transfer) -> (u64, f64) {
+        if self.recent.len() >= MOST_REGIONS {
+            let mut times: Vec<_> = self.recent.values().map(|recent| recent.served).collect();
+            let median = *times.select_nth_unstable_by(MOST_REGIONS / 2, f64::total_cmp).1;
+            self.recent.retain(|_, recent| recent.served > median);
+        }
+        let recent = self.recent.entry(transfer.region).or_insert(Recent { generation: 0, served: 0.0 });
+        let missed = if transfer.bypasses_l2 {
+            transfer.requests()
+        } else if transfer.matrices == 1 && recent.generation > 0 && self.cache.is_recent(recent.generation) {
+            0
+        } else {
+            recent.generation = self.cache.generation();
+            transfer.regions().map(|region| self.cache.touch(region)).sum()
+        };
+        (missed, recent.served)
+    }
+}

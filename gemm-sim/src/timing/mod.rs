@@ -1,0 +1,111 @@
+//! Estimates a launch's time on the device from its instructions alone. No value is computed and no tensor is touched.
+//!
+//! Inside this module, times are in core cycles until they are put into an [`Estimate`].
+
+mod cache;
+mod core;
+mod cost;
+mod estimate;
+mod memory;
+mod parameters;
+mod schedule;
+mod signals;
+mod transfer;
+
+pub(crate) use cost::macs_per_cycle;
+use estimate::Timeline;
+pub use estimate::{CoreTime, Estimate, LoadCost, Span};
+use memory::MemorySystem;
+pub use parameters::Fitted;
+use parameters::LAUNCH_US_PER_BLOCK;
+use signals::Signals;
+
+use crate::stream::Streams;
+use crate::{CoreKind, Error, Launch};
+
+/// How [`Launch::estimate`] runs.
+#[derive(Clone, Copy, Debug, Default)]
+#[must_use]
+pub struct EstimateOptions {
+    warm: bool,
+    timeline: bool,
+    fitted: Fitted,
+}
+
+impl EstimateOptions {
+    /// A cold L2, and no timeline.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Whether L2 starts with what the same launch has just left in it. This takes twice as long to estimate.
+    pub fn warm(self, warm: bool) -> Self {
+        Self { warm, ..self }
+    }
+
+    /// Whether to keep the [timeline](Estimate::timeline).
+    pub fn timeline(self, timeline: bool) -> Self {
+        Self { timeline, ..self }
+    }
+
+    /// Other values for the fitted parameters, for calibration.
+    #[doc(hidden)]
+    pub fn fitted(self, fitted: Fitted) -> Self {
+        Self { fitted, ..self }
+    }
+}
+
+/// What the cores share.
+struct Chip {
+    memory: MemorySystem,
+    signals: Signals,
+    timeline: Option<Timeline>,
+    /// What the Mmads so far would take on one core at its peak.
+    peak_cycles: f64,
+    /// From the end of one block to the start of the next on its cores.
+    block_start: f64,
+}
+
+pub(crate) fn estimate(launch: &Launch<'_>, options: EstimateOptions) -> Result<Estimate, Error> {
+    let cold = MemorySystem::new(launch.soc, options.fitted);
+    let memory = if options.warm { run(launch, options.timeline(false), cold)?.1.warmed(launch.soc) } else { cold };
+    Ok(run(launch, options, memory)?.0)
+}
+
+fn run(launch: &Launch<'_>, options: EstimateOptions, memory: MemorySystem) -> Result<(Estimate, MemorySystem), Error> {
+    let (soc, mut streams) = (launch.soc, Streams::open(launch)?);
+    let (topology, per_us) = (streams.topology(), f64::from(soc.clock_mhz()));
+    let mut chip = Chip {
+        memory,
+        signals: Signals::new(topology),
+        timeline: options.timeline.then(Timeline::default),
+        peak_cycles: 0.0,
+        block_start: LAUNCH_US_PER_BLOCK * per_us,
+    };
+    let mut cores = schedule::run(&mut streams, &mut chip)?;
+
+    let has = |kind| launch.program.kernel_type().cores_per_block(kind) > 0;
+    let mixed = if has(CoreKind::Cube) && has(CoreKind::Vector) { options.fitted.mixed_launch_us } else { 0.0 };
+    let launch =
+        options.fitted.launch_us + mixed + LAUNCH_US_PER_BLOCK * topology.blocks.min(topology.resident_blocks) as f64;
+    let end = cores.iter().map(|core| core.end).fold(chip.memory.drained(), f64::max);
+    for core in &mut cores {
+        (core.busy, core.end) = (core.busy.map(|cycles| cycles / per_us), core.end / per_us);
+    }
+    let mut timeline = chip.timeline.unwrap_or_default();
+    for span in &mut timeline.spans {
+        (span.start, span.end) = (launch + span.start / per_us, launch + span.end / per_us);
+    }
+    let estimate = Estimate {
+        soc,
+        total: launch + end / per_us,
+        launch,
+        at_peak: chip.peak_cycles / per_us / f64::from(soc.cube_cores()),
+        cores,
+        traffic: chip.memory.traffic,
+        load_time: chip.memory.load_cycles.map(|cycles| cycles / per_us),
+        timeline,
+        instructions: streams.issued(),
+    };
+    Ok((estimate, chip.memory))
+}

@@ -1,0 +1,40 @@
+//! When cross-core flags arrive.
+
+use std::collections::{HashMap, VecDeque};
+
+use crate::stream::{CrossMode, Topology};
+
+pub(super) struct Signals {
+    topology: Topology,
+    /// The times of Sets that wait for the rest of their party, by core, id and mode.
+    unmatched: HashMap<(usize, u8, CrossMode), VecDeque<f64>>,
+    /// The times of signals that no wait has taken, by core and id.
+    arrived: HashMap<(usize, u8), VecDeque<f64>>,
+    /// The cores that have had a signal since this was last emptied, each with its time.
+    pub notified: Vec<(usize, f64)>,
+}
+
+impl Signals {
+    pub fn new(topology: Topology) -> Self {
+        Self { topology, unmatched: HashMap::new(), arrived: HashMap::new(), notified: Vec::new() }
+    }
+
+    pub fn set(&mut self, core: usize, mode: CrossMode, id: u8, time: f64) {
+        self.unmatched.entry((core, id, mode)).or_default().push_back(time);
+        let (setters, waiters) = self.topology.parties(core, mode);
+        if !setters.iter().all(|&setter| self.unmatched.get(&(setter, id, mode)).is_some_and(|sets| !sets.is_empty())) {
+            return;
+        }
+        let times = setters.iter().filter_map(|&setter| self.unmatched.get_mut(&(setter, id, mode))?.pop_front());
+        let last = times.fold(0.0, f64::max);
+        for waiter in waiters {
+            self.arrived.entry((waiter, id)).or_default().push_back(last);
+            self.notified.push((waiter, last));
+        }
+    }
+
+    /// Takes a signal if one has been sent, and returns when it arrives.
+    pub fn take(&mut self, core: usize, id: u8) -> Option<f64> {
+        self.arrived.get_mut(&(core, id))?.pop_front()
+    }
+}

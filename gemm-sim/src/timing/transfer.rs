@@ -1,0 +1,96 @@
+//! The GM side of an instruction, as the bursts that it is made of.
+
+use super::parameters::{LINE, SECTOR};
+use crate::Region;
+use crate::hardware::{BLOCK, Space};
+use crate::stream::{Op, Tensor};
+
+/// The longest burst, and the worst ratio of pitch to burst, that were measured. The costs stop growing there.
+const LONGEST_BURST: u64 = 2048;
+const WORST_SPREAD: f64 = 64.0;
+
+#[derive(Clone, Copy)]
+pub(super) struct Transfer {
+    /// Repeated `matrices` times, `matrix_stride` apart.
+    pub region: Region,
+    pub matrices: u64,
+    matrix_stride: u64,
+    /// Of each matrix. A copy to NZ takes its rows one by one even where they touch.
+    pub bursts: u64,
+    burst_bytes: u64,
+    pitch: u64,
+    pub bypasses_l2: bool,
+    pub atomic: bool,
+}
+
+impl Transfer {
+    fn new(region: Region, tensor: &Tensor, atomic: bool) -> Self {
+        let (bursts, burst_bytes) = (region.rows, region.row_bytes);
+        let (pitch, bypasses_l2) = (region.stride, tensor.bypasses_l2);
+        Self { region, matrices: 1, matrix_stride: 0, bursts, burst_bytes, pitch, bypasses_l2, atomic }
+    }
+
+    pub fn read_by(op: &Op) -> Option<Self> {
+        match op {
+            Op::Copy(copy) if copy.src.space == Space::Gm => Some(Self::new(copy.source(), &copy.src, false)),
+            Op::Nd2Nz(copy) => Some(Self {
+                matrices: copy.matrices,
+                matrix_stride: copy.src_matrix_stride,
+                bursts: copy.rows,
+                burst_bytes: copy.row_bytes,
+                pitch: copy.src_row_stride,
+                ..Self::new(copy.source(0), &copy.src, false)
+            }),
+            Op::Load2d(load) if load.src.space == Space::Gm => Some(Self::new(load.source(), &load.src, false)),
+            _ => None,
+        }
+    }
+
+    pub fn written_by(op: &Op) -> Option<Self> {
+        match op {
+            Op::Copy(copy) if copy.dst.space == Space::Gm => {
+                Some(Self::new(copy.destination(), &copy.dst, copy.atomic))
+            }
+            Op::Fixpipe(fixpipe) => Some(Self::new(fixpipe.destination(), &fixpipe.dst, fixpipe.atomic)),
+            _ => None,
+        }
+    }
+
+    pub fn regions(&self) -> impl Iterator<Item = Region> {
+        (0..self.matrices)
+            .map(|matrix| Region { start: self.region.start + matrix * self.matrix_stride, ..self.region })
+    }
+
+    /// The bytes that cross the port, in whole sectors.
+    pub fn moved(&self) -> u64 {
+        self.matrices * self.bursts * self.burst_bytes.next_multiple_of(SECTOR)
+    }
+
+    pub fn requests(&self) -> u64 {
+        self.matrices * self.bursts * self.burst_bytes.div_ceil(LINE)
+    }
+
+    /// The share of the full cost of misalignment that the bursts pay, times their bytes, in lines.
+    pub fn misaligned_lines(&self) -> f64 {
+        let pitch = if self.bursts > 1 { self.pitch } else { 0 };
+        let alignment = 1 << (self.region.start | pitch | LINE).trailing_zeros();
+        let share = match alignment {
+            _ if self.burst_bytes <= alignment => 0.0,
+            LINE => 0.0,
+            256 => 0.09,
+            128 => 0.41,
+            BLOCK.. => 0.65,
+            _ => 1.0,
+        };
+        share * (self.matrices * self.bursts * self.burst_bytes.min(LONGEST_BURST)) as f64 / LINE as f64
+    }
+
+    /// Bursts a large power of two apart crowd into few channels. This is 1 for 512 bytes in every 16 KiB.
+    pub fn crowding(&self) -> f64 {
+        if self.bursts == 1 || self.pitch <= self.burst_bytes {
+            return 0.0;
+        }
+        let period = 1u64 << self.pitch.trailing_zeros();
+        (period as f64 / self.burst_bytes.max(LINE) as f64).min(WORST_SPREAD) / 32.0
+    }
+}
