@@ -8,15 +8,20 @@ mod dense;
 mod draw;
 mod grouped;
 mod large;
+mod launches;
 mod quantised;
-mod samples;
 mod sweeps;
+mod wild;
 
 use gemm_dsl::{Argument, ElementType, KernelSpec, LayoutKind, ListKind, Role, Split};
 use gemm_runtime::check::{self, HostTensor, Operands, Problem, Tensors};
 use gemm_runtime::{Device, DeviceName, LaunchOptions, Module, Result, SimulatorOptions, Stream};
 
 const PLAIN_LAYOUTS: [LayoutKind; 2] = [LayoutKind::RowMajor, LayoutKind::ColumnMajor];
+
+fn widening() -> u64 {
+    std::env::var("ASCEND_GEMM_SWEEP").map_or(1, |times| times.parse().expect("a whole number"))
+}
 
 /// A kernel, ready to launch.
 struct Rig {

@@ -11,9 +11,8 @@ use crate::draw::{self, *};
 const PROBLEMS: usize = 10;
 
 fn sweep(name: &str, kernels: u64, features: &[Feature]) {
-    let widening = std::env::var("ASCEND_GEMM_SWEEP").map_or(1, |times| times.parse().expect("a whole number"));
     let first_seed = name.bytes().fold(0_u64, |seed, byte| seed.wrapping_mul(131).wrapping_add(byte.into()));
-    let failures = (0..kernels * widening).filter_map(|index| {
+    let failures = (0..kernels * crate::widening()).filter_map(|index| {
         let mut rng = Rng::with_seed(first_seed.wrapping_add(index));
         let specs =
             std::iter::repeat_with(|| features.iter().fold(matrices(&mut rng), |spec, add| add(spec, &mut rng)));

@@ -68,5 +68,12 @@ fn number(literal: &Lit) -> Result<f32> {
         Lit::Int(integer) => integer.base10_parse()?,
         other => return Err(Error::new_spanned(other, "expected a number")),
     };
+    // Otherwise `2acc` would quietly be 2.
+    if !matches!(literal.suffix(), "" | "f32" | "f64") {
+        return Err(Error::new_spanned(
+            literal,
+            format!("a number runs into `{}`; to multiply, write `*`", literal.suffix()),
+        ));
+    }
     if value.is_finite() { Ok(value) } else { Err(Error::new_spanned(literal, "this number is too large for f32")) }
 }

@@ -143,13 +143,17 @@ const fn check_alignment(spec: &KernelSpec, pipeline: &Pipeline) -> Result<(), S
 const fn check_capacity(spec: &KernelSpec, pipeline: &Pipeline) -> Result<(), SpecError> {
     let settings = &spec.settings;
     let l1_that_fits = pipeline.shrunk(pipeline.l1);
+    let l0_that_fits = pipeline.l0_for(Tile { k: min(l1_that_fits.k, pipeline.l0.k), ..l1_that_fits });
+    // With no `l1`, the L0 tile has set it.
+    let (sizing_key, sizing_tile) =
+        if settings.l1.is_some() || settings.l0.is_none() { ("l1", l1_that_fits) } else { ("l0", l0_that_fits) };
     if let Some(overflow) = pipeline.l1_overflow() {
         if pipeline.retiled(pipeline.l1).l1_overflow().is_none() {
             let key = settings.first_written(&["a_depth", "b_depth"]);
             let error = too_large(spec, key, &overflow);
             return Err(error.and(". With both depths at # it fits", &[], &[pipeline.l1.k as u64]));
         }
-        return Err(suggest(too_large(spec, settings.first_written(&["l1", "l0"]), &overflow), l1_that_fits));
+        return Err(suggest(too_large(spec, sizing_key, &overflow), sizing_tile));
     }
     if let Some(overflow) = pipeline.l0_overflow() {
         return Err(suggest(too_large(spec, "l0", &overflow), pipeline.l0_for(pipeline.shrunk(pipeline.l0))));
@@ -157,8 +161,7 @@ const fn check_capacity(spec: &KernelSpec, pipeline: &Pipeline) -> Result<(), Sp
     if let Some(overflow) = pipeline.l0c_overflow() {
         // An L0 tile that does not divide the L1 tile wastes room, and may alone be at fault.
         let l1_fits = pipeline.retiled(pipeline.l1).l0c_overflow().is_none();
-        let key = if l1_fits { "l0" } else { settings.first_written(&["l1", "l0"]) };
-        let tile = if l1_fits || settings.l1.is_none() { pipeline.l0_for(l1_that_fits) } else { l1_that_fits };
+        let (key, tile) = if l1_fits { ("l0", l0_that_fits) } else { (sizing_key, sizing_tile) };
         return Err(suggest(too_large(spec, key, &overflow), tile));
     }
     Ok(())

@@ -1,0 +1,9 @@
+//! What users of each release have written. Nothing under a `v*` folder may ever be edited: if it stops compiling or
+//! passing, the change that broke it is wrong. A release adds a folder.
+
+mod git_dependency;
+
+mod v0_1 {
+    mod derived;
+    mod run_time;
+}

@@ -1,0 +1,75 @@
+//! The generator's text for the catalogue's kernels. Every one is compiled and run, and the most distinct are pinned.
+//!
+//! After a deliberate change, `INSTA_UPDATE=always cargo test --test snapshots` rewrites the files for review.
+
+use std::collections::HashSet;
+
+use gemm_codegen::generate;
+use gemm_runtime::internal::{Sample, catalogue};
+use gemm_runtime::{Device, DeviceName, LaunchOptions, Result, SimulatorOptions, check};
+
+const PINNED: [&str; 14] = [
+    "default_f16",
+    "dense_f32_transposed",
+    "dense_i8",
+    "batched",
+    "padded",
+    "small",
+    "grouped_m_nz_bias",
+    "grouped_k",
+    "unrelated",
+    "shuffle_k",
+    "stream_k",
+    "arithmetic",
+    "expert_swiglu",
+    "w8a16",
+];
+
+#[test]
+fn the_text_is_as_reviewed() {
+    let samples = catalogue();
+    let source = |name| generate(&samples.iter().find(|sample| sample.name() == name).expect(name).spec).unwrap();
+    insta::with_settings!({ snapshot_path => "text", prepend_module_to_snapshot => false, omit_expression => true }, {
+        for name in PINNED {
+            insta::assert_snapshot!(name, source(name));
+        }
+        insta::assert_snapshot!("launcher", source("arithmetic").units()[0].launcher());
+    });
+}
+
+#[test]
+fn the_text_is_the_same_each_time_and_needs_one_header() {
+    let mut names = HashSet::new();
+    for sample in catalogue() {
+        assert!(names.insert(sample.name().to_owned()), "two samples are called {}", sample.name());
+        let source = generate(&sample.spec).unwrap();
+        assert_eq!(source.to_string(), generate(&sample.spec).unwrap().to_string());
+        for unit in source.units() {
+            let includes: Vec<_> = unit.text().lines().filter(|line| line.starts_with("#include")).collect();
+            assert_eq!(includes, ["#include \"kernel_operator.h\""], "{}", sample.name());
+        }
+    }
+}
+
+#[test]
+fn every_sample_matches_the_reference() {
+    let failure = |sample: &Sample| match run(sample) {
+        Ok(accuracy) if accuracy.undefined() == 0 => None,
+        Ok(accuracy) => Some(format!("{}: {} elements were not judged", sample.name(), accuracy.undefined())),
+        Err(error) => Some(format!("{}: {error}", sample.name())),
+    };
+    let samples = catalogue();
+    let failures: Vec<_> = std::thread::scope(|scope| {
+        let halves = samples.chunks(samples.len().div_ceil(2));
+        let halves: Vec<_> =
+            halves.map(|half| scope.spawn(|| half.iter().filter_map(failure).collect::<Vec<_>>())).collect();
+        halves.into_iter().flat_map(|half| half.join().unwrap()).collect()
+    });
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+fn run(sample: &Sample) -> Result<check::Accuracy> {
+    let device = Device::open(DeviceName::from_env()?, SimulatorOptions::new().deny_warnings(true))?;
+    let options = LaunchOptions::new().blocks(sample.blocks);
+    check::check(&device.stream()?, &device.load(&sample.spec)?, &sample.problem, options)
+}
