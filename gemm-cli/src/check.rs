@@ -4,7 +4,6 @@ use gemm_runtime::check::{Accuracy, Case, Fill};
 use gemm_runtime::{Error, ErrorKind, LaunchOptions, Result};
 use serde_json::json;
 
-use crate::bad_input;
 use crate::options::{DeviceArgs, ProblemArgs, SourceArgs, SpecArgs};
 
 const EXAMPLES: &str = "\
@@ -50,7 +49,8 @@ pub(crate) fn run(args: Args) -> Result<()> {
     let check = |fill| {
         Case::new(&spec, &problem, fill, args.seed)?.check(&stream, &kernel, LaunchOptions::new().blocks(args.blocks))
     };
-    let outcome = FILLS.iter().map(|(fill, ..)| check(*fill)).collect::<Result<Vec<_>>>().and_then(judged);
+    let outcome = FILLS.iter().map(|(fill, ..)| check(*fill)).collect::<Result<Vec<_>>>();
+    let outcome = outcome.and_then(|runs| Accuracy::overall(&runs).map(|_| runs));
 
     if args.json && !outcome.as_ref().is_err_and(|error| error.kind() != ErrorKind::Kernel) {
         let mut report = json!({
@@ -76,7 +76,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
     } else if let Ok(accuracies) = &outcome {
         say!("ok: {} on {problem}, {device}", spec.name());
         for ((_, label, _), accuracy) in FILLS.iter().zip(accuracies) {
-            say!("  {label}: {}", summary(accuracy));
+            say!("  {label}: {accuracy}");
         }
         match device.take_warnings().len() {
             _ if !device.is_simulator() => say!("  hazards: not checked; only the simulator can"),
@@ -85,24 +85,4 @@ pub(crate) fn run(args: Args) -> Result<()> {
         }
     }
     outcome.map(drop)
-}
-
-/// A check in which no element could be judged has shown nothing.
-fn judged(accuracies: Vec<Accuracy>) -> Result<Vec<Accuracy>> {
-    if accuracies.iter().all(|accuracy| accuracy.compared() == 0 && accuracy.undefined() > 0) {
-        return Err(bad_input(
-            "the epilogue may give NaN in every element on seeded inputs, so no value could be checked",
-        ));
-    }
-    Ok(accuracies)
-}
-
-fn summary(accuracy: &Accuracy) -> String {
-    let (compared, undefined) = (accuracy.compared(), accuracy.undefined());
-    let (error, value) = (accuracy.largest_error(), accuracy.largest_value());
-    let judged = match accuracy.exact() == compared {
-        true => format!("{compared} elements, all exact"),
-        false => format!("{compared} elements within tolerance; largest error {error:.1e} in values up to {value:.1e}"),
-    };
-    if undefined == 0 { judged } else { format!("{judged}; {undefined} more not judged, as they may be NaN") }
 }

@@ -1,1 +1,29 @@
-//! Tests that span the crates of ascend-gemm.
+//! The manual's Rust, as doctests. The other tests that span the crates are in the folders beside this one.
+
+macro_rules! pages {
+    ($($module:ident: $path:literal,)*) => {
+        $(
+            #[cfg(doctest)]
+            #[doc = include_str!(concat!("../../", $path))]
+            mod $module {}
+        )*
+
+        #[cfg(test)]
+        const TESTED: &[&str] = &[$($path),*];
+    };
+}
+
+pages! {
+    readme: "README.md",
+    dsl: "docs/dsl.md",
+    epilogues: "docs/epilogues.md",
+    integration: "docs/integration.md",
+    kernel_families: "docs/kernel-families.md",
+    numerics: "docs/numerics.md",
+    runtime: "docs/runtime.md",
+    spec_file: "docs/spec-file.md",
+    tutorial: "docs/tutorial.md",
+}
+
+#[cfg(test)]
+mod manual;

@@ -3,7 +3,7 @@
 use std::num::NonZero;
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::thread;
+use std::{fmt, thread};
 
 use gemm_dsl::internal::{Binary, Family};
 use gemm_dsl::{Argument, Role, Split};
@@ -54,7 +54,19 @@ impl Accuracy {
         self.largest_value
     }
 
-    pub(super) fn and(self, other: Self) -> Self {
+    /// Several runs together. If they could judge no element, they have shown nothing, which is an error.
+    #[doc(hidden)]
+    pub fn overall(runs: &[Self]) -> Result<Self> {
+        let all = runs.iter().copied().fold(Self::default(), Self::and);
+        if all.compared == 0 && all.undefined > 0 {
+            return Err(Error::input(
+                "the epilogue may give NaN in every element on seeded inputs, so no value could be checked",
+            ));
+        }
+        Ok(all)
+    }
+
+    fn and(self, other: Self) -> Self {
         Self {
             compared: self.compared + other.compared,
             exact: self.exact + other.exact,
@@ -62,6 +74,21 @@ impl Accuracy {
             largest_error: self.largest_error.max(other.largest_error),
             largest_value: self.largest_value.max(other.largest_value),
         }
+    }
+}
+
+impl fmt::Display for Accuracy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { compared, exact, undefined, largest_error: error, largest_value: value } = *self;
+        if exact == compared {
+            write!(f, "{compared} elements, all exact")?;
+        } else {
+            write!(f, "{compared} elements within tolerance; largest error {error:.1e} in values up to {value:.1e}")?;
+        }
+        if undefined > 0 {
+            write!(f, "; {undefined} more not judged, as they may be NaN")?;
+        }
+        Ok(())
     }
 }
 

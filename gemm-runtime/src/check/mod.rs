@@ -1,4 +1,4 @@
-//! Runs any kernel on logical tensors, and checks it against a reference.
+//! Checks any kernel against a reference, on seeded inputs.
 //!
 //! The reference is f64 arithmetic with the documented error bounds carried through the epilogue. It shares no code with
 //! the generator or the simulator.
@@ -60,7 +60,7 @@ pub fn check(stream: &Stream, kernel: &Module, problem: &Problem, options: Launc
     let run = |fill, options| Case::new(kernel.spec(), problem, fill, 0)?.check(stream, kernel, options);
     // The caller's workspace is lent for one launch, so the first one uses the stream's.
     let first = options.tile.into_iter().fold(LaunchOptions::new().blocks(options.blocks), LaunchOptions::tile);
-    Ok(run(Fill::WholeNumbers, first)?.and(run(Fill::Random, options)?))
+    Accuracy::overall(&[run(Fill::WholeNumbers, first)?, run(Fill::Random, options)?])
 }
 
 /// Seeded inputs for one kernel and problem. Outputs start as NaN or an unlikely integer, so that a gap in them shows.
