@@ -53,7 +53,8 @@ pub(crate) fn run(args: Args) -> Result<()> {
     if args.device != DeviceName::Simulator {
         return Err(bad_input(format!("profile estimates on the simulator; to time {}, use bench", args.device)));
     }
-    let (spec, problem) = (args.spec.read()?, args.problem.problem());
+    let problem = args.problem.problem();
+    let spec = args.spec.read_for(&problem)?;
     let destination = |path: &Option<PathBuf>| path.as_deref().map(Destination::new).transpose();
     let (trace, svg) = (destination(&args.trace)?, destination(&args.svg)?);
     let inputs =

@@ -98,12 +98,12 @@ impl CoreClock {
             Op::WaitFlag(event) => self.now = self.now.max(self.take(event).ok_or_else(|| endless(instruction))?),
             Op::SetFlag(event) => self.set(event, self.now, instruction, chip)?,
             Op::BarrierAll => self.settle()?,
-            Op::ScalarRead(src) if src.space == Space::Gm => {
-                if self.scalar_cache.insert(src.address / SCALAR_CACHE_LINE) {
-                    let wait = chip.memory.read_scalar(src.address);
-                    self.record(instruction, self.now..self.now + wait, chip);
-                    self.now += wait;
-                }
+            Op::ScalarRead(src)
+                if src.space == Space::Gm && self.scalar_cache.insert(src.address / SCALAR_CACHE_LINE) =>
+            {
+                let wait = chip.memory.read_scalar(src.address);
+                self.record(instruction, self.now..self.now + wait, chip);
+                self.now += wait;
             }
             Op::Invalidate(Some(address)) => drop(self.scalar_cache.remove(&(address / SCALAR_CACHE_LINE))),
             Op::Invalidate(None) => self.scalar_cache.clear(),
