@@ -133,6 +133,13 @@ impl Decoder {
         }
     }
 
+    /// Everything besides its record that decides how an instruction which the memo keeps is decoded.
+    #[inline]
+    pub fn modes(&self, kind: CoreKind) -> u64 {
+        let hf32 = u64::from(self.hf32.is_some()) | u64::from(self.hf32_ties_away) << 1;
+        kind as u64 | hf32 << 8 | (self.overflow as u64) << 16
+    }
+
     /// Checks that the core leaves no mode behind for the next kernel.
     pub fn finish(&self) -> Checked {
         let (mode, site, reset) = match (self.atomic, self.hf32) {

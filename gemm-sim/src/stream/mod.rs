@@ -10,6 +10,7 @@ mod decode_cube;
 mod decode_vector;
 mod footprint;
 mod instruction;
+mod memo;
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -20,6 +21,7 @@ use decode::{Context, Decoder, Opcode};
 pub(crate) use decode_cube::scale_of;
 pub(crate) use footprint::{Access, Use};
 pub(crate) use instruction::*;
+use memo::Memo;
 
 use crate::hardware::Space;
 use crate::host::{Ending, Process};
@@ -104,6 +106,7 @@ pub(crate) struct Streams {
     bounds: Bounds,
     sides: [Option<Side>; 2],
     cursors: Vec<Cursor>,
+    memo: Memo,
     files: Vec<Arc<str>>,
     issued: u64,
     limit: u64,
@@ -147,6 +150,7 @@ impl Streams {
             bounds: Bounds::new(launch),
             sides: [side(CoreKind::Cube)?, side(CoreKind::Vector)?],
             cursors: (0..topology.cores()).map(cursor).collect(),
+            memo: Memo::new(),
             files: Vec::new(),
             issued: 0,
             limit: launch.instruction_limit,
@@ -171,7 +175,26 @@ impl Streams {
     /// The next instruction of a core, or `None` once it has ended.
     #[inline]
     pub fn next(&mut self, core: usize) -> Result<Option<Instruction>, Fault> {
-        self.advance(core).map_err(|problem| self.fault(core, *problem))
+        self.lend(core).map(Option::<&_>::copied)
+    }
+
+    /// As [`next`](Self::next), without the copy.
+    #[inline]
+    pub fn lend(&mut self, core: usize) -> Result<Option<&Instruction>, Fault> {
+        let cursor = &mut self.cursors[core];
+        if let Some(&head) = cursor.words.get(cursor.position)
+            && let Some(record) = cursor.words[cursor.position..].get(..1 + usize::from((head >> 8) as u8))
+            && let Some(index) = self.memo.find(record, cursor.decoder.modes(cursor.core.kind))
+            && self.issued < self.limit
+        {
+            let instruction = self.memo.get(index);
+            cursor.position += record.len();
+            cursor.last_site = Some(instruction.site);
+            self.issued += 1;
+            return Ok(Some(instruction));
+        }
+        let index = self.advance(core).map_err(|problem| self.fault(core, *problem))?;
+        Ok(index.map(|index| self.memo.get(index)))
     }
 
     /// Gives a core the value that its last instruction, a scalar read of UB, found.
@@ -179,7 +202,9 @@ impl Streams {
         self.cursors[core].answer = Some(bits);
     }
 
-    fn advance(&mut self, core: usize) -> Checked<Option<Instruction>> {
+    /// Decodes a core's next instruction into the memo.
+    #[inline(never)]
+    fn advance(&mut self, core: usize) -> Checked<Option<usize>> {
         loop {
             let cursor = &mut self.cursors[core];
             let Some(&head) = cursor.words.get(cursor.position) else {
@@ -189,6 +214,7 @@ impl Streams {
                 return Ok(None);
             };
             let arguments = cursor.position + 1..cursor.position + 1 + usize::from((head >> 8) as u8);
+            let record = cursor.position..arguments.end;
             cursor.position = arguments.end;
             let side = self.sides[cursor.core.kind as usize].as_ref();
             let file = side.and_then(|side| side.files.get(usize::from((head >> 16) as u16)));
@@ -216,7 +242,9 @@ impl Streams {
             }
             if let Some((pipe, op)) = decoded {
                 self.bounds.check(&op).map_err(|problem| problem.at(site))?;
-                return Ok(Some(Instruction { pipe, site, op }));
+                let cursor = &self.cursors[core];
+                let modes = cursor.decoder.modes(cursor.core.kind);
+                return Ok(Some(self.memo.insert(&cursor.words[record], modes, Instruction { pipe, site, op })));
             }
         }
     }

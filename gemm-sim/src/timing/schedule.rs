@@ -61,32 +61,36 @@ impl Schedule<'_> {
     fn advance(&mut self, slot: usize) -> Result<State, Fault> {
         let (clock, streams) = (&mut self.clocks[slot], &mut *self.streams);
         let number = clock.number;
-        let mut put_off = if let State::Due(instruction) = self.states[slot] { instruction } else { None };
+        let mut put_off = if let State::Due(instruction) = &self.states[slot] { instruction.as_ref() } else { None };
         let rival = self.agenda.peek().map_or(f64::INFINITY, |&Reverse((bits, _))| f64::from_bits(bits));
         loop {
-            let next = if put_off.is_some() { put_off.take() } else { streams.next(number)? };
-            let Some(instruction) = &next else {
+            let next = if put_off.is_some() { put_off.take() } else { streams.lend(number)? };
+            let Some(instruction) = next else {
                 clock.settle().map_err(|problem| streams.fault(number, *problem))?;
                 return Ok(State::Finished);
             };
+            let mut reads_ub = false;
             match instruction.op {
                 Op::Copy(_) | Op::Nd2Nz(_) | Op::Load2d(_) if instruction.pipe == Pipe::Mte2 => {
                     let start = clock.next_start(Pipe::Mte2);
                     // A core that this one has just woken may have earlier reads.
                     if start > rival || !self.chip.signals.notified.is_empty() {
                         self.agenda.push(Reverse((start.to_bits(), slot)));
-                        return Ok(State::Due(next));
+                        return Ok(State::Due(Some(*instruction)));
                     }
                 }
                 Op::CrossWait { id } => match self.chip.signals.take(number, id) {
                     Some(arrival) => clock.now = clock.now.max(arrival),
                     None => return Ok(State::Waiting(*instruction)),
                 },
-                // No value is computed, so UB reads as zeros, as GM does.
-                Op::ScalarRead(src) if src.space == Space::Ub => streams.answer(number, 0),
+                Op::ScalarRead(src) => reads_ub = src.space == Space::Ub,
                 _ => {}
             }
             clock.issue(instruction, self.chip).map_err(|problem| streams.fault(number, *problem))?;
+            // No value is computed, so UB reads as zeros, as GM does.
+            if reads_ub {
+                streams.answer(number, 0);
+            }
         }
     }
 
