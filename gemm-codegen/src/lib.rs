@@ -30,6 +30,8 @@ mod handoff;
 mod host;
 mod print;
 mod problems;
+mod project;
+mod route;
 mod schedule;
 mod source;
 mod vector;
@@ -37,4 +39,8 @@ mod vector;
 pub use host::ShapeError;
 #[doc(hidden)]
 pub use host::{Plan, Request};
+#[doc(hidden)]
+pub use project::project;
+#[doc(hidden)]
+pub use route::Route;
 pub use source::{Source, Unit, generate, generate_table};

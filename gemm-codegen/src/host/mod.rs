@@ -20,6 +20,7 @@ pub(crate) use auto::auto_variants;
 pub(crate) use formula::Formula;
 pub use plan::{Plan, Request};
 pub(crate) use sizing::Sizing;
+pub(crate) use small::LEAST_SIDE;
 
 /// Why a kernel cannot be launched on some arguments.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -1,4 +1,6 @@
 //! Chooses the tile of the small policy, in which every core has at most one.
+//!
+//! `templates/project/small.cpp` makes the same choice for the C interface.
 
 use gemm_dsl::Tile;
 use gemm_dsl::internal::Pipeline;
@@ -9,7 +11,7 @@ use super::shapes::Size;
 use crate::blueprint::Blueprint;
 
 /// Spreading a problem any thinner than this saves less than a core costs to start.
-const LEAST_SIDE: u64 = 32;
+pub(crate) const LEAST_SIDE: u64 = 32;
 
 pub(super) fn choose(kernel: &Blueprint, size: &Size, cores: u32, given: Option<Tile>) -> Result<Choice, ShapeError> {
     let pipeline = &kernel.pipeline;

@@ -7,10 +7,10 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
+use gemm_codegen::Route;
 use walkdir::WalkDir;
 
 use super::Toolkit;
-use super::route::Route;
 use crate::backend::{Compiler, Job};
 use crate::cache::Key;
 use crate::{Error, ErrorKind, Result, Soc};
@@ -28,7 +28,9 @@ pub(crate) struct Bisheng {
 impl Bisheng {
     pub(crate) fn find() -> Result<Self> {
         let toolkit = Toolkit::find()?;
-        let route = Route::of(&toolkit)?;
+        let route = Route::of((toolkit.release.0, toolkit.release.1)).ok_or_else(|| {
+            Error::environment(format!("{toolkit} is too old to build kernels; install 8.2 or later"))
+        })?;
         let program = toolkit.bisheng()?;
         let output = run(Command::new(&program).arg("--version"), &toolkit)?;
         if !output.status.success() {

@@ -3,7 +3,6 @@
 //! Nothing here loads a library or needs a device.
 
 mod bisheng;
-mod route;
 mod toolkit;
 
 pub(crate) use bisheng::{Bisheng, LIBRARY_FILE};

@@ -23,8 +23,8 @@ fn copies_reach_exactly_their_range() -> Result<()> {
     stream.write(&mut buffer, 2, &[7, 8])?;
     assert_eq!(stream.download(&buffer)?, [0, 0, 7, 8, 0, 0]);
     assert_eq!(stream.download_range(&buffer, 3..5)?, [8, 0]);
-    assert_eq!(stream.download(&stream.upload::<i8>(&[])?)?, []);
-    assert_eq!(stream.download(&stream.zeros::<i8>(0)?)?, []);
+    assert_eq!(stream.download(&stream.upload::<i8>(&[])?)?, [0_i8; 0]);
+    assert_eq!(stream.download(&stream.zeros::<i8>(0)?)?, [0_i8; 0]);
     assert_error(stream.write(&mut buffer, 5, &[1, 2]), Input, "elements 5..7 are not inside a buffer of 6");
     assert_error(stream.write(&mut buffer, usize::MAX, &[1]), Input, "not inside");
     assert_error(stream.download_range(&buffer, 0..7), Input, "not inside");

@@ -24,6 +24,9 @@ aclError aclrtGetDevice(int32_t* device);
 aclError aclrtResetDevice(int32_t device);
 aclError aclGetDeviceCapability(uint32_t device, aclDeviceInfo what, int64_t* value);
 aclError aclrtGetLastError(aclrtLastErrLevel level);
+const char* aclGetRecentErrMsg(void);
+const char* aclrtGetSocName(void);
+aclError aclrtGetHardwareSyncAddr(void** address); /* from 8.5 on */
 aclError aclrtCreateStream(aclrtStream* stream);
 aclError aclrtDestroyStream(aclrtStream stream);
 aclError aclrtSynchronizeStreamWithTimeout(aclrtStream stream, int32_t milliseconds);

@@ -1,6 +1,6 @@
 //! Streams and events. Each stream is a thread that starts every task late, so a missing wait gives a wrong result.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{CStr, c_char};
 use std::path::Path;
 use std::sync::atomic::Ordering::SeqCst;
@@ -26,6 +26,7 @@ pub(super) static CAPTURE: Mutex<Option<Vec<Task>>> = Mutex::new(None);
 /// The stream, the block count and the arguments.
 pub(super) static LAST_LAUNCH: Mutex<Vec<u64>> = Mutex::new(Vec::new());
 
+static SEEN: Mutex<BTreeSet<Vec<u64>>> = Mutex::new(BTreeSet::new());
 static NEXT_HANDLE: AtomicUsize = AtomicUsize::new(0x5_0000);
 static STREAMS: Mutex<BTreeMap<usize, Arc<Stream>>> = Mutex::new(BTreeMap::new());
 static EVENTS: Mutex<BTreeMap<usize, Arc<OnceLock<Instant>>>> = Mutex::new(BTreeMap::new());
@@ -189,6 +190,9 @@ export! {
             if blocks > device::SOC.cube_cores() {
                 violation("a mixed kernel has more blocks than the chip has cube cores");
             }
+        }
+        if SEEN.lock().unwrap().insert(slots.clone()) {
+            count("a launch with new arguments")?;
         }
         *LAST_LAUNCH.lock().unwrap() = [&[stream as u64, blocks.into()], &slots[..]].concat();
         queue.submit(kernel_task(program, CStr::from_ptr(name).to_string_lossy().into(), blocks, slots));

@@ -49,3 +49,19 @@ pub fn in_children(versions: &[&str], variables: &[(&str, &str)], body: impl FnO
 pub fn in_child(body: impl FnOnce(Control) -> Result<()>) {
     in_children(&[LATEST], &[], body);
 }
+
+/// `ascend-gemm` with these arguments, in the toolkit's home directory.
+pub fn ascend_gemm(toolkit: &Toolkit, line: &str) -> Command {
+    let mut command = toolkit.command(env!("CARGO_BIN_EXE_ascend-gemm-under-test"));
+    command.args(line.split_whitespace()).current_dir(toolkit.home());
+    command
+}
+
+/// Standard output and standard error of a command that ends with this status.
+#[track_caller]
+pub fn ends(status: i32, command: &mut Command) -> (String, String) {
+    let output = command.output().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
+    let [out, errors] = [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap());
+    assert_eq!(output.status.code(), Some(status), "{command:?}\n{out}{errors}");
+    (out, errors)
+}

@@ -7,8 +7,11 @@ mod behaviour;
 mod borrowing;
 mod cache;
 mod child;
+mod commands;
 mod failures;
 #[path = "../../../../gemm-runtime/tests/runtime/kernels.rs"]
 mod kernels;
+mod plans;
+mod project;
 mod releases;
 mod streams;

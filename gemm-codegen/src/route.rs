@@ -1,14 +1,14 @@
 //! The compiler flags of each CANN release. Every route is one that a published project uses on that release.
+//!
+//! The runtime and a project's CMakeLists.txt both take them from here.
 
 use std::ffi::OsString;
 use std::fmt;
 use std::path::Path;
 
-use super::toolkit::{Release, Toolkit};
-use crate::{Error, Result};
-
+/// How bisheng is told to build a kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Route {
+pub enum Route {
     /// 8.2: the architecture flag decides the kernel's type, and the host must pass the sync address.
     Cce,
     /// 8.3 and 8.5: a macro in the kernel's body gives its type, and every library is named.
@@ -26,16 +26,17 @@ const CCE_BACKEND_OPTIONS: [&str; 5] = [
 ];
 
 impl Route {
-    pub(super) fn of(toolkit: &Toolkit) -> Result<Self> {
-        match toolkit.release {
-            release if release >= Release(9, 0) => Ok(Self::AscWithAttribute),
-            release if release >= Release(8, 3) => Ok(Self::AscWithMacro),
-            Release(8, 2) => Ok(Self::Cce),
-            _ => Err(Error::environment(format!("{toolkit} is too old to build kernels; install 8.2 or later"))),
-        }
+    /// Each route with the major and minor number of its first release, the newest first.
+    pub const ALL: [((u32, u32), Self); 3] =
+        [((9, 0), Self::AscWithAttribute), ((8, 3), Self::AscWithMacro), ((8, 2), Self::Cce)];
+
+    /// `None` if the release is too old.
+    pub fn of(release: (u32, u32)) -> Option<Self> {
+        Self::ALL.into_iter().find(|(first, _)| release >= *first).map(|(_, route)| route)
     }
 
-    pub(super) fn compile_flags(self, root: &Path, mixed: bool) -> Vec<OsString> {
+    /// What comes before the source file, for the toolkit in `root`.
+    pub fn compile_flags(self, root: &Path, mixed: bool) -> Vec<OsString> {
         let mut flags = match self {
             Self::Cce if mixed => vec!["-xcce", "--cce-aicore-arch=dav-c220"],
             Self::Cce => vec!["-xcce", "--cce-aicore-arch=dav-c220-cube"],
@@ -61,7 +62,8 @@ impl Route {
         flags.iter().map(OsString::from).chain(includes).collect()
     }
 
-    pub(super) fn link_flags(self, root: &Path) -> Vec<OsString> {
+    /// What comes after the source file.
+    pub fn link_flags(self, root: &Path) -> Vec<OsString> {
         let mut libraries = vec!["-lruntime", "-lascendcl"];
         if self != Self::AscWithAttribute {
             libraries.extend(["-lstdc++", "-lm", "-ltiling_api", "-lplatform", "-lc_sec", "-ldl"]);

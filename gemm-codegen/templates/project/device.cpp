@@ -1,0 +1,60 @@
+
+void CheckAcl(const char* call, aclError code)
+{
+    if (code != ACL_SUCCESS) {
+        const char* message = aclGetRecentErrMsg();
+        Refuse({{ upper }}_DEVICE_ERROR, "%s failed with code %d. %s", call, code, message != nullptr ? message : "");
+    }
+}
+
+struct Device {
+    int32_t id;
+    uint64_t cores, syncAddress;
+};
+
+Device Describe(int32_t id)
+{
+    // A bare Ascend910B is a chip of the first generation.
+    const char* soc = aclrtGetSocName();
+    soc = soc != nullptr ? soc : "chip with no name";
+    if (strncmp(soc, "Ascend910_93", 12) != 0 && (strncmp(soc, "Ascend910B", 10) != 0 || soc[10] == '\0')) {
+        Refuse({{ upper }}_DEVICE_ERROR, "this kernel is for Atlas A2 and A3, but device %d is an unsupported %s", id, soc);
+    }
+    int64_t cores = 0;
+    CheckAcl("aclGetDeviceCapability", aclGetDeviceCapability(static_cast<uint32_t>(id), ACL_DEVICE_INFO_AI_CORE_NUM, &cores));
+    if (cores <= 0) {
+        Refuse({{ upper }}_DEVICE_ERROR, "device %d reports %" PRId64 " cube cores", id, cores);
+    }
+    Device device = {id, static_cast<uint64_t>(cores), 0};
+    // A partitioned device reports the whole chip's cores.
+    if (const char* fewer = getenv("ASCEND_GEMM_CUBE_CORES"); fewer != nullptr && *fewer != '\0') {
+        char* end = nullptr;
+        const uint64_t number = strtoull(fewer, &end, 10);
+        if (*end != '\0' || number == 0 || number > device.cores) {
+            Refuse(INVALID, "ASCEND_GEMM_CUBE_CORES is \"%s\", but must be a number from 1 to %" PRId64, fewer, cores);
+        }
+        device.cores = number;
+    }
+{%- if kernel.is_mixed() %}
+#ifdef ASCEND_GEMM_SYNC_ADDRESS_FROM_RT
+    uint32_t length = 0;
+    CheckAcl("rtGetC2cCtrlAddr", rtGetC2cCtrlAddr(&device.syncAddress, &length));
+#else
+    void* address = nullptr;
+    CheckAcl("aclrtGetHardwareSyncAddr", aclrtGetHardwareSyncAddr(&address));
+    device.syncAddress = Address(address);
+#endif
+{%- endif %}
+    return device;
+}
+
+const Device& CurrentDevice()
+{
+    thread_local Device latest = {-1, 0, 0};
+    int32_t id = 0;
+    CheckAcl("aclrtGetDevice", aclrtGetDevice(&id));
+    if (id != latest.id) {
+        latest = Describe(id);
+    }
+    return latest;
+}

@@ -1,0 +1,62 @@
+//! `emit --project`, built by CMake and run from C.
+
+use std::fs;
+
+use gemm_stand_in::Toolkit;
+
+use crate::child::*;
+
+const USER_FILES: [(&str, &str); 3] = [
+    ("CMakeLists.txt", include_str!("../c/CMakeLists.txt")),
+    ("main.c", include_str!("../c/main.c")),
+    ("linear.toml", include_str!("../c/linear.toml")),
+];
+
+fn cmake(toolkit: &Toolkit, status: i32, line: &str) -> String {
+    ends(status, toolkit.command("cmake").args(line.split(' ')).current_dir(toolkit.home())).1
+}
+
+#[test]
+fn a_c_program_runs_the_project_on_both_generations() {
+    for toolkit in GENERATIONS.map(install) {
+        let directory = toolkit.write_files("my project", &USER_FILES);
+        ends(0, ascend_gemm(&toolkit, "emit linear.toml --project linear").current_dir(&directory));
+        ends(0, toolkit.command("cmake").arg("-S").arg(&directory).arg("-B").arg(toolkit.home().join("build")));
+        cmake(&toolkit, 0, "--build build");
+        let user = || toolkit.command(toolkit.home().join("build/user"));
+        assert_eq!(ends(0, &mut user()).0, "npu:0: 2590 results are right\nnpu:1: 2590 results are right\n");
+        assert!(ends(1, user().env("STAND_IN_SOC", "Ascend910B")).1.contains("is an unsupported Ascend910B"));
+        assert!(ends(1, user().env("ASCEND_GEMM_CUBE_CORES", "21")).1.contains("from 1 to 20"));
+    }
+}
+
+#[test]
+fn cmake_refuses_a_toolkit_that_cannot_build_the_kernel() {
+    let toolkit = install("8.1.RC1");
+    toolkit.write_files("", &USER_FILES[2..]);
+    ends(0, &mut ascend_gemm(&toolkit, "emit linear.toml --project linear"));
+    assert!(cmake(&toolkit, 1, "-S linear -B build").contains("CANN 8.1 is too old"));
+    assert!(cmake(&toolkit, 1, "-S linear -B build -DASCEND_HOME_PATH=/").contains("is not a CANN toolkit"));
+}
+
+#[test]
+fn a_project_replaces_nobody_s_edits_unasked() {
+    let toolkit = install(LATEST);
+    let auto = "policy = 'auto'\nargs = { a = 'f16', b = 'f16', c = 'f16' }";
+    let home = toolkit.write_files("", &[USER_FILES[2], ("auto.toml", auto)]);
+    let emit = |status, more| ends(status, &mut ascend_gemm(&toolkit, &format!("emit {more}")));
+    assert_eq!(emit(0, "linear.toml --project out/linear").0.lines().count(), 7);
+    emit(0, "linear.toml --project out/linear");
+
+    let [readme, header] = ["README.md", "linear_op.h"].map(|name| home.join("out/linear").join(name));
+    fs::remove_file(&readme).unwrap();
+    fs::write(&header, "edited").unwrap();
+    assert!(emit(2, "linear.toml --project out/linear").1.contains("linear_op.h is there with other contents"));
+    assert!(!readme.exists() && fs::read_to_string(&header).unwrap() == "edited");
+    emit(0, "linear.toml --project out/linear --force");
+    assert!(readme.exists() && fs::read_to_string(&header).unwrap().contains("linear_op_launch"));
+
+    assert!(emit(2, "auto.toml --project auto").1.contains("the auto policy chooses among several"));
+    assert!(!home.join("auto").exists());
+    assert!(emit(2, "linear.toml --project linear.toml").1.contains("cannot make the directory"));
+}
