@@ -13,6 +13,7 @@ mod profile;
 mod run;
 mod selftest;
 mod shapes;
+mod tune;
 
 use std::fmt::Display;
 use std::process::ExitCode;
@@ -42,6 +43,7 @@ enum Command {
     Run(run::Args),
     Check(check::Args),
     Profile(profile::Args),
+    Tune(tune::Args),
     Doctor(doctor::Args),
     Selftest(selftest::Args),
     Bench(bench::Args),
@@ -61,6 +63,7 @@ pub fn main() -> ExitCode {
         Command::Run(args) => run::run(args),
         Command::Check(args) => check::run(args),
         Command::Profile(args) => profile::run(args),
+        Command::Tune(args) => tune::run(args),
         Command::Doctor(args) => doctor::run(args),
         Command::Selftest(args) => selftest::run(args),
         Command::Bench(args) => bench::run(args),

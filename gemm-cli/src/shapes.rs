@@ -25,6 +25,11 @@ pub(crate) struct ShapesArgs {
 }
 
 impl ShapesArgs {
+    /// Whether the shapes come from a file.
+    pub fn is_list(&self) -> bool {
+        self.shapes.is_some()
+    }
+
     /// Empty if neither `--shape` nor `--shapes` is given.
     pub fn problems(&self) -> Result<Vec<NamedProblem>> {
         if let Some(path) = &self.shapes {

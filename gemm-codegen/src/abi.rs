@@ -4,7 +4,7 @@
 
 use gemm_dsl::{Argument, Role};
 
-use crate::blueprint::{Blueprint, Dealing, cpp_type};
+use crate::blueprint::{Blueprint, Dealing, Side, cpp_type};
 
 /// Where the host finds a parameter's value. Indices are into the spec's arguments.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,6 +24,7 @@ pub(crate) enum Fill {
     TileN,
     TileK,
     StepK,
+    Depth(Side),
     Splits,
     Workspace,
     SyncAddress,
@@ -96,6 +97,10 @@ pub(crate) fn parameters(kernel: &Blueprint) -> Vec<Parameter> {
         add("tileN", Fill::TileN);
         add("tileK", Fill::TileK);
         add("stepK", Fill::StepK);
+        if kernel.has_run_time_depths() {
+            add("depthA", Fill::Depth(Side::A));
+            add("depthB", Fill::Depth(Side::B));
+        }
         if kernel.dealing() == Dealing::Split {
             add("splits", Fill::Splits);
         }

@@ -107,6 +107,11 @@ impl Blueprint {
         }
     }
 
+    /// Whether the k of each operand's L1 stages is a launch parameter too, as under the auto policy.
+    pub fn has_run_time_depths(&self) -> bool {
+        self.run_time_tiles && self.spec.policy() == PolicyKind::Preload
+    }
+
     pub fn splits(&self) -> u32 {
         self.spec.settings().split_k.unwrap_or(1)
     }

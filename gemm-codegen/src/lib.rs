@@ -38,7 +38,7 @@ mod vector;
 
 pub use host::ShapeError;
 #[doc(hidden)]
-pub use host::{Plan, Request};
+pub use host::{Candidate, Choice, Plan, Request};
 #[doc(hidden)]
 pub use project::project;
 #[doc(hidden)]

@@ -41,6 +41,7 @@ mod precompiled;
 pub mod profile;
 mod simulator;
 mod stream;
+pub mod tune;
 
 pub use arguments::{Arguments, LaunchArguments};
 pub use buffer::{Buffer, Geometry, GroupList, TensorList, Untyped};
@@ -60,4 +61,5 @@ pub mod internal {
     pub use crate::bench::{Timing, Workload, vendor_operator};
     pub use crate::check::catalogue::{Sample, catalogue};
     pub use crate::doctor::{Finding, diagnose};
+    pub use crate::tune::tunable;
 }

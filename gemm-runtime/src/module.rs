@@ -136,8 +136,15 @@ impl Module {
     }
 
     pub(crate) fn plan(&self, values: &[Value], blocks: Option<u32>, tile: Option<Tile>) -> Result<Plan> {
-        let request = Request { cores: self.device().cube_cores(), blocks, tile };
-        self.0.source.plan(values, request).map_err(Error::input)
+        self.source().plan(values, Request { tile, ..self.request(blocks) }).map_err(Error::input)
+    }
+
+    pub(crate) fn request(&self, blocks: Option<u32>) -> Request {
+        Request { cores: self.device().cube_cores(), blocks, tile: None, choice: None }
+    }
+
+    pub(crate) fn source(&self) -> &Source {
+        &self.0.source
     }
 
     pub(crate) fn program(&self, plan: &Plan) -> &Program {

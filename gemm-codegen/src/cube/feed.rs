@@ -24,14 +24,19 @@ pub(super) struct Feeds<'a> {
 pub(super) fn rotation(kernel: &Blueprint) -> Option<String> {
     let (a, b) = (u64::from(kernel.pipeline.a.depth), u64::from(kernel.pipeline.b.depth));
     let common = (1..=b).map(|times| times * a).find(|multiple| multiple.is_multiple_of(b))?;
-    let text = if common == kernel.pipeline.l1.k().into() { kernel.tile().k.into() } else { common.to_string() };
+    let text = match common == kernel.pipeline.l1.k().into() {
+        _ if kernel.has_run_time_depths() => "MaxOf(p.depthA, p.depthB)".into(),
+        true => kernel.tile().k.into(),
+        false => common.to_string(),
+    };
     (kernel.spec.settings().shuffle_k == Some(true)).then_some(text)
 }
 
 impl<'a> Feeds<'a> {
     pub fn new(kernel: &'a Blueprint, ids: &mut EventIds) -> Self {
         let [a, b] = Side::BOTH.map(|side| Operand::new(kernel, side));
-        let groups = if a.feed() == b.feed() { vec![("l1", vec![a, b])] } else { vec![("a", vec![a]), ("b", vec![b])] };
+        let in_step = a.feed() == b.feed() && !kernel.has_run_time_depths();
+        let groups = if in_step { vec![("l1", vec![a, b])] } else { vec![("a", vec![a]), ("b", vec![b])] };
         let feeds = groups.into_iter().map(|(name, operands)| {
             let ring = Ring::new(name, operands[0].feed().stages, Pipe::Mte2, Pipe::Mte1, ids).running_ahead();
             Feed { name, ring, operands }
@@ -104,15 +109,24 @@ impl<'a> Feeds<'a> {
         let may_load = |Feed { name, operands, .. }: &Feed<'_>| {
             format!("{name}Loaded < {} && {name}Next.Next({})", operands[0].feed().stages, operands[0].depth())
         };
-        if let [feed] = &self.feeds[..] {
-            return code.repeat(format!("while ({})", may_load(feed)), |code| self.load(code, feed));
-        }
-        code.comment("The operands take turns, so that what is needed first is loaded first.");
-        let levels = self.operands().map(|operand| operand.feed().stages).max().unwrap_or(1);
-        code.count("level", &levels.to_string(), "1", |code| {
-            for feed in &self.feeds {
-                code.when(format!("{}Loaded == level && {}", feed.name, may_load(feed)), |code| self.load(code, feed));
-            }
+        let [a, b] = &self.feeds[..] else {
+            return code
+                .repeat(format!("while ({})", may_load(&self.feeds[0])), |code| self.load(code, &self.feeds[0]));
+        };
+        let reach = |feed: &Feed<'_>| format!("{}Loaded * {}", feed.name, feed.operands[0].depth());
+        let [load_a, load_b] = [a, b].map(|feed| Code::build(|code| self.load(code, feed)));
+        let stop = Code::build(|code| put!(code, "break"));
+        code.comment("Loads finish in order, so the operand that would run out sooner goes first.");
+        code.repeat("for (;;)", |code| {
+            put!(
+                code,
+                "const bool aFirst = bLoaded == {} || {} <= {}",
+                b.operands[0].feed().stages,
+                reach(a),
+                reach(b)
+            );
+            let otherwise = Code::build(|code| code.either(may_load(b), load_b, stop));
+            code.either(format!("aFirst && {}", may_load(a)), load_a, otherwise);
         });
     }
 

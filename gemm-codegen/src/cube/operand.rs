@@ -32,9 +32,9 @@ impl<'a> Operand<'a> {
         self.side.pick(self.kernel.pipeline.a, self.kernel.pipeline.b)
     }
 
-    /// Whether one L1 stage spans several steps of the tile's k.
+    /// Whether one L1 stage may span several steps of the tile's k.
     pub fn is_deep(&self) -> bool {
-        self.feed().depth > self.kernel.pipeline.l1.k()
+        self.feed().depth > self.kernel.pipeline.l1.k() || self.kernel.has_run_time_depths()
     }
 
     pub fn is_resident(&self) -> bool {
@@ -48,7 +48,11 @@ impl<'a> Operand<'a> {
 
     /// How much of k one L1 stage holds.
     pub fn depth(&self) -> &'static str {
-        if self.is_deep() { self.side.pick("DEPTH_A", "DEPTH_B") } else { self.kernel.tile().k }
+        match self.is_deep() {
+            true if self.kernel.run_time_tiles => self.side.pick("p.depthA", "p.depthB"),
+            true => self.side.pick("DEPTH_A", "DEPTH_B"),
+            false => self.kernel.tile().k,
+        }
     }
 
     /// How many lanes one L1 stage holds.

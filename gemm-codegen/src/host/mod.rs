@@ -10,15 +10,17 @@ macro_rules! reject {
 }
 
 mod auto;
+mod cost;
 mod formula;
 mod plan;
 mod shapes;
 mod sizing;
 mod small;
 
+pub use auto::Candidate;
 pub(crate) use auto::auto_variants;
 pub(crate) use formula::Formula;
-pub use plan::{Plan, Request};
+pub use plan::{Choice, Plan, Request};
 pub(crate) use sizing::Sizing;
 pub(crate) use small::LEAST_SIDE;
 

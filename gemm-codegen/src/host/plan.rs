@@ -10,7 +10,7 @@ use crate::source::{Source, Unit};
 
 const MAX_BLOCKS: u32 = 65535;
 /// Room for the parameters of the largest signature, and for what is derived from them.
-const MAX_VALUES: usize = 80;
+const MAX_VALUES: usize = 84;
 
 /// What a launch may use, and what the caller insists on.
 #[doc(hidden)]
@@ -21,14 +21,37 @@ pub struct Request {
     pub blocks: Option<u32>,
     /// For the policies that take their tile at launch.
     pub tile: Option<Tile>,
+    /// One of [`Source::candidates`], in place of the auto policy's own choice.
+    pub choice: Option<Choice>,
+}
+
+impl Request {
+    pub(super) fn checked_blocks(&self) -> Result<u32, ShapeError> {
+        match self.blocks.unwrap_or(self.cores) {
+            blocks @ 1..=MAX_BLOCKS => Ok(blocks),
+            blocks => reject!("a launch takes 1 to {MAX_BLOCKS} blocks, not {blocks}"),
+        }
+    }
 }
 
 /// Which kernel runs, and with which run-time tiles.
-#[derive(Clone, Copy)]
-pub(super) struct Choice {
-    pub unit: usize,
-    pub tile: Tile,
-    pub splits: u32,
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Choice {
+    pub(super) unit: usize,
+    pub(super) tile: Tile,
+    /// The k of one Mmad.
+    pub(super) step: u32,
+    /// The k of one L1 stage of `a` and of `b`. Each is the tile's k or twice that.
+    pub(super) depths: [u32; 2],
+    pub(super) splits: u32,
+}
+
+impl Choice {
+    /// The first kernel, with this pipeline's tile.
+    pub(super) fn fixed(pipeline: &Pipeline, splits: u32) -> Self {
+        Self { unit: 0, tile: pipeline.l1, step: pipeline.l0.k(), depths: [pipeline.l1.k(); 2], splits }
+    }
 }
 
 #[doc(hidden)]
@@ -87,17 +110,16 @@ impl Source {
         let (spec, span) = self.serving([size.m, size.n, size.k]);
         let units = &self.units()[span.clone()];
         let kernel = &units[0].blueprint;
-        let cores = request.blocks.unwrap_or(request.cores);
-        if !(1..=MAX_BLOCKS).contains(&cores) {
-            reject!("a launch takes 1 to {MAX_BLOCKS} blocks, not {cores}");
-        }
+        let cores = request.checked_blocks()?;
         let choice = match (spec.policy(), request.tile) {
             (PolicyKind::Small, tile) => small::choose(kernel, &size, cores, tile.or(spec.settings().l1))?,
-            (PolicyKind::Auto, None) => auto::choose(units, &size, values, cores, request.cores),
-            (PolicyKind::Auto, Some(tile)) => {
-                Choice { unit: 0, tile: checked_tile(&kernel.pipeline, tile)?, splits: 1 }
+            (PolicyKind::Auto, None) => {
+                request.choice.unwrap_or_else(|| auto::choose(units, &size, values, cores, request.cores))
             }
-            (_, None) => Choice { unit: 0, tile: kernel.pipeline.l1, splits: kernel.splits() },
+            (PolicyKind::Auto, Some(tile)) => {
+                Choice::fixed(&kernel.pipeline.retiled(checked_tile(&kernel.pipeline, tile)?), 1)
+            }
+            (_, None) => Choice::fixed(&kernel.pipeline, kernel.splits()),
             (policy, Some(_)) => {
                 reject!("the {} policy has its tile compiled in; small and auto take one at launch", policy.name())
             }
@@ -137,7 +159,8 @@ pub(super) fn checked_tile(pipeline: &Pipeline, tile: Tile) -> Result<Tile, Shap
     Ok(tile)
 }
 
-fn fill(unit: &Unit, Choice { unit: index, tile, splits }: Choice, size: &Size, values: &[Value<'_>]) -> Plan {
+fn fill(unit: &Unit, choice: Choice, size: &Size, values: &[Value<'_>]) -> Plan {
+    let Choice { unit: index, tile, step, depths, splits } = choice;
     let kernel = &unit.blueprint;
     let mut slots = [0; MAX_VALUES];
     for (slot, parameter) in slots.iter_mut().zip(&unit.parameters) {
@@ -157,7 +180,8 @@ fn fill(unit: &Unit, Choice { unit: index, tile, splits }: Choice, size: &Size, 
             Fill::TileM => tile.m().into(),
             Fill::TileN => tile.n().into(),
             Fill::TileK => tile.k().into(),
-            Fill::StepK => kernel.pipeline.retiled(tile).l0.k().into(),
+            Fill::StepK => step.into(),
+            Fill::Depth(side) => depths[side.pick(0, 1)].into(),
             Fill::Splits => splits.into(),
             Fill::Workspace | Fill::SyncAddress => 0,
         };

@@ -33,7 +33,7 @@ pub(super) fn choose(kernel: &Blueprint, size: &Size, cores: u32, given: Option<
             ),
         },
     };
-    Ok(Choice { unit: 0, tile, splits: 1 })
+    Ok(Choice::fixed(&pipeline.retiled(tile), 1))
 }
 
 /// Of the ways to cut m x n into at most `tiles` tiles that fit, the one that loads least for each step of k.

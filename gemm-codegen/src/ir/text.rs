@@ -42,9 +42,15 @@ impl Code {
                 Stmt::If { condition, then, otherwise } => {
                     line(text, depth, &format!("if ({condition}) {{"));
                     then.write(text, depth + 1);
-                    if !otherwise.0.is_empty() {
+                    let mut rest = otherwise;
+                    while let [Stmt::If { condition, then, otherwise }] = &rest.0[..] {
+                        line(text, depth, &format!("}} else if ({condition}) {{"));
+                        then.write(text, depth + 1);
+                        rest = otherwise;
+                    }
+                    if !rest.0.is_empty() {
                         line(text, depth, "} else {");
-                        otherwise.write(text, depth + 1);
+                        rest.write(text, depth + 1);
                     }
                     line(text, depth, "}");
                 }

@@ -61,7 +61,7 @@ impl Library<'_> {
             Fill::M | Fill::N | Fill::K | Fill::Count | Fill::Pairs => parameter.name.clone(),
             Fill::TileM => "tile.m".into(),
             Fill::TileN => "tile.n".into(),
-            Fill::TileK => "tile.k".into(),
+            Fill::TileK | Fill::Depth(_) => "tile.k".into(),
             Fill::StepK => "tile.stepK".into(),
             Fill::Splits => self.project.kernel.splits().to_string(),
             Fill::Workspace | Fill::SyncAddress => return None,

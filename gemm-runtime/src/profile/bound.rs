@@ -22,7 +22,7 @@ impl Bound {
         Ok(Self { soc, cube_us: 1e6 * multiply_adds / peak, bytes, warm: false })
     }
 
-    pub(super) fn warm(self) -> Self {
+    pub(crate) fn warm(self) -> Self {
         Self { warm: true, ..self }
     }
 

@@ -1,16 +1,22 @@
 //! A launch whose tensors have addresses but no bytes. Only group lists and the tables of tensor lists are written.
 
-use gemm_codegen::Plan;
+use gemm_codegen::{Plan, Request};
 use gemm_dsl::internal::{Extent, Shape, Value};
 use gemm_dsl::{Argument, ElementType};
-use gemm_sim::{Allocation, Estimate, Launch, Memory};
+use gemm_sim::{Allocation, Launch, Memory};
 
 use super::ProfileOptions;
 use crate::check::{Problem, group_entries, with_planned_values};
 use crate::simulator::Executable;
 use crate::{Error, Module, Result};
 
-pub(super) fn estimate(kernel: &Module, problem: &Problem, options: &ProfileOptions) -> Result<(Estimate, Plan)> {
+/// Hands `run` the launch, and returns its result with the plan.
+pub(super) fn without_data<R>(
+    kernel: &Module,
+    problem: &Problem,
+    options: &ProfileOptions,
+    run: impl FnOnce(Launch<'_>) -> Result<R, gemm_sim::Error>,
+) -> Result<(R, Plan)> {
     let (spec, device) = (kernel.spec(), kernel.device());
     if !device.is_simulator() {
         return Err(Error::input(format!(
@@ -25,7 +31,8 @@ pub(super) fn estimate(kernel: &Module, problem: &Problem, options: &ProfileOpti
         let addresses = spec.arguments().iter().zip(planned).map(place).collect::<Result<Vec<_>>>()?;
         let values: Vec<_> =
             planned.iter().zip(addresses).map(|(value, address)| Value { address, ..*value }).collect();
-        kernel.plan(&values, options.blocks, options.tile)
+        let request = Request { tile: options.tile, choice: options.choice, ..kernel.request(options.blocks) };
+        kernel.source().plan(&values, request).map_err(Error::input)
     })??;
     let blocks = plan.blocks();
     if blocks == 0 {
@@ -34,8 +41,7 @@ pub(super) fn estimate(kernel: &Module, problem: &Problem, options: &ProfileOpti
     let Executable { program, .. } = kernel.program(&plan).downcast_ref().expect("the device is the simulator");
     let workspace = placed.reserve(plan.workspace_bytes())?.address();
     let slots = plan.bind(workspace, Launch::SYNC_ADDRESS);
-    let estimate = Launch::new(program, &placed.memory, device.soc(), blocks, slots).estimate(options.model)?;
-    Ok((estimate, plan))
+    Ok((run(Launch::new(program, &placed.memory, device.soc(), blocks, slots))?, plan))
 }
 
 struct Placement {

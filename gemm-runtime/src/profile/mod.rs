@@ -29,6 +29,7 @@ mod summary;
 mod svg;
 mod trace;
 
+use gemm_codegen::Choice;
 use gemm_dsl::{KernelSpec, Tile};
 pub use gemm_sim::{Core, CoreKind, CoreTime, Estimate, LoadCost, Pipe, Span};
 use gemm_sim::{EstimateOptions, Fitted};
@@ -57,6 +58,7 @@ const PIPES: [(CoreKind, Pipe); 9] = [
 pub struct ProfileOptions {
     blocks: Option<u32>,
     tile: Option<Tile>,
+    choice: Option<Choice>,
     warm: bool,
     model: EstimateOptions,
 }
@@ -75,6 +77,11 @@ impl ProfileOptions {
     /// The L1 tile, for a policy that takes it at run time.
     pub fn tile(self, tile: Tile) -> Self {
         Self { tile: Some(tile), ..self }
+    }
+
+    /// What an auto kernel does, in place of its own choice.
+    pub(crate) fn choice(self, choice: Choice) -> Self {
+        Self { choice: Some(choice), ..self }
     }
 
     /// Whether L2 starts with what the same launch has just left in it, as in a benchmark loop.
@@ -99,7 +106,7 @@ impl ProfileOptions {
 /// No tensor is allocated and no value is computed. Any number of threads may profile one kernel at once.
 pub fn profile(kernel: &Module, problem: &Problem, options: ProfileOptions) -> Result<Profile> {
     let bound = Bound::new(kernel.spec(), problem, kernel.device().soc())?;
-    let (estimate, plan) = launch::estimate(kernel, problem, &options)?;
+    let (estimate, plan) = launch::without_data(kernel, problem, &options, |launch| launch.estimate(options.model))?;
     Ok(Profile {
         spec: *kernel.spec(),
         problem: problem.clone(),
@@ -109,6 +116,12 @@ pub fn profile(kernel: &Module, problem: &Problem, options: ProfileOptions) -> R
         bound: if options.warm { bound.warm() } else { bound },
         estimate,
     })
+}
+
+/// Runs the same launch through the hazard checks instead. A warning fails it too.
+pub(crate) fn check_hazards(kernel: &Module, problem: &Problem, options: ProfileOptions) -> Result<()> {
+    let (report, _) = launch::without_data(kernel, problem, &options, |launch| launch.values(false).run())?;
+    report.warnings().first().map_or(Ok(()), |warning| Err(gemm_sim::Error::from(warning.clone()).into()))
 }
 
 /// The estimated course of one launch. It prints as a short report.

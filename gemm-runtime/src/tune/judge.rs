@@ -1,0 +1,97 @@
+//! Compiles and estimates candidates for one problem, on all of the host's cores.
+
+use gemm_codegen::{Candidate, Choice};
+use gemm_dsl::internal::Finish;
+use gemm_dsl::{KernelSpec, PolicyKind};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use rayon::prelude::*;
+
+use super::{Trial, TuneOptions};
+use crate::check::{Problem, with_planned_values};
+use crate::profile::{ProfileOptions, check_hazards, profile};
+use crate::{Device, Error, Module, Result, SimulatorOptions};
+
+pub(super) struct Judge<'a> {
+    pub simulator: Device,
+    pub problem: &'a Problem,
+    pub options: TuneOptions,
+    /// Whether the given kernel's bias starts the sum, where a vector epilogue would add it last.
+    bias_comes_first: bool,
+    bar: ProgressBar,
+}
+
+impl<'a> Judge<'a> {
+    pub fn new(device: &Device, spec: &KernelSpec, problem: &'a Problem, options: TuneOptions) -> Result<Self> {
+        if options.batch_invariant && spec.settings().atomic == Some(true) {
+            return Err(Error::input("atomics add in no fixed order, so this kernel cannot be batch-invariant"));
+        }
+        let simulator = Device::simulator_with(SimulatorOptions::new().soc(device.soc()).progress(false))?;
+        let style = ProgressStyle::with_template("tuning {prefix}: {msg}, {pos} estimated, {elapsed}");
+        let bar = if options.progress { ProgressBar::no_length() } else { ProgressBar::hidden() }
+            .with_style(style.expect("the template is valid"))
+            .with_prefix(problem.to_string())
+            .with_message("the given kernel")
+            .with_finish(ProgressFinish::AndClear);
+        bar.tick();
+        Ok(Self { simulator, problem, options, bias_comes_first: bias_comes_first(spec), bar })
+    }
+
+    pub fn announce(&self, stage: &'static str) {
+        self.bar.set_message(stage);
+    }
+
+    /// Whether a candidate is valid, and keeps what the options ask for.
+    pub fn allows(&self, spec: &KernelSpec) -> bool {
+        let settings = spec.settings();
+        let reorders = spec.policy() == PolicyKind::Auto
+            || [settings.shuffle_k, settings.stream_k].contains(&Some(true))
+            || settings.split_k > Some(1)
+            || bias_comes_first(spec) != self.bias_comes_first;
+        let cores = self.simulator.cube_cores();
+        let fits_blocks = || {
+            self.options.blocks.is_none_or(|blocks| blocks <= cores)
+                || gemm_codegen::generate(spec).is_ok_and(|source| !source.units()[0].is_mixed())
+        };
+        spec.validate().is_ok() && !(self.options.batch_invariant && reorders) && fits_blocks()
+    }
+
+    pub fn trial(&self, spec: &KernelSpec) -> Result<Trial> {
+        self.estimate(*spec, &self.simulator.load(spec)?, self.launch())
+    }
+
+    pub fn trials(&self, specs: &[KernelSpec]) -> Result<Vec<Trial>> {
+        specs.par_iter().with_max_len(1).map(|spec| self.trial(spec)).collect()
+    }
+
+    /// What an auto kernel could do with the problem, the likeliest first.
+    pub fn candidates(&self, auto: &Module) -> Result<Vec<Candidate>> {
+        let request = auto.request(self.options.blocks);
+        with_planned_values(auto.spec(), self.problem, |values| auto.source().candidates(values, request))?
+            .map_err(Error::input)
+    }
+
+    /// Estimates run-time tiles, which need no compiling. Each trial has the spec that would fix them.
+    pub fn scan(&self, auto: &Module, choices: &[Choice]) -> Result<Vec<Trial>> {
+        let one = |&choice: &Choice| self.estimate(auto.source().frozen(choice), auto, self.launch().choice(choice));
+        choices.par_iter().with_max_len(1).map(one).collect()
+    }
+
+    pub fn check_hazards(&self, spec: &KernelSpec) -> Result<()> {
+        check_hazards(&self.simulator.load(spec)?, self.problem, self.launch())
+    }
+
+    fn launch(&self) -> ProfileOptions {
+        ProfileOptions::new().blocks(self.options.blocks).warm(self.options.warm)
+    }
+
+    fn estimate(&self, spec: KernelSpec, kernel: &Module, launch: ProfileOptions) -> Result<Trial> {
+        let profile = profile(kernel, self.problem, launch)?;
+        self.bar.inc(1);
+        let instructions = profile.estimate().instructions();
+        Ok(Trial { spec, estimated_us: profile.estimated_us(), instructions, measured: None })
+    }
+}
+
+fn bias_comes_first(spec: &KernelSpec) -> bool {
+    spec.design().is_ok_and(|design| matches!(design.finish, Finish::Fixpipe { bias: Some(_), .. }))
+}

@@ -1,0 +1,149 @@
+//! The changes that the climb tries on the best kernel so far. A change may give invalid specs; they are dropped.
+
+use gemm_dsl::internal::Settings;
+use gemm_dsl::{Direction, KernelSpec, Operand, PolicyKind, Tile, TileOrder};
+
+use super::TuneOptions;
+use crate::Soc;
+use crate::check::Problem;
+
+/// Rows of this many bytes move at the full rate.
+const LINE: u32 = 512;
+
+pub(super) struct Setting<'a> {
+    pub problem: &'a Problem,
+    pub soc: Soc,
+}
+
+type Change = fn(&KernelSpec, &Setting<'_>) -> Vec<KernelSpec>;
+
+/// Those that tend to gain most come first, as a large problem leaves effort for only a few.
+pub(super) const ALL: [Change; 7] = [resident, feeds, order, last_round, accumulators, shuffle, bypass];
+
+/// A scanned kernel, with what the user chose and the auto policy cannot.
+pub(super) fn fixed(scanned: &KernelSpec, given: &KernelSpec, options: TuneOptions) -> KernelSpec {
+    edited(scanned, |settings| {
+        settings.atomic = given.settings().atomic;
+        settings.shuffle_k = settings.shuffle_k.filter(|_| !options.batch_invariant);
+    })
+}
+
+fn edited(spec: &KernelSpec, edit: impl FnOnce(&mut Settings)) -> KernelSpec {
+    let mut settings = *spec.settings();
+    edit(&mut settings);
+    spec.with_settings(settings)
+}
+
+/// The elements of k that make a line.
+fn line(spec: &KernelSpec) -> u32 {
+    LINE / spec.arguments()[0].element().size() as u32
+}
+
+/// The same tile of `c`, with two equal stages of this depth.
+fn refed(spec: &KernelSpec, depth: u32) -> KernelSpec {
+    let tile = Tile::new(spec.l1().m(), spec.l1().n(), depth);
+    edited(spec, |settings| {
+        *settings = Settings { l1: Some(tile), l0: None, policy: Some(PolicyKind::Preload), ..*settings };
+        (settings.stages, settings.a_stages, settings.b_stages) = (None, None, None);
+        (settings.a_depth, settings.b_depth, settings.resident) = (None, None, None);
+    })
+}
+
+fn tiles(spec: &KernelSpec, problem: &Problem) -> [usize; 2] {
+    [problem.m().div_ceil(spec.l1().m() as usize), problem.n().div_ceil(spec.l1().n() as usize)]
+}
+
+/// Holding an operand pays if all of k fits, and a core has several tiles.
+fn resident(spec: &KernelSpec, Setting { problem, soc }: &Setting<'_>) -> Vec<KernelSpec> {
+    let [down, across] = tiles(spec, problem);
+    if down * across < 2 * soc.cube_cores() as usize {
+        return Vec::new();
+    }
+    let holding = |(operand, tile): (Operand, [u32; 2])| {
+        let with_depth = |depth| {
+            let refed = edited(&refed(spec, depth), |settings| (settings.swizzle, settings.split_k) = (None, None));
+            refed.with_l1(Tile::new(tile[0], tile[1], depth)).with_resident(operand)
+        };
+        let holds_k = |spec: &KernelSpec| {
+            let feed =
+                spec.design().map(|design| if operand == Operand::A { design.pipeline.a } else { design.pipeline.b });
+            feed.is_ok_and(|feed| feed.depth as usize >= problem.k())
+        };
+        [line(spec), line(spec) / 2].map(with_depth).into_iter().find(holds_k)
+    };
+    let own = [spec.l1().m(), spec.l1().n()];
+    let options = [(Operand::A, own), (Operand::B, own), (Operand::A, [128, 256]), (Operand::B, [256, 128])];
+    options.into_iter().filter_map(holding).collect()
+}
+
+/// Other ways to divide L1: more and shallower stages, or a deeper one for one operand.
+fn feeds(spec: &KernelSpec, Setting { problem, .. }: &Setting<'_>) -> Vec<KernelSpec> {
+    if spec.settings().resident.is_some() {
+        return Vec::new();
+    }
+    let line = line(spec);
+    let depths = [line, 2 * line, 4 * line, line / 2].into_iter().filter(|&depth| (depth as usize) < problem.k());
+    let most_stages = |depth| (2..=4).rev().map(|stages| refed(spec, depth).with_stages(stages)).find(is_valid);
+    let mut specs: Vec<_> = depths.filter_map(most_stages).take(3).collect();
+    if specs.first().is_some_and(|spec| spec.settings().stages == Some(2)) {
+        let plain = refed(spec, line);
+        specs = vec![
+            plain,
+            plain.with_a_stages(3),
+            plain.with_b_stages(3),
+            plain.with_a_depth(2 * line),
+            plain.with_b_depth(2 * line),
+        ];
+    }
+    specs
+}
+
+/// Wider bands share more between the cores at work, and panels keep a large operand in L2.
+fn order(spec: &KernelSpec, Setting { problem, soc }: &Setting<'_>) -> Vec<KernelSpec> {
+    let [down, across] = tiles(spec, problem);
+    if down * across <= soc.cube_cores() as usize || down.min(across) == 1 || spec.swizzle().is_aswt() {
+        return Vec::new();
+    }
+    let mut orders = vec![TileOrder::identity(5, Direction::Rows), TileOrder::identity(5, Direction::Columns)];
+    let lane_bytes = (problem.k() * spec.arguments()[0].element().size()) as u64;
+    if (problem.m() + problem.n()) as u64 * lane_bytes > soc.l2_bytes() * 3 / 4 {
+        let panel = |lanes: u32| (soc.l2_bytes() / 3 / (u64::from(lanes) * lane_bytes)).max(1) as u32;
+        orders[0] = orders[0].with_panel(panel(spec.l1().n()));
+        orders[1] = orders[1].with_panel(panel(spec.l1().m()));
+    } else {
+        orders.extend([TileOrder::identity(1, Direction::Rows), TileOrder::identity(1, Direction::Columns)]);
+    }
+    orders.into_iter().map(|order| spec.with_swizzle(order)).collect()
+}
+
+/// Shares the tiles of a last round that would leave cores idle.
+fn last_round(spec: &KernelSpec, Setting { problem, soc }: &Setting<'_>) -> Vec<KernelSpec> {
+    let [down, across] = tiles(spec, problem);
+    if problem.groups().is_none() && (down * across * problem.batch()).is_multiple_of(soc.cube_cores() as usize) {
+        return Vec::new();
+    }
+    let whole = edited(spec, |settings| settings.split_k = None);
+    vec![whole.with_stream_k(true), whole.with_swizzle(TileOrder::ASWT)]
+}
+
+/// A second accumulator lets the cube go on while the first is stored.
+fn accumulators(spec: &KernelSpec, _: &Setting<'_>) -> Vec<KernelSpec> {
+    let doubled = edited(spec, |settings| (settings.l0c_stages, settings.unit_flag) = (Some(2), None));
+    let l1 = spec.l1();
+    let halved = |m, n| edited(&doubled, |settings| (settings.l1, settings.l0) = (Some(Tile::new(m, n, l1.k())), None));
+    if is_valid(&doubled) { vec![doubled] } else { vec![halved(l1.m() / 2, l1.n()), halved(l1.m(), l1.n() / 2)] }
+}
+
+fn shuffle(spec: &KernelSpec, _: &Setting<'_>) -> Vec<KernelSpec> {
+    vec![edited(spec, |settings| settings.shuffle_k = (settings.shuffle_k != Some(true)).then_some(true))]
+}
+
+/// A weight that is read once need not push anything out of L2.
+fn bypass(spec: &KernelSpec, Setting { problem, .. }: &Setting<'_>) -> Vec<KernelSpec> {
+    let rows = problem.groups().and_then(|sizes| sizes.iter().copied().min()).unwrap_or(problem.m() as u64);
+    if rows <= spec.l1().m().into() { vec![spec.with_bypass_l2(true)] } else { Vec::new() }
+}
+
+fn is_valid(spec: &KernelSpec) -> bool {
+    spec.validate().is_ok()
+}
