@@ -134,5 +134,6 @@ fn hint(written: &str, known: &[&str]) -> String {
 /// The user's word as it can stand in a one-line message.
 fn quoted(word: &str) -> String {
     let shown = &word[..word.floor_char_boundary(64)];
-    format!("`{}{}`", shown.escape_debug(), if shown.len() < word.len() { ".." } else { "" })
+    let escaped = shown.escape_debug().to_string().replace("\\\"", "\"").replace("\\'", "'");
+    format!("`{escaped}{}`", if shown.len() < word.len() { ".." } else { "" })
 }

@@ -3,7 +3,7 @@
 use toml::de::{DeTable, DeValue};
 
 use super::entry::{Choice, Entry, Table, whole_number};
-use super::{Result, SpecFileError, VERSION, arguments, parse_expr};
+use super::{Result, SpecFileError, VERSION, arguments, parse_expr, quoted};
 use crate::spec::Settings;
 use crate::{ArchKind, Direction, Expr, KernelSpec, Operand, PolicyKind, Tile, TileOrder, TuningTable};
 
@@ -48,10 +48,7 @@ pub(super) const DIRECTIONS: &[Choice<Direction>] = &[
 ];
 
 pub(super) fn table(text: &str) -> Result<TuningTable> {
-    let document = DeTable::parse(text).map_err(|error| {
-        let unplaced = SpecFileError::new(format!("this is not valid TOML: {}", error.message()));
-        error.span().map_or(unplaced.clone(), |span| unplaced.at(text, span.start))
-    })?;
+    let document = DeTable::parse(text).map_err(|error| not_toml(text, &error))?;
     let top = Table::new(text, document.get_ref());
     // Before the keys, since a newer format may have keys that this one lacks.
     top.read("version", check_version)?;
@@ -100,6 +97,20 @@ fn spec(top: &Table<'_>, policy: &Table<'_>) -> Result<KernelSpec> {
         let culprit = argument.or_else(|| top.get(subject)).or_else(|| policy.get(subject));
         culprit.map_or_else(|| SpecFileError::new(error), |entry| entry.error(error))
     })
+}
+
+/// Shows the line, since a curly quote, a full-width comma or a no-break space looks right in an editor.
+fn not_toml(text: &str, error: &toml::de::Error) -> SpecFileError {
+    let mut message = format!("this is not valid TOML: {}", error.message());
+    let Some(span) = error.span() else { return SpecFileError::new(message) };
+    let start = text[..text.floor_char_boundary(span.start)].rfind('\n').map_or(0, |newline| newline + 1);
+    let line = text[start..].lines().next().unwrap_or_default().trim_start_matches('\u{feff}');
+    match line.chars().take_while(|&letter| letter != '#').find(|letter| !letter.is_ascii()) {
+        Some(odd) => message += &format!("; the line has `{odd}` (U+{:04X}), which is not ASCII", u32::from(odd)),
+        None if !line.is_empty() => message += &format!("; the line is {}", quoted(line)),
+        None => {}
+    }
+    SpecFileError::new(message).at(text, span.start)
 }
 
 fn check_version(entry: Entry<'_>) -> Result<()> {

@@ -31,6 +31,20 @@ fn mistakes_in_the_settings() {
 }
 
 #[test]
+fn characters_that_only_look_right_are_named() {
+    for (line, cause) in [
+        ("name =\u{a0}\"x\"", "(U+00A0), which is not ASCII"),
+        ("name = “x”", "the line has `“` (U+201C)"),
+        ("l1 = [128，256，256]", "the line has `，` (U+FF0C)"),
+        ("name = \"x # 名字", "the line is `name = \"x # 名字`"),
+        ("```toml", "the line is ````toml`"),
+    ] {
+        let message = refusal(&format!("# 注释\n{line}\n{ARGS}"));
+        assert!(message.starts_with("line 2: this is not valid TOML") && message.contains(cause), "{message}");
+    }
+}
+
+#[test]
 fn mistakes_in_the_arguments() {
     for (argument, cause) in [
         ("bias = { type = \"f32\" }", "`bias` needs `per"),
