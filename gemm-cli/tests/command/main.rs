@@ -4,6 +4,7 @@ mod check;
 mod emit;
 mod files;
 mod run;
+mod tune;
 
 use std::fs;
 use std::path::PathBuf;

@@ -57,8 +57,7 @@ impl Choice {
 #[doc(hidden)]
 #[derive(Clone, Debug)]
 pub struct Plan {
-    unit: usize,
-    tile: Tile,
+    choice: Choice,
     blocks: u32,
     workspace_bytes: u64,
     multiply_adds: u64,
@@ -71,11 +70,15 @@ pub struct Plan {
 impl Plan {
     /// An index into [`Source::units`].
     pub fn unit(&self) -> usize {
-        self.unit
+        self.choice.unit
     }
 
     pub fn tile(&self) -> Tile {
-        self.tile
+        self.choice.tile
+    }
+
+    pub fn choice(&self) -> Choice {
+        self.choice
     }
 
     /// 0 if there is nothing to write, and so nothing to launch.
@@ -160,7 +163,7 @@ pub(super) fn checked_tile(pipeline: &Pipeline, tile: Tile) -> Result<Tile, Shap
 }
 
 fn fill(unit: &Unit, choice: Choice, size: &Size, values: &[Value<'_>]) -> Plan {
-    let Choice { unit: index, tile, step, depths, splits } = choice;
+    let Choice { tile, step, depths, splits, .. } = choice;
     let kernel = &unit.blueprint;
     let mut slots = [0; MAX_VALUES];
     for (slot, parameter) in slots.iter_mut().zip(&unit.parameters) {
@@ -188,8 +191,7 @@ fn fill(unit: &Unit, choice: Choice, size: &Size, values: &[Value<'_>]) -> Plan 
     }
     let repeats = if kernel.spec.is_batched() { size.count } else { 1 };
     Plan {
-        unit: index,
-        tile,
+        choice,
         blocks: 0,
         workspace_bytes: 0,
         multiply_adds: [size.n, size.k, repeats].into_iter().fold(size.m, u64::saturating_mul),

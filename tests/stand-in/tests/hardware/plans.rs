@@ -82,7 +82,9 @@ fn draw(spec: &KernelSpec, rng: &mut Rng) -> Problem {
 }
 
 fn plan(source: &Source, values: &[Value], blocks: Option<u32>) -> String {
-    let Ok(mut plan) = source.plan(values, Request { cores: 20, blocks, tile: None, choice: None }) else { return "refused".into() };
+    let Ok(mut plan) = source.plan(values, Request { cores: 20, blocks, tile: None, choice: None }) else {
+        return "refused".into();
+    };
     if plan.blocks() == 0 {
         return "0".into();
     }

@@ -1,0 +1,110 @@
+//! Kernels that are chosen at launch: by the auto policy, and from a tuning table.
+
+use std::collections::BTreeMap;
+
+use gemm_codegen::{Plan, Request, Source, generate, generate_table};
+use gemm_dsl::ElementType::{Bf16, F16, F32, I8, I32};
+use gemm_dsl::{Expr, PolicyKind, Tile, TileOrder, TuningTable};
+use gemm_runtime::check::{Case, Fill, with_planned_values};
+
+use super::*;
+
+fn plan(source: &Source, problem: &Problem, blocks: Option<u32>) -> Result<Plan, gemm_codegen::ShapeError> {
+    let request = Request { cores: 20, blocks, tile: None, choice: None };
+    with_planned_values(source.spec(), problem, |values| source.plan(values, request)).unwrap()
+}
+
+fn linear() -> KernelSpec {
+    gemm(Bf16, Bf16).layout("b", LayoutKind::ColumnMajor)
+}
+
+#[test]
+fn each_of_the_auto_kernels_is_chosen_and_is_right() {
+    let spec = linear().with_policy(PolicyKind::Auto);
+    let (rig, source) = (Rig::new(&spec), generate(&spec).unwrap());
+    let mut rng = fastrand::Rng::with_seed(3);
+    // The cheapest problem for each kernel, and for each way to deepen one operand's stages.
+    let mut cheapest = BTreeMap::new();
+    for _ in 0..20_000 {
+        let [m, n, k] = [11, 11, 17].map(|bits| 1 + (rng.usize(..1 << bits) >> rng.u32(..bits)));
+        let (problem, blocks) = (Problem::new(m, n, k), [None, Some(2), Some(3)][rng.usize(..3)]);
+        let plan = plan(&source, &problem, blocks).unwrap();
+        let settings = *source.frozen(plan.choice()).settings();
+        let kind = (plan.unit(), settings.a_depth.is_some(), settings.b_depth.is_some());
+        let entry = cheapest.entry(kind).or_insert((usize::MAX, problem.clone(), blocks));
+        if m * n * k < entry.0 {
+            *entry = (m * n * k, problem, blocks);
+        }
+    }
+    assert!((0..source.units().len()).all(|unit| cheapest.contains_key(&(unit, false, false))), "{cheapest:?}");
+    assert!(cheapest.contains_key(&(0, true, false)) && cheapest.contains_key(&(0, false, true)), "{cheapest:?}");
+    cheapest.values().for_each(|(_, problem, blocks)| rig.check(problem, *blocks));
+}
+
+#[test]
+fn auto_gives_a_decode_router_most_of_the_cores() {
+    let source = generate(&linear().with_policy(PolicyKind::Auto)).unwrap();
+    assert!(plan(&source, &Problem::new(8, 256, 7168), None).unwrap().blocks() >= 8);
+}
+
+#[test]
+fn auto_has_a_tile_that_fits_for_any_size() {
+    let mut rng = fastrand::Rng::with_seed(8);
+    let biased =
+        |spec: KernelSpec, role| spec.input("bias", role, F32).with_epilogue(Expr::ACC.add(Expr::input("bias")));
+    for spec in [
+        linear(),
+        gemm(F32, F32).layout("a", LayoutKind::ColumnMajor),
+        gemm(I8, I32).layout("a", LayoutKind::ColumnMajor),
+        biased(gemm(F16, F16), Role::PerColumn),
+        biased(gemm(F16, F16).layout("c", LayoutKind::ColumnMajor), Role::PerRow),
+    ] {
+        let spec = spec.with_policy(PolicyKind::Auto);
+        let source = generate(&spec).unwrap();
+        for _ in 0..300 {
+            let [m, n, k] = [(); 3].map(|()| rng.usize(..1 << 28) >> rng.u32(..29));
+            let blocks = [None, Some(1), Some(7), Some(65535)][rng.usize(..4)];
+            let plan = plan(&source, &Problem::new(m, n, k), blocks).unwrap();
+            let fixed = source.frozen(plan.choice());
+            let design = fixed.design().unwrap_or_else(|error| panic!("{m}x{n}x{k}: {error}"));
+            let compiled = fixed.with_l1(Tile::new(32, 32, 32)).design().unwrap();
+            assert_eq!(design.finish, compiled.finish, "{m}x{n}x{k}: the bias table overflows");
+        }
+    }
+}
+
+#[test]
+fn a_table_runs_the_kernel_that_serves_each_shape() {
+    let (low, split) = (linear().with_l1(Tile::new(16, 32, 64)), linear().with_split_k(3));
+    let table = TuningTable::new(linear()).with_entry([8, 100, 800], low).unwrap();
+    let table = table.with_entry([64, 100, 800], split).unwrap().with_entry([8, 90, 800], low).unwrap();
+    let source = generate_table(&table).unwrap();
+    let device = Device::open(DeviceName::from_env().unwrap(), SimulatorOptions::new().deny_warnings(true)).unwrap();
+    let rig = Rig { stream: device.stream().unwrap(), kernel: device.load_table(&table).unwrap() };
+    for (shape, unit) in [("5x100x800", 1), ("8x90x800", 1), ("40x100x800", 2), ("20x100x800", 0), ("8x100x801", 0)] {
+        let problem = shape.parse().unwrap();
+        assert_eq!(plan(&source, &problem, None).unwrap().unit(), unit, "{shape}");
+        rig.check(&problem, None);
+    }
+}
+
+/// The last row of the result, where every row of `a` is the same.
+fn last_row(spec: &KernelSpec, m: usize) -> Vec<f64> {
+    let (n, k) = (300, 1100);
+    let inputs = Case::new(spec, &Problem::new(1, n, k), Fill::Random, 1).unwrap();
+    let [a, b] = ["a", "b"].map(|name| numbers(&inputs.tensors()[name]));
+    let outputs = Rig::new(spec).run(&Problem::new(m, n, k), &[("a", &[m, k], &a), ("b", &[k, n], &b)]);
+    numbers(&outputs["c"])[(m - 1) * n..].to_vec()
+}
+
+#[test]
+fn a_rows_bits_depend_on_the_batch_only_if_k_is_reordered() {
+    let plain = gemm(F16, F32);
+    let expected = last_row(&plain, 1);
+    let preload = plain.with_policy(PolicyKind::Preload);
+    for spec in [plain, preload.with_l1(Tile::new(32, 64, 128)).with_swizzle(TileOrder::ASWT).with_padding(256)] {
+        assert_eq!(last_row(&spec, 200), expected);
+    }
+    assert_eq!(last_row(&plain.with_split_k(2), 200), last_row(&plain.with_split_k(2), 1));
+    assert_ne!(last_row(&preload.with_shuffle_k(true), 200), last_row(&preload.with_shuffle_k(true), 1));
+}
