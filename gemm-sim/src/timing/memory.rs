@@ -87,7 +87,8 @@ impl MemorySystem {
         let mut after_hbm = after_l2;
         if hbm_bytes > 0 {
             self.write_back = (self.write_back - (start - self.hbm_free).max(0.0)).max(0.0);
-            self.hbm_free = self.hbm_free.max(start) + hbm_bytes as f64 / self.hbm_rate;
+            let seeks = transfer.runs(missed) * self.fitted.hbm_burst_ns * self.cycles_per_ns;
+            self.hbm_free = self.hbm_free.max(start) + hbm_bytes as f64 / self.hbm_rate + seeks;
             after_hbm = after_hbm.max(self.hbm_free);
         }
         let turn = transfer.requests() as f64 * self.fitted.same_address_ns * self.cycles_per_ns;

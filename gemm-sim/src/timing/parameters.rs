@@ -39,8 +39,8 @@ pub(super) const SHORTEST_TRANSFER: f64 = 20.0;
 pub(super) const L2_LATENCY_NS: f64 = 110.0;
 /// Nanoseconds for a round trip to HBM.
 pub(super) const HBM_LATENCY_NS: f64 = 300.0;
-/// Microseconds that each core slot adds to a launch.
-pub(super) const LAUNCH_US_PER_BLOCK: f64 = 0.14;
+/// Microseconds that any launch takes before its first instruction.
+pub(super) const LAUNCH_US: f64 = 3.0;
 
 /// The parameters that are fitted to measurements.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -49,14 +49,16 @@ pub struct Fitted {
     pub burst_cycles: f64,
     /// Nanoseconds that a line which misses L2 holds up one core's transfer.
     pub miss_ns: f64,
+    /// Nanoseconds that HBM loses on each separate run of addresses that is read.
+    pub hbm_burst_ns: f64,
     /// The share by which 512-byte bursts slow down when they are a multiple of 16 KiB apart.
     pub pitch_conflict: f64,
     /// Cycles for each 512 bytes of bursts that are not aligned to 32 bytes.
     pub misaligned_cycles: f64,
     /// Nanoseconds between two cores' requests for one address.
     pub same_address_ns: f64,
-    /// Microseconds that a launch takes before its first instruction, besides the cost of each block.
-    pub launch_us: f64,
+    /// Microseconds that each block adds to a launch.
+    pub block_launch_us: f64,
     /// Microseconds more if it starts both kinds of core.
     pub mixed_launch_us: f64,
 }
@@ -64,13 +66,14 @@ pub struct Fitted {
 impl Default for Fitted {
     fn default() -> Self {
         Self {
-            burst_cycles: 1.35,
-            miss_ns: 3.0,
-            pitch_conflict: 0.2,
-            misaligned_cycles: 19.0,
-            same_address_ns: 0.23,
-            launch_us: 1.5,
-            mixed_launch_us: 3.0,
+            burst_cycles: 1.112,
+            miss_ns: 1.446,
+            hbm_burst_ns: 0.098,
+            pitch_conflict: 0.215,
+            misaligned_cycles: 27.339,
+            same_address_ns: 0.249,
+            block_launch_us: 0.337,
+            mixed_launch_us: 5.234,
         }
     }
 }

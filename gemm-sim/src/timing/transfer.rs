@@ -5,9 +5,9 @@ use crate::Region;
 use crate::hardware::{BLOCK, Space};
 use crate::stream::{Op, Tensor};
 
-/// The longest burst, and the worst ratio of pitch to burst, that were measured. The costs stop growing there.
+/// The longest burst, and the largest power of two in a pitch, that were measured. The costs stop growing there.
 const LONGEST_BURST: u64 = 2048;
-const WORST_SPREAD: f64 = 64.0;
+const LONGEST_PERIOD: u64 = 32 << 10;
 
 #[derive(Clone, Copy)]
 pub(super) struct Transfer {
@@ -70,6 +70,11 @@ impl Transfer {
         self.matrices * self.bursts * self.burst_bytes.div_ceil(LINE)
     }
 
+    /// Into how many separate runs of addresses this many of its requests fall.
+    pub fn runs(&self, requests: u64) -> f64 {
+        requests as f64 / self.region.row_bytes.div_ceil(LINE) as f64
+    }
+
     /// The share of the full cost of misalignment that the bursts pay, times their bytes, in lines.
     pub fn misaligned_lines(&self) -> f64 {
         let pitch = if self.bursts > 1 { self.pitch } else { 0 };
@@ -90,7 +95,7 @@ impl Transfer {
         if self.bursts == 1 || self.pitch <= self.burst_bytes {
             return 0.0;
         }
-        let period = 1u64 << self.pitch.trailing_zeros();
-        (period as f64 / self.burst_bytes.max(LINE) as f64).min(WORST_SPREAD) / 32.0
+        let period = 1u64 << (self.pitch | LONGEST_PERIOD).trailing_zeros();
+        period as f64 / self.burst_bytes.max(LINE) as f64 / 32.0
     }
 }
