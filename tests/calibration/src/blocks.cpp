@@ -1,0 +1,35 @@
+// Stands in for a generated kernel's Schedule. Each core owns blocks of CORE_M x CORE_N, and walks each one down its
+// columns of tiles. Neighbouring cores own neighbouring rows.
+class Schedule {
+public:
+    __aicore__ inline explicit Schedule(const Params& params) : p(params)
+    {
+        const uint64_t down = p.blocks / DivideUp(p.n, CORE_N);
+        top = p.core % down * CORE_M;
+        left = p.core / down * CORE_N;
+        passRows = down * CORE_M;
+    }
+
+    __aicore__ inline bool Next(Tile& tile)
+    {
+        if (top >= p.m || left >= p.n) {
+            return false;
+        }
+        const uint64_t rows = MinOf(CORE_M, p.m - top), columns = MinOf(CORE_N, p.n - left);
+        const uint64_t down = DivideUp(rows, TILE_M), row = next % down * TILE_M, column = next / down * TILE_N;
+        Tiles(p).Find(0, tile);
+        tile.row = top + row;
+        tile.column = left + column;
+        tile.rows = MinOf(TILE_M, rows - row);
+        tile.columns = MinOf(TILE_N, columns - column);
+        if (++next == down * DivideUp(columns, TILE_N)) {
+            next = 0;
+            top += passRows;
+        }
+        return true;
+    }
+
+private:
+    const Params& p;
+    uint64_t top, left, passRows, next = 0;
+};
