@@ -3,7 +3,7 @@
 //! Mmad gets m and n rounded up, so a single row never selects its vector mode, and the exact k, so stale lanes never
 //! count. Each L0 tile within the L1 tile has its own region of L0C.
 
-use gemm_dsl::ElementType;
+use gemm_dsl::{ElementType, PolicyKind};
 
 use super::feed::Feeds;
 use super::operand::Operand;
@@ -33,13 +33,14 @@ pub(super) struct Multiply<'a> {
 impl<'a> Multiply<'a> {
     pub fn new(kernel: &'a Blueprint, ids: &mut EventIds) -> Self {
         let pipeline = &kernel.pipeline;
+        let several_tiles = kernel.spec.policy() != PolicyKind::Small;
         Self {
             kernel,
             l0: Ring::new("l0", pipeline.l0_stages, Pipe::Mte1, Pipe::M, ids),
-            bias_table: pipeline.bias.then(|| Ring::new("bias", 1, Pipe::Mte1, Pipe::M, ids)),
+            bias_table: pipeline.bias.then(|| Ring::new("bias", 1, Pipe::Mte1, Pipe::M, ids).reused(several_tiles)),
             accumulator: match pipeline.unit_flag {
                 true => Ring::unit_flag(),
-                false => Ring::new("l0c", pipeline.l0c_stages, Pipe::M, Pipe::Fix, ids),
+                false => Ring::new("l0c", pipeline.l0c_stages, Pipe::M, Pipe::Fix, ids).reused(several_tiles),
             },
         }
     }

@@ -27,8 +27,9 @@ impl Code {
         let mut code = Code::default();
         for statement in &self.0 {
             match statement {
-                Stmt::Vector { reads, writes, .. } => {
-                    let after_write = reads.iter().chain(writes).any(|buffer| in_flight.writes.contains(buffer));
+                Stmt::Vector { reads, writes, may_overwrite, .. } => {
+                    let overwritten = writes.iter().filter(|_| *may_overwrite);
+                    let after_write = reads.iter().chain(overwritten).any(|buffer| in_flight.writes.contains(buffer));
                     if after_write || writes.iter().any(|buffer| in_flight.reads.contains(buffer)) {
                         code.barrier(Pipe::V);
                         *in_flight = InFlight::default();

@@ -68,6 +68,8 @@ pub(crate) enum Stmt {
         body: Code,
         reads: Vec<String>,
         writes: Option<String>,
+        /// Whether an unfinished write to the same buffer could be to the same bytes.
+        may_overwrite: bool,
     },
 }
 
@@ -108,7 +110,13 @@ impl Code {
 
     pub fn vector_group(&mut self, body: Code, reads: &[&str], writes: Option<&str>) {
         let reads = reads.iter().map(|buffer| buffer.to_string()).collect();
-        self.push(Stmt::Vector { body, reads, writes: writes.map(String::from) });
+        self.push(Stmt::Vector { body, reads, writes: writes.map(String::from), may_overwrite: true });
+    }
+
+    /// One vector instruction that fills a part of a buffer. No part is filled again until the buffer has been read.
+    pub fn vector_to_part(&mut self, call: String, reads: &str, buffer: &str) {
+        let (body, reads) = (Self(vec![Stmt::Plain(call)]), vec![reads.into()]);
+        self.push(Stmt::Vector { body, reads, writes: Some(buffer.into()), may_overwrite: false });
     }
 
     pub fn repeat(&mut self, head: impl Into<String>, body: impl FnOnce(&mut Code)) {

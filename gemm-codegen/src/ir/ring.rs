@@ -52,6 +52,8 @@ pub(crate) struct Ring {
     using: String,
     /// What the variables are members of, such as `state.`.
     scope: &'static str,
+    /// Whether a stage may be filled a second time. If not, nothing need be released.
+    reused: bool,
 }
 
 impl Ring {
@@ -71,12 +73,16 @@ impl Ring {
 
     fn with_sync(name: &str, stages: u32, producer: Pipe, consumer: Pipe, sync: Sync) -> Self {
         let stage = format!("{name}Stage");
-        Self { stages, producer, consumer, sync, filling: stage.clone(), using: stage, scope: "" }
+        Self { stages, producer, consumer, sync, filling: stage.clone(), using: stage, scope: "", reused: true }
     }
 
     /// Lets the producer run ahead in program order, with a stage of its own.
     pub fn running_ahead(self) -> Self {
         Self { filling: self.filling.replace("Stage", "Filling"), ..self }
+    }
+
+    pub fn reused(self, reused: bool) -> Self {
+        Self { reused, ..self }
     }
 
     pub fn kept_in(self, scope: &'static str) -> Self {
@@ -162,6 +168,7 @@ impl Ring {
     fn signal(&self, code: &mut Code, flow: Flow, stage: Stage<'_>) {
         let (from, to, id) = self.flag(flow, stage);
         match self.sync {
+            _ if matches!(flow, Flow::Back) && !self.reused => {}
             Sync::Events { .. } => put!(code, "SetFlag<HardEvent::{from}_{to}>({id})"),
             Sync::CrossCore { .. } => put!(code, "CrossCoreSetFlag<2, PIPE_{from}>({id})"),
             Sync::UnitFlag => {}
@@ -171,6 +178,7 @@ impl Ring {
     fn expect(&self, code: &mut Code, flow: Flow, stage: Stage<'_>) {
         let (from, to, id) = self.flag(flow, stage);
         match self.sync {
+            _ if matches!(flow, Flow::Back) && !self.reused => {}
             Sync::Events { .. } => put!(code, "WaitFlag<HardEvent::{from}_{to}>({id})"),
             Sync::CrossCore { .. } => put!(code, "CrossCoreWaitFlag({id})"),
             Sync::UnitFlag => {}

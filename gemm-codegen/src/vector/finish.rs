@@ -116,7 +116,7 @@ impl<'a> Finisher<'a> {
         code.comment("First the gate, then the up projection.");
         code.count("side", "2", "1", |code| {
             self.epilogue(code, scratch, "side * inner + left", &mut |code, scratch, value| {
-                code.vector(copy("halves[side * CHUNK]", &value, scratch.element), &[&value.storage], Some("halves"));
+                code.vector_to_part(copy("halves[side * CHUNK]", &value, scratch.element), &value.storage, "halves");
                 scratch.give_back(&value.buffer);
             });
         });

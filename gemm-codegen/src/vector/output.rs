@@ -59,7 +59,8 @@ impl<'a> Output<'a> {
         scratch.dedicated("peaks", ElementType::F32, Spread::Full, 1);
         let divisors = scratch.dedicated("divisors", ElementType::F32, Spread::OneColumn, 1);
         chunks.each_band(code, |code| {
-            code.vector("Duplicate(peaks, 0.0f, rows * LANES)", &[], Some("peaks"));
+            // Barriers for other buffers always follow the last use of the peaks, and precede the next.
+            code.vector("Duplicate(peaks, 0.0f, rows * LANES)", &[], None);
             code.comment(
                 "A row may be longer than UB, so it is computed twice: to find its scale, and to divide by it.",
             );

@@ -118,7 +118,7 @@ fn pipelines() -> Vec<Sample> {
     vec![
         with("one_stage", "policy = { stages = 1, unit_flag = false }"),
         with("three_stages", "policy = { stages = 3 }"),
-        with("separate_depths", "policy = { a_stages = 2, a_depth = 128, b_stages = 3 }"),
+        with("separate_depths", "policy = { a_stages = 2, a_depth = 128, b_stages = 4 }"),
         with("preload", "policy = 'preload'"),
         with("shuffle_k", "policy = { kind = 'preload', shuffle_k = true }"),
         with("resident_a", "policy = { resident = 'a' }"),

@@ -7,10 +7,16 @@
 #include <ucontext.h>
 #include <unistd.h>
 
+// The linker defines both ends of each section that exists. These are in the order of KernelMetaType.
+#define SIM_SECTIONS(end)                                                                                             \
+    SIM_SECTION(end##cube), SIM_SECTION(end##vector), SIM_SECTION(end##mix_1_0), SIM_SECTION(end##mix_0_1),           \
+        SIM_SECTION(end##mix_1_1), SIM_SECTION(end##mix_1_2)
+#define SIM_SECTION(symbol) symbol[]
 extern "C" {
-__attribute__((weak)) extern char __start_sim_cube[], __start_sim_vector[], __start_sim_mix_1_0[],
-    __start_sim_mix_0_1[], __start_sim_mix_1_1[], __start_sim_mix_1_2[];
+__attribute__((weak)) extern char SIM_SECTIONS(__start_sim_), SIM_SECTIONS(__stop_sim_);
 }
+#undef SIM_SECTION
+#define SIM_SECTION(symbol) symbol
 
 namespace sim {
 
@@ -118,12 +124,20 @@ template <> struct EntryParameter<uint64_t> { static constexpr char letter = 'l'
 template <> struct EntryParameter<int64_t> { static constexpr char letter = 'l'; };
 template <> struct EntryParameter<float> { static constexpr char letter = 'f'; };
 
-template <class... Parameters> static int describe(void (*)(Parameters...)) {
+static int kernelType = KERNEL_TYPE_MIX_AIC_1_2;
+
+bool declare(KernelMetaType type, const char* function) {
+    if (__builtin_strcmp(function, SIM_ENTRY_NAME) == 0) kernelType = type;
+    return true;
+}
+
+template <class... Parameters> static int describe(void (*entry)(Parameters...)) {
     static_assert(sizeof...(Parameters) <= mostParameters, "the entry has too many parameters");
-    const char* sections[] = {__start_sim_cube,    __start_sim_vector,  __start_sim_mix_1_0,
-                              __start_sim_mix_0_1, __start_sim_mix_1_1, __start_sim_mix_1_2};
-    for (int type = 0; type <= KERNEL_TYPE_MIX_AIC_1_2 && kernelType < 0; ++type) {
-        if (sections[type] || type == KERNEL_TYPE_MIX_AIC_1_2) kernelType = type;
+    const char* const starts[] = {SIM_SECTIONS(__start_sim_)};
+    const char* const stops[] = {SIM_SECTIONS(__stop_sim_)};
+    const char* const code = reinterpret_cast<const char*>(entry);
+    for (int type = 0; type <= KERNEL_TYPE_MIX_AIC_1_2; ++type) {
+        if (starts[type] <= code && code < stops[type]) kernelType = type;
     }
     const char line[] = {char('0' + kernelType), EntryParameter<Parameters>::letter..., '\n'};
     return ::write(1, line, sizeof line) != sizeof line;

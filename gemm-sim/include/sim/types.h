@@ -14,11 +14,18 @@
 #define __forceinline__ inline
 #define GM_ADDR __gm__ uint8_t*
 
-// The linker defines __start_<section> for each section that exists, which tells the driver the kernel's type.
+// The section that the entry lies in tells the driver the kernel's type.
 #define __cube__ __attribute__((section("sim_cube")))
 #define __vector__ __attribute__((section("sim_vector")))
 #define __mix__(cubes, vectors) __attribute__((section("sim_mix_" #cubes "_" #vectors)))
-#define KERNEL_TASK_TYPE_DEFAULT(type) static_cast<void>(::sim::declared<type>)
+#define KERNEL_TASK_TYPE_DEFAULT(type)                                                                                \
+    do {                                                                                                              \
+        static constexpr const char* enclosing = __func__;                                                            \
+        struct Function {                                                                                             \
+            static const char* name() { return enclosing; }                                                           \
+        };                                                                                                            \
+        static_cast<void>(::sim::declared<type, Function>);                                                           \
+    } while (false)
 
 enum KernelMetaType {
     KERNEL_TYPE_AIC_ONLY,
@@ -37,10 +44,9 @@ enum QuantMode_t { NoQuant, F322F16, F322BF16, DEQF16, VDEQF16, QF322B8_PRE, VQF
 
 namespace sim {
 
-inline int kernelType = -1;
-
-// Naming this variable sets kernelType before main starts.
-template <KernelMetaType type> inline const int declared = (kernelType = type);
+// Naming this variable tells the driver a function's type before main starts. A file may hold several kernels.
+bool declare(KernelMetaType type, const char* function);
+template <KernelMetaType type, class Function> inline const bool declared = declare(type, Function::name());
 
 template <class To, class From> inline To bitCast(const From& from) {
     To to{};

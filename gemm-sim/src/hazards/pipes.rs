@@ -52,8 +52,8 @@ pub(crate) struct Pipes {
     races: LocalRaces,
     /// When the scalar cache was last invalidated, whole (`None`) or by line.
     invalidated: HashMap<Option<u64>, Knowledge>,
-    /// Each pipe's last instruction that touches data.
-    last_work: [Option<(u64, Site)>; 7],
+    /// Each pipe's last instruction.
+    last_sites: [Option<Site>; 7],
 }
 
 impl Pipes {
@@ -70,7 +70,7 @@ impl Pipes {
             unit_flags: UnitFlags::default(),
             races: LocalRaces::new(auto_sync),
             invalidated: HashMap::new(),
-            last_work: [None; 7],
+            last_sites: [None; 7],
         }
     }
 
@@ -177,6 +177,7 @@ impl Pipes {
     ) -> Checked {
         let Instruction { pipe, site, ref op } = *instruction;
         self.ticks[pipe] += 1;
+        self.last_sites[pipe as usize] = Some(site);
         let (tick, known) = (self.ticks[pipe], &mut self.known[pipe as usize]);
         known.join(scalar);
         // What has finished once this pipe has drained.
@@ -224,7 +225,6 @@ impl Pipes {
     fn work(&mut self, instruction: &Instruction, remote: Option<Remote>, shared: &mut Shared) -> Checked {
         let Instruction { pipe, site, ref op } = *instruction;
         let tick = self.ticks[pipe];
-        self.last_work[pipe as usize] = Some((tick, site));
         let interlock = match op {
             Op::Mmad(mmad) => {
                 self.unit_flags.mmad(mmad, site);
@@ -322,8 +322,8 @@ impl Pipes {
         }
         let scalar = &self.known[Pipe::S as usize];
         let running =
-            |pipe: Pipe| self.last_work[pipe as usize].filter(|&(tick, _)| pipe != Pipe::S && tick > scalar[pipe]);
-        if let Some((_, site)) = Pipe::ALL.into_iter().rev().find_map(running) {
+            |pipe: Pipe| self.last_sites[pipe as usize].filter(|_| pipe != Pipe::S && self.ticks[pipe] > scalar[pipe]);
+        if let Some(site) = Pipe::ALL.into_iter().rev().find_map(running) {
             let problem = unclean("an instruction may still be running").at(site);
             shared.warnings.push(problem.help("end the kernel with PipeBarrier<PIPE_ALL>()"));
         }

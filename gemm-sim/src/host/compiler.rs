@@ -123,7 +123,7 @@ impl Compiler {
         let name: String = source.file_name.bytes().map(|byte| format!("\\{byte:03o}")).collect();
         let main = format!(
             "#include \"kernel_operator.h\"\n#line 1 \"{name}\"\n{text}\n\n#line 1 \"<entry point>\"\n\
-             #define SIM_ENTRY {}\n#include \"sim/driver.h\"\n",
+             #define SIM_ENTRY {0}\n#define SIM_ENTRY_NAME \"{0}\"\n#include \"sim/driver.h\"\n",
             source.entry
         );
         for (name, text) in HEADERS {

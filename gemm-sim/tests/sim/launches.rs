@@ -42,6 +42,20 @@ fn crashes_and_endless_kernels_are_reported_and_leave_no_process() {
 }
 
 #[test]
+fn each_kernel_of_a_file_has_its_own_type() {
+    let text = "__global__ __vector__ void first() {}
+        __global__ __cube__ void second() {}
+        __global__ __aicore__ void third() { KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_AIC_ONLY); }
+        __global__ __aicore__ void fourth() { KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_MIX_AIC_1_1); }";
+    let types = [("first", KernelType::VectorOnly), ("third", KernelType::CubeOnly), ("fourth", KernelType::Mix1To1)];
+    for (entry, kernel_type) in types {
+        let dir = TempDir::new().unwrap();
+        let program = Compiler::find().unwrap().compile(&Source::new(text, "four.cpp", entry), dir.path()).unwrap();
+        assert_eq!(program.kernel_type(), kernel_type);
+    }
+}
+
+#[test]
 fn a_program_describes_its_entry_and_survives_a_move_but_not_damage() {
     let text = "\u{feff}#include \"kernel_operator.h\"\r\n\
         extern \"C\" __global__ __cube__ void k(GM_ADDR out, uint32_t a, float b, uint64_t c) {\r\n\

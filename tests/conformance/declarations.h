@@ -1,0 +1,25 @@
+// Ascend C names that CATLASS's headers mention in templates which these tests never instantiate. None is defined,
+// so a use of one fails to link.
+#pragma once
+
+#define CATLASS_ARCH 2201
+
+#include "kernel_operator.h"
+
+namespace AscendC {
+struct int4b_t {};
+struct LoadData3DParamsV2Pro {
+    uint16_t channelSize;
+    uint64_t extConfig;
+};
+template <class T = void, bool = true> void And(...);
+template <class T = void, bool = true> void Or(...);
+template <class T = void, bool = true> void ShiftLeft(...);
+template <class T = void, bool = true> void LoadDataWithSparse(...);
+template <class T = void, bool = true> void Load3DSetFMatrixCal(...);
+template <class T = void, bool = true> void SetFixPipeConfig(...);
+} // namespace AscendC
+
+#define SetAddr(unused) simOperand.tag
+
+void pipe_barrier(pipe_t);

@@ -1,0 +1,159 @@
+//! Evidence from outside the project. The generator and the simulator could share a misreading of an instruction, so
+//! CATLASS's tile layer, which runs on silicon, is run on the simulator and compared with the generated copies.
+
+mod catlass;
+
+use std::sync::LazyLock;
+
+use gemm_codegen::Request;
+use gemm_dsl::internal::{Extent, Shape, Value};
+use gemm_dsl::{ElementType, KernelSpec, LayoutKind, bf16, f16};
+use gemm_sim::{Compiler, Launch, Memory, Program, Report, Soc, Source};
+
+/// In the order of `tile.cpp`.
+const TYPES: [(ElementType, ElementType); 4] = [
+    (ElementType::F16, ElementType::F16),
+    (ElementType::Bf16, ElementType::Bf16),
+    (ElementType::F32, ElementType::F32),
+    (ElementType::I8, ElementType::I32),
+];
+
+/// Whole and ragged in every axis, with each remainder class of the 8-, 16- and 32-element blocks.
+const SHAPES: [[usize; 3]; 9] = [
+    [64, 64, 64],
+    [16, 16, 16],
+    [1, 1, 1],
+    [1, 33, 64],
+    [17, 33, 40],
+    [33, 17, 15],
+    [48, 40, 24],
+    [63, 7, 33],
+    [40, 63, 56],
+];
+
+static CATLASS: LazyLock<Program> = LazyLock::new(|| {
+    let source = Source::new(include_str!("tile.cpp"), "tile.cpp", "tile")
+        .include_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/conformance"))
+        .include_dir(catlass::include_dir());
+    let dir = concat!(env!("CARGO_TARGET_TMPDIR"), "/catlass-tile");
+    Compiler::find().unwrap().compile(&source, dir.as_ref()).unwrap_or_else(|error| panic!("{error}"))
+});
+
+fn encode(element: ElementType, value: i32) -> Vec<u8> {
+    match element {
+        ElementType::F16 => f16::from_f32(value as f32).to_le_bytes().into(),
+        ElementType::Bf16 => bf16::from_f32(value as f32).to_le_bytes().into(),
+        ElementType::F32 => (value as f32).to_le_bytes().into(),
+        _ => value.to_le_bytes()[..element.size()].into(),
+    }
+}
+
+/// One problem, with small whole numbers, whose sums are exact in any order.
+struct Tile {
+    types: usize,
+    /// Bit 0 makes A column-major, and bit 1 makes B so.
+    layouts: usize,
+    shape: [usize; 3],
+    a: Vec<u8>,
+    b: Vec<u8>,
+    c: Vec<u8>,
+}
+
+impl Tile {
+    fn new(types: usize, layouts: usize, shape @ [m, n, k]: [usize; 3]) -> Self {
+        let (input, output) = TYPES[types];
+        let mut rng = fastrand::Rng::with_seed((m * n * k + layouts) as u64);
+        let [a, b] = [m * k, k * n].map(|len| (0..len).map(|_| rng.i32(-20..=20)).collect::<Vec<_>>());
+        let left = |i: usize, p: usize| if layouts & 1 == 0 { a[i * k + p] } else { a[p * m + i] };
+        let right = |p: usize, j: usize| if layouts & 2 == 0 { b[p * n + j] } else { b[j * k + p] };
+        let c = (0..m * n)
+            .flat_map(|at| encode(output, (0..k).map(|p| left(at / n, p) * right(p, at % n)).sum()))
+            .collect();
+        let [a, b] = [a, b].map(|values| values.into_iter().flat_map(|value| encode(input, value)).collect());
+        Self { types, layouts, shape, a, b, c }
+    }
+
+    fn layout(layouts: usize, bit: usize) -> LayoutKind {
+        if layouts & bit == 0 { LayoutKind::RowMajor } else { LayoutKind::ColumnMajor }
+    }
+
+    /// Runs a program, given its slots for the three addresses, and checks C.
+    fn run(&self, program: &Program, slots: impl FnOnce([u64; 3]) -> Vec<u64>) -> Report {
+        let memory = Memory::new().unwrap();
+        let [a, b, c] = [&self.a, &self.b, &self.c].map(|bytes| memory.allocate(bytes.len() as u64).unwrap());
+        a.write(0, &self.a).unwrap();
+        b.write(0, &self.b).unwrap();
+        let slots = slots([a.address(), b.address(), c.address()]);
+        let report = Launch::new(program, &memory, Soc::default(), 1, &slots).keep_l0().run();
+        let report = report.unwrap_or_else(|error| panic!("{self}: {error}"));
+        assert_eq!(report.warnings(), [], "{self}");
+        let mut result = vec![0; self.c.len()];
+        c.read(0, &mut result).unwrap();
+        assert!(result == self.c, "{self}: wrong result");
+        report
+    }
+
+    fn run_catlass(&self) -> Report {
+        let [m, n, k] = self.shape;
+        let scalars = [m, n, k, self.types, self.layouts].map(|scalar| scalar as u64);
+        self.run(&CATLASS, |addresses| [&addresses[..], &scalars].concat())
+    }
+
+    fn run_generated(&self, source: &gemm_codegen::Source, program: &Program) -> Report {
+        let ([m, n, k], (input, output)) = (self.shape.map(|side| side as u64), TYPES[self.types]);
+        let extents = [
+            Extent::dense(input, Self::layout(self.layouts, 1), 1, m, k),
+            Extent::dense(input, Self::layout(self.layouts, 2), 1, k, n),
+            Extent::dense(output, LayoutKind::RowMajor, 1, m, n),
+        ];
+        self.run(program, |addresses| {
+            let values =
+                [0, 1, 2].map(|at| Value { owner: None, address: addresses[at], shape: Shape::Matrices(extents[at]) });
+            let mut plan = source.plan(&values, Request { cores: 1, blocks: None, tile: None }).unwrap();
+            plan.bind(0, Launch::SYNC_ADDRESS).to_vec()
+        })
+    }
+}
+
+impl std::fmt::Display for Tile {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let (a, b) = (Self::layout(self.layouts, 1), Self::layout(self.layouts, 2));
+        write!(f, "{} {a:?} x {b:?}, {:?}", TYPES[self.types].0.name(), self.shape)
+    }
+}
+
+#[test]
+fn catlass_computes_right_results_on_the_simulator() {
+    for (types, layouts) in (0..16).map(|case| (case / 4, case % 4)) {
+        for shape in SHAPES {
+            Tile::new(types, layouts, shape).run_catlass();
+        }
+    }
+}
+
+#[test]
+fn generated_copies_leave_the_same_bytes_in_l0() {
+    for (types, layouts) in (0..16).map(|case| (case / 4, case % 4)) {
+        let (input, output) = (TYPES[types].0.name(), TYPES[types].1.name());
+        let [a, b] = [1, 2].map(|bit| if layouts & bit == 0 { "row-major" } else { "column-major" });
+        let spec = format!(
+            "l1 = [64, 64, 64]\nl0 = [64, 64, 64]\n[args]\n\
+             a = {{ type = '{input}', layout = '{a}' }}\nb = {{ type = '{input}', layout = '{b}' }}\nc = {{ type = '{output}' }}"
+        );
+        let source = gemm_codegen::generate(&KernelSpec::from_toml(&spec).unwrap()).unwrap();
+        let (unit, dir) = (&source.units()[0], tempfile::tempdir().unwrap());
+        let program =
+            Compiler::find().unwrap().compile(&Source::new(unit.text(), "generated.cpp", unit.entry()), dir.path());
+        let program = program.unwrap();
+        for shape in SHAPES {
+            let tile = Tile::new(types, layouts, shape);
+            let (theirs, ours) = (tile.run_catlass(), tile.run_generated(&source, &program));
+            for (side, name, input) in [(0, "L0A", &tile.a), (1, "L0B", &tile.b)] {
+                let (theirs, ours) = (&theirs.l0()[side], &ours.l0()[side]);
+                assert!(theirs.iter().flatten().count() >= input.len(), "{tile}: {name} lacks part of the matrix");
+                let difference = (0..theirs.len()).find(|&at| theirs[at] != ours[at]);
+                assert_eq!(difference.map(|at| (at, theirs[at], ours[at])), None, "{tile}: {name} differs");
+            }
+        }
+    }
+}
