@@ -146,7 +146,7 @@ impl Engine<'_> {
                 None => core.pipes.finish(&mut self.shared).map(|()| true),
             };
             while let Some(warning) = self.shared.warnings.pop() {
-                self.streams.warn(core.number, *warning);
+                self.streams.warn(core.number, warning);
             }
             if !outcome.map_err(|problem| self.streams.fault(core.number, *problem))? {
                 core.waiting = next;

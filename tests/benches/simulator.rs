@@ -55,7 +55,8 @@ fn launch_seconds(input: ElementType, output: ElementType, side: u64, values: bo
         address: tensor.address(),
         shape: Shape::Matrices(Extent::dense(*element, LayoutKind::RowMajor, 1, side, side)),
     });
-    let mut plan = source.plan(&arguments, Request { cores: soc.cube_cores(), blocks: None, tile: None })?;
+    let mut plan =
+        source.plan(&arguments, Request { cores: soc.cube_cores(), blocks: None, tile: None, choice: None })?;
     let (blocks, outputs) = (plan.blocks(), [Region::contiguous(tensors[2].0.address(), tensors[2].0.size())]);
     let launch = Launch::new(&program, &memory, soc, blocks, plan.bind(0, Launch::SYNC_ADDRESS))
         .values(values)

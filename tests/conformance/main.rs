@@ -6,8 +6,9 @@ mod catlass;
 use std::sync::LazyLock;
 
 use gemm_codegen::Request;
+use gemm_dsl::LayoutKind::{ColumnMajor, FractalNz, FractalNzTransposed, RowMajor};
 use gemm_dsl::internal::{Extent, Shape, Value};
-use gemm_dsl::{ElementType, KernelSpec, LayoutKind, bf16, f16};
+use gemm_dsl::{ElementType, KernelSpec, LayoutKind, bf16, f16, pack_nz};
 use gemm_sim::{Compiler, Launch, Memory, Program, Report, Soc, Source};
 
 /// In the order of `tile.cpp`.
@@ -17,6 +18,22 @@ const TYPES: [(ElementType, ElementType); 4] = [
     (ElementType::F32, ElementType::F32),
     (ElementType::I8, ElementType::I32),
 ];
+
+/// A's and B's, in the order of `tile.cpp`.
+const LAYOUTS: [[LayoutKind; 2]; 6] = [
+    [RowMajor, RowMajor],
+    [ColumnMajor, RowMajor],
+    [RowMajor, ColumnMajor],
+    [ColumnMajor, ColumnMajor],
+    [RowMajor, FractalNz],
+    [RowMajor, FractalNzTransposed],
+];
+
+/// Indices into `TYPES` and `LAYOUTS`. There are no fractal weights of f32.
+fn cases() -> impl Iterator<Item = (usize, usize)> {
+    let all = (0..TYPES.len()).flat_map(|types| (0..LAYOUTS.len()).map(move |layouts| (types, layouts)));
+    all.filter(|&(types, layouts)| TYPES[types].0 != ElementType::F32 || !LAYOUTS[layouts][1].is_fractal())
+}
 
 /// Whole and ragged in every axis, with each remainder class of the 8-, 16- and 32-element blocks.
 const SHAPES: [[usize; 3]; 9] = [
@@ -48,10 +65,19 @@ fn encode(element: ElementType, value: i32) -> Vec<u8> {
     }
 }
 
+/// Packs with the library's own packer, so that CATLASS vouches for that too.
+fn packed(bytes: &[u8], element: ElementType, (rows, columns): (usize, usize)) -> Vec<u8> {
+    if element.size() == 1 {
+        let plain: Vec<_> = bytes.iter().map(|&byte| byte as i8).collect();
+        return pack_nz(&plain, rows, columns).unwrap().into_iter().map(|value| value as u8).collect();
+    }
+    let plain: Vec<_> = bytes.as_chunks().0.iter().copied().map(f16::from_le_bytes).collect();
+    pack_nz(&plain, rows, columns).unwrap().into_iter().flat_map(f16::to_le_bytes).collect()
+}
+
 /// One problem, with small whole numbers, whose sums are exact in any order.
 struct Tile {
     types: usize,
-    /// Bit 0 makes A column-major, and bit 1 makes B so.
     layouts: usize,
     shape: [usize; 3],
     a: Vec<u8>,
@@ -61,20 +87,18 @@ struct Tile {
 
 impl Tile {
     fn new(types: usize, layouts: usize, shape @ [m, n, k]: [usize; 3]) -> Self {
-        let (input, output) = TYPES[types];
+        let ((input, output), [a_layout, b_layout]) = (TYPES[types], LAYOUTS[layouts]);
         let mut rng = fastrand::Rng::with_seed((m * n * k + layouts) as u64);
         let [a, b] = [m * k, k * n].map(|len| (0..len).map(|_| rng.i32(-20..=20)).collect::<Vec<_>>());
-        let left = |i: usize, p: usize| if layouts & 1 == 0 { a[i * k + p] } else { a[p * m + i] };
-        let right = |p: usize, j: usize| if layouts & 2 == 0 { b[p * n + j] } else { b[j * k + p] };
+        let left = |i: usize, p: usize| if a_layout.is_transposed() { a[p * m + i] } else { a[i * k + p] };
+        let right = |p: usize, j: usize| if b_layout.is_transposed() { b[j * k + p] } else { b[p * n + j] };
         let c = (0..m * n)
             .flat_map(|at| encode(output, (0..k).map(|p| left(at / n, p) * right(p, at % n)).sum()))
             .collect();
-        let [a, b] = [a, b].map(|values| values.into_iter().flat_map(|value| encode(input, value)).collect());
+        let [a, b]: [Vec<_>; 2] =
+            [a, b].map(|values| values.into_iter().flat_map(|value| encode(input, value)).collect());
+        let b = if b_layout.is_fractal() { packed(&b, input, b_layout.stored(k, n)) } else { b };
         Self { types, layouts, shape, a, b, c }
-    }
-
-    fn layout(layouts: usize, bit: usize) -> LayoutKind {
-        if layouts & bit == 0 { LayoutKind::RowMajor } else { LayoutKind::ColumnMajor }
     }
 
     /// Runs a program, given its slots for the three addresses, and checks C.
@@ -102,14 +126,14 @@ impl Tile {
     fn run_generated(&self, source: &gemm_codegen::Source, program: &Program) -> Report {
         let ([m, n, k], (input, output)) = (self.shape.map(|side| side as u64), TYPES[self.types]);
         let extents = [
-            Extent::dense(input, Self::layout(self.layouts, 1), 1, m, k),
-            Extent::dense(input, Self::layout(self.layouts, 2), 1, k, n),
-            Extent::dense(output, LayoutKind::RowMajor, 1, m, n),
+            Extent::dense(input, LAYOUTS[self.layouts][0], 1, m, k),
+            Extent::dense(input, LAYOUTS[self.layouts][1], 1, k, n),
+            Extent::dense(output, RowMajor, 1, m, n),
         ];
         self.run(program, |addresses| {
             let values =
                 [0, 1, 2].map(|at| Value { owner: None, address: addresses[at], shape: Shape::Matrices(extents[at]) });
-            let mut plan = source.plan(&values, Request { cores: 1, blocks: None, tile: None }).unwrap();
+            let mut plan = source.plan(&values, Request { cores: 1, blocks: None, tile: None, choice: None }).unwrap();
             plan.bind(0, Launch::SYNC_ADDRESS).to_vec()
         })
     }
@@ -117,14 +141,14 @@ impl Tile {
 
 impl std::fmt::Display for Tile {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let (a, b) = (Self::layout(self.layouts, 1), Self::layout(self.layouts, 2));
+        let [a, b] = LAYOUTS[self.layouts];
         write!(f, "{} {a:?} x {b:?}, {:?}", TYPES[self.types].0.name(), self.shape)
     }
 }
 
 #[test]
 fn catlass_computes_right_results_on_the_simulator() {
-    for (types, layouts) in (0..16).map(|case| (case / 4, case % 4)) {
+    for (types, layouts) in cases() {
         for shape in SHAPES {
             Tile::new(types, layouts, shape).run_catlass();
         }
@@ -133,9 +157,9 @@ fn catlass_computes_right_results_on_the_simulator() {
 
 #[test]
 fn generated_copies_leave_the_same_bytes_in_l0() {
-    for (types, layouts) in (0..16).map(|case| (case / 4, case % 4)) {
+    for (types, layouts) in cases() {
         let (input, output) = (TYPES[types].0.name(), TYPES[types].1.name());
-        let [a, b] = [1, 2].map(|bit| if layouts & bit == 0 { "row-major" } else { "column-major" });
+        let [a, b] = LAYOUTS[layouts].map(LayoutKind::name);
         let spec = format!(
             "l1 = [64, 64, 64]\nl0 = [64, 64, 64]\n[args]\n\
              a = {{ type = '{input}', layout = '{a}' }}\nb = {{ type = '{input}', layout = '{b}' }}\nc = {{ type = '{output}' }}"
@@ -148,10 +172,13 @@ fn generated_copies_leave_the_same_bytes_in_l0() {
         for shape in SHAPES {
             let tile = Tile::new(types, layouts, shape);
             let (theirs, ours) = (tile.run_catlass(), tile.run_generated(&source, &program));
-            for (side, name, input) in [(0, "L0A", &tile.a), (1, "L0B", &tile.b)] {
+            for (side, name) in ["L0A", "L0B"].into_iter().enumerate() {
                 let (theirs, ours) = (&theirs.l0()[side], &ours.l0()[side]);
-                assert!(theirs.iter().flatten().count() >= input.len(), "{tile}: {name} lacks part of the matrix");
-                let difference = (0..theirs.len()).find(|&at| theirs[at] != ours[at]);
+                let matrix_bytes = shape[side] * shape[2] * TYPES[types].0.size();
+                assert!(ours.iter().flatten().count() >= matrix_bytes, "{tile}: {name} lacks part of the matrix");
+                // CATLASS also copies the rows that pad fractal weights, which no result depends on.
+                let is_padding = |at: usize| LAYOUTS[layouts][side].is_fractal() && ours[at].is_none();
+                let difference = (0..theirs.len()).find(|&at| theirs[at] != ours[at] && !is_padding(at));
                 assert_eq!(difference.map(|at| (at, theirs[at], ours[at])), None, "{tile}: {name} differs");
             }
         }

@@ -41,7 +41,7 @@ template <class In, class Out, class LayoutA, class LayoutB> void multiply(const
     const uint32_t n = RoundUp(p.n, Gemm::helper::L1AlignHelper<In, LayoutB>::N_ALIGNED);
 
     typename Copy::CopyGmToL1A()(aInL1, global<In>(p.a), aTile, LayoutA(p.m, p.k));
-    typename Copy::CopyGmToL1B()(bInL1, global<In>(p.b), bTile, LayoutB(p.k, p.n));
+    typename Copy::CopyGmToL1B()(bInL1, global<In>(p.b), bTile, LayoutB::template MakeLayout<In>(p.k, p.n));
     PipeBarrier<PIPE_ALL>();
     LoadA()(aInL0, aInL1, LoadA::LayoutDst::template MakeLayout<In>(m, p.k), aTile);
     LoadB()(bInL0, bInL1, LoadB::LayoutDst::template MakeLayout<In>(p.k, n), bTile);
@@ -53,13 +53,16 @@ template <class In, class Out, class LayoutA, class LayoutB> void multiply(const
     PipeBarrier<PIPE_ALL>();
 }
 
-// Bit 0 of `layouts` makes A column-major, and bit 1 makes B so.
 template <class In, class Out> void multiply(const Problem& problem, uint32_t layouts) {
     using layout::ColumnMajor, layout::RowMajor;
     if (layouts == 0) multiply<In, Out, RowMajor, RowMajor>(problem);
     if (layouts == 1) multiply<In, Out, ColumnMajor, RowMajor>(problem);
     if (layouts == 2) multiply<In, Out, RowMajor, ColumnMajor>(problem);
     if (layouts == 3) multiply<In, Out, ColumnMajor, ColumnMajor>(problem);
+    if constexpr (sizeof(In) < 4) {
+        if (layouts == 4) multiply<In, Out, RowMajor, layout::zN>(problem);
+        if (layouts == 5) multiply<In, Out, RowMajor, layout::nZ>(problem);
+    }
 }
 
 extern "C" __global__ __aicore__ void tile(GM_ADDR a, GM_ADDR b, GM_ADDR c, uint32_t m, uint32_t n, uint32_t k,

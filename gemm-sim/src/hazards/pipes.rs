@@ -19,7 +19,7 @@ pub(crate) struct Shared {
     pub flags: CrossCore,
     /// `None` turns all race checks off.
     pub races: Option<GlobalRaces>,
-    pub warnings: Vec<Box<Problem>>,
+    pub warnings: Vec<Problem>,
 }
 
 /// What the scalar pipe knew at some point.
@@ -194,7 +194,7 @@ impl Pipes {
                     let problem = FaultKind::Event
                         .because(format!("SetFlag{event} may fire before the last WaitFlag has cleared the bit"))
                         .help("give each buffer its own id, so that its release orders the two");
-                    shared.warnings.push(problem.at(wait).at(site));
+                    shared.warnings.push(*problem.at(wait).at(site));
                 }
             }
             Op::WaitFlag(event) => {
@@ -231,7 +231,7 @@ impl Pipes {
                 Interlock { unit_flag: mmad.unit_flag != UnitFlag::Off, large_mmad: mmad.orders_itself() }
             }
             Op::Fixpipe(fixpipe) => {
-                shared.warnings.extend(self.unit_flags.fixpipe(fixpipe, site));
+                shared.warnings.extend(self.unit_flags.fixpipe(fixpipe, site).map(|problem| *problem));
                 if fixpipe.unit_flag == UnitFlag::Flip {
                     self.races.retire_mmads(&fixpipe.source());
                 }
@@ -325,7 +325,7 @@ impl Pipes {
             |pipe: Pipe| self.last_sites[pipe as usize].filter(|_| pipe != Pipe::S && self.ticks[pipe] > scalar[pipe]);
         if let Some(site) = Pipe::ALL.into_iter().rev().find_map(running) {
             let problem = unclean("an instruction may still be running").at(site);
-            shared.warnings.push(problem.help("end the kernel with PipeBarrier<PIPE_ALL>()"));
+            shared.warnings.push(*problem.help("end the kernel with PipeBarrier<PIPE_ALL>()"));
         }
         Ok(())
     }
