@@ -25,6 +25,11 @@ impl Module<'_> {
         self.project.fields.iter().filter(|field| is_returned(field)).collect()
     }
 
+    /// The rest are passed by name: two scales in the wrong order could pass every check.
+    fn positional(&self) -> usize {
+        if self.project.kernel.c().role() == Role::InOut { 3 } else { 2 }
+    }
+
     /// No valid name ends in an underscore, so the escaped one is free.
     fn parameter(&self, field: &Field) -> String {
         if KEYWORDS.split(' ').any(|word| word == field.name) { format!("{}_", field.name) } else { field.name.into() }

@@ -71,19 +71,32 @@ class _Args(ctypes.Structure):
 {%- endfor %}
     )
 
-{% macro function(name, documented, launches) -%}
-def {{ name }}(
+
+def run(
     {%- for field in self.inputs() %}
+    {%- if loop.index0 == self.positional() %}
+    *,
+    {%- endif %}
     {{ self.parameter(field) }}: {{ self.annotation(field) }},
     {%- endfor %}
 ) -> {{ self.result() }}:
-    {%- if documented %}
     """Queues the kernel on the current stream of the tensors' NPU.
 {% for field in project.fields %}
     {{ field.name }}: {{ field.description() }}
     {%- endfor %}
     """
+    {% if self.outputs().is_empty() %}_op{% else %}_result: {{ self.result() }} = _op{% endif %}(
+    {%- for field in self.inputs() %}{{ self.parameter(field) }}{% if !loop.last %}, {% endif %}{% endfor %})
+    {%- if !self.outputs().is_empty() %}
+    return _result
     {%- endif %}
+
+{% macro function(name, launches) -%}
+def {{ name }}(
+    {%- for field in self.inputs() %}
+    {{ self.parameter(field) }}: {{ self.annotation(field) }},
+    {%- endfor %}
+) -> {{ self.result() }}:
     _values: _Values = {
     {%- for field in self.inputs() %}
         "{{ field.name }}": {{ self.parameter(field) }},
@@ -99,11 +112,11 @@ def {{ name }}(
     {%- endif %}
 {%- endmacro %}
 @torch.library.custom_op(f"ascend_gemm::{_OP}", mutates_args={{ self.mutated() }})
-{% call function("run", true, true) %}{% endcall %}
+{% call function("_op", true) %}{% endcall %}
 
 
-@run.register_fake
-{% call function("_fake", false, false) %}{% endcall %}
+@_op.register_fake
+{% call function("_fake", false) %}{% endcall %}
 
 {% include "tensors.py" %}
 

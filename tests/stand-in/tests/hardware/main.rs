@@ -13,5 +13,6 @@ mod failures;
 mod kernels;
 mod plans;
 mod project;
+mod pytorch;
 mod releases;
 mod streams;

@@ -1,0 +1,43 @@
+//! Sets the stage for the tests in `tests/pytorch`, and lints every module that the catalogue gives.
+
+use std::path::Path;
+
+use gemm_dsl::{KernelSpec, PolicyKind};
+use gemm_runtime::internal::catalogue;
+
+use crate::child::*;
+
+const MORE_SPECS: [&str; 3] = [
+    include_str!("../c/linear.toml"),
+    "name = 'class'\nepilogue = 'lambda * acc + self * c + torch'\n[args]\na = 'f16'\nb = 'f16'\n\
+     c = { type = 'f16', inout = true }\nlambda = { type = 'f32', per = 'launch' }\n\
+     torch = { type = 'f16', per = 'row' }\nself = { type = 'f32', per = 'launch' }",
+    "name = 'listed'\n[args]\na = 'f16'\nb = { type = 'f16', list = true }\nc = 'f16'\n\
+     groups = { type = 'i64', split = 'm', list = 'sparse' }",
+];
+
+#[test]
+#[ignore = "needs PyTorch, which tests/pytorch/run installs"]
+fn the_generated_ops_pass_ruff_mypy_and_their_tests() {
+    let toolkit = install(LATEST);
+    let more = MORE_SPECS.map(|text| KernelSpec::from_toml(text).unwrap());
+    let specs = catalogue().into_iter().map(|sample| sample.spec).chain(more);
+    for spec in specs.filter(|spec| spec.policy() != PolicyKind::Auto) {
+        let files = gemm_codegen::project(&gemm_codegen::generate(&spec).unwrap()).unwrap();
+        toolkit.write_files(&format!("projects/{}", spec.name()), &files);
+    }
+    let projects = toolkit.home().join("projects");
+    let tests = Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("pytorch");
+    let mypy_cache = Path::new(env!("CARGO_TARGET_TMPDIR")).join("mypy");
+    let passes = |line: &str, path: &Path| {
+        let mut command = toolkit.command("python");
+        command.arg("-m").args(line.split(' ')).arg(path).current_dir(toolkit.home());
+        command.env("PROJECTS", &projects).env("MYPY_CACHE_DIR", &mypy_cache).status().unwrap().success()
+    };
+    let outcomes = [
+        passes("ruff check", &projects),
+        passes("mypy --strict", &projects),
+        passes("pytest -q -p no:cacheprovider", &tests),
+    ];
+    assert_eq!(outcomes, [true; 3]);
+}
