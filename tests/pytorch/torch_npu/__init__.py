@@ -9,6 +9,7 @@ import ctypes
 import hashlib
 import os
 import subprocess
+import sys
 import types
 from pathlib import Path
 
@@ -28,16 +29,11 @@ def _load_backend():
     if not library.exists():
         library.parent.mkdir(parents=True, exist_ok=True)
         partial = library.with_suffix(f".{os.getpid()}")
-        includes = [f"-I{home}/include", f"-I{os.environ['ASCEND_HOME_PATH']}/include"]
-        flags = [
-            "-std=c++20",
-            "-shared",
-            "-fPIC",
-            f"-L{home}/lib",
-            "-ltorch_cpu",
-            "-lc10",
-        ]
-        subprocess.run(["c++", source, *includes, *flags, "-o", partial], check=True)
+        # conda's PyTorch keeps its headers and libraries in the environment's own directories.
+        roots = [home, sys.prefix, os.environ["ASCEND_HOME_PATH"]]
+        paths = [flag for root in roots for flag in (f"-I{root}/include", f"-L{root}/lib")]
+        flags = ["-std=c++20", "-shared", "-fPIC", "-ltorch_cpu", "-lc10"]
+        subprocess.run(["c++", source, *paths, *flags, "-o", partial], check=True)
         partial.rename(library)
     torch.ops.load_library(library)
 
