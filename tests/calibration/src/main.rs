@@ -120,8 +120,9 @@ mod tests {
         let rows =
             row::read(MEASUREMENTS).unwrap().into_par_iter().filter(|row| row.is_known() && row.total_us < 280.0);
         let cases = rows.map(Case::new).collect::<Result<Vec<_>>>().unwrap();
-        let predict = |case| Scored { row: &case.row, predicted_us: Case::predict(case, Fitted::default()).unwrap() };
-        let scored: Vec<_> = cases.par_iter().map(predict).collect();
+        let score =
+            |case| Case::predict(case, Fitted::default()).map(|predicted_us| Scored { row: &case.row, predicted_us });
+        let scored = cases.par_iter().map(score).collect::<Result<Vec<_>>>().unwrap();
         let Summary { rows, median, p90, .. } = Summary::new(&scored);
         assert!(rows >= 25 && median <= 10.0 && p90 <= 25.0, "{}", score::table(&scored));
     }
