@@ -74,8 +74,8 @@ public:
 
     template <TPosition position> bool InitBuffer(TBuf<position>& buf, uint32_t len) {
         uint32_t& used = allocated[int(memoryOf(position))];
-        buf.bytes = LocalTensor<uint8_t>(position, used, len);
-        used += (len + 31) / 32 * 32;
+        buf.bytes = LocalTensor<uint8_t>(position, used, (len + 31) / 32 * 32);
+        used += buf.bytes.GetSize();
         return true;
     }
     void Destroy(SIM_HERE) {

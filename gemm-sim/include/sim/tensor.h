@@ -36,20 +36,24 @@ public:
     using PrimType = T;
     // Without a position, a tensor is one that was never given memory.
     sim::Operand simOperand{255, 0};
+    uint32_t simBytes = 0;
 
     LocalTensor() = default;
     LocalTensor(TPosition position, uint32_t addr, uint32_t tileSize)
-        : simOperand{int64_t(position) | sim::element<T> << 8, addr} {}
+        : simOperand{int64_t(position) | sim::element<T> << 8, addr}, simBytes(tileSize * sizeof(T)) {}
 
+    uint32_t GetSize() const { return simBytes / sizeof(T); }
     uint64_t GetPhyAddr() const { return simOperand.address; }
     LocalTensor operator[](uint32_t offset) const {
         LocalTensor moved = *this;
         moved.simOperand.address += offset * sizeof(T);
+        moved.simBytes -= offset * sizeof(T);
         return moved;
     }
     template <class U> LocalTensor<U> ReinterpretCast() const {
         LocalTensor<U> cast;
         cast.simOperand = {(simOperand.tag & 255) | sim::element<U> << 8, simOperand.address};
+        cast.simBytes = simBytes;
         return cast;
     }
     T GetValue(uint32_t index, SIM_HERE) const {
@@ -63,7 +67,8 @@ public:
 
 template <TPosition position = TPosition::VECCALC> class TBuf {
 public:
-    template <class T> LocalTensor<T> Get(uint32_t len = 0) { return bytes.template ReinterpretCast<T>(); }
+    template <class T> LocalTensor<T> Get() { return bytes.template ReinterpretCast<T>(); }
+    template <class T> LocalTensor<T> Get(uint32_t len) { return {position, uint32_t(bytes.GetPhyAddr()), len}; }
 
 private:
     friend class TPipe;
