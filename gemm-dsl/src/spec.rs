@@ -13,12 +13,12 @@ macro_rules! settings {
         /// What the user wrote; `None` where the default applies.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[doc(hidden)]
-pub struct Settings {
+        pub struct Settings {
             $(pub $field: Option<$kind>,)*
         }
 
         #[doc(hidden)]
-impl Settings {
+        impl Settings {
             pub const NONE: Self = Self { $($field: None,)* };
 
             /// The first of `keys` that the user wrote, or else the last of them.

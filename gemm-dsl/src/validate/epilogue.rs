@@ -20,7 +20,7 @@ pub enum Finish {
 }
 
 pub(super) const fn check(spec: &KernelSpec) -> Result<(), SpecError> {
-    let [_, _, c, ..] = spec.arguments() else { unreachable!() };
+    let [a, _, c, ..] = spec.arguments() else { unreachable!() };
     let epilogue = spec.epilogue();
     attempt!(check_expression(spec, epilogue, "epilogue", &["acc"]));
     if let Some(gated) = spec.gated() {
@@ -38,8 +38,9 @@ pub(super) const fn check(spec: &KernelSpec) -> Result<(), SpecError> {
     if c.element().is(I32) && !is_exact_in_integers(spec) {
         refuse!(Setting "epilogue", "an i32 `c` is exact, so its epilogue can only add i32 inputs and apply relu");
     }
-    if or!(spec.settings.atomic, false) && !(matches!(c.element(), F32 | I32) && adds_to_c(epilogue)) {
-        refuse!(Setting "atomic", "atomics add to what `c` holds: make `c` an f32 or i32 InOut, with the epilogue `acc + c`");
+    let accumulator = if a.element().is(I8) { I32 } else { F32 };
+    if or!(spec.settings.atomic, false) && !(c.element().is(accumulator) && adds_to_c(epilogue)) {
+        refuse!(Setting "atomic", "atomics add the accumulator to what `c` holds: make `c` an $ InOut, with the epilogue `acc + c`", accumulator.name());
     }
     Ok(())
 }

@@ -78,11 +78,9 @@ fn epilogues() {
     refused(laid_out(spec, "c", ColumnMajor).with_gated(gated), "gated", "row-major `c`");
     refused(with(spec, "x", PerColumn, F32).with_gated(gated * x), "gated", "apply `x` in `epilogue`");
     refused(gemm(F16, F32).with_atomic(true), "atomic", "`acc + c`");
-    refused(
-        with(spec, "c", InOut, F16).with_epilogue(acc + Expr::input("c")).with_atomic(true),
-        "atomic",
-        "f32 or i32",
-    );
+    let atomic = |spec, c| with(spec, "c", InOut, c).with_epilogue(acc + Expr::input("c")).with_atomic(true);
+    refused(atomic(spec, F16), "atomic", "an f32 InOut");
+    refused(atomic(gemm(I8, I32), F32), "atomic", "an i32 InOut");
 }
 
 #[test]
