@@ -14,7 +14,7 @@ use crate::hazards::{CrossCore, GlobalRaces, Pipes, Shared};
 use crate::report::{Checked, Problem};
 use crate::stream::{Instruction, Op, Streams, Use};
 use crate::values::{self, Chip, Global, Scratch};
-use crate::{CoreKind, Error, Launch, Progress, Report};
+use crate::{CoreKind, Error, FaultKind, Launch, Progress, Report};
 
 /// A turn ends after this many instructions, which bounds a batch's memory.
 const TURN: usize = 4096;
@@ -63,6 +63,16 @@ struct Engine<'a> {
 }
 
 pub(crate) fn run(launch: &Launch<'_>) -> Result<Report, Error> {
+    let is = |error: &Error, kind| matches!(error, Error::Fault(fault) if fault.kind() == kind);
+    run_once(launch).map_err(|error| {
+        // A read that no wait holds back finds nothing written yet, and ends the run before the write shows the race.
+        let may_be_a_race = launch.hazards && launch.values && is(&error, FaultKind::Uninitialized);
+        let cause = may_be_a_race.then(|| run_once(&launch.clone().values(false)).err()).flatten();
+        cause.filter(|cause| is(cause, FaultKind::Race)).unwrap_or(error)
+    })
+}
+
+fn run_once(launch: &Launch<'_>) -> Result<Report, Error> {
     let streams = Streams::open(launch)?;
     let topology = streams.topology();
     let races = launch.hazards.then(|| GlobalRaces::new(launch, topology));
