@@ -36,9 +36,8 @@ mod schedule;
 mod source;
 mod vector;
 
-pub use host::ShapeError;
 #[doc(hidden)]
-pub use host::{Candidate, Choice, Plan, Request};
+pub use host::{Candidate, Choice, Plan, Request, ShapeError};
 #[doc(hidden)]
 pub use project::project;
 #[doc(hidden)]

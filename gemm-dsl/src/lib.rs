@@ -57,7 +57,7 @@ pub use expr::Expr;
 pub use file::SpecFileError;
 pub use fractal::{PackError, pack_nz, packed_nz_len, unpack_nz};
 pub use gemm_dsl_macros::{Kernel, expr};
-pub use groups::{Counts, Cumulative, GroupListError, ListForm, ListKind, Sparse, Split, SplitAxis, SplitK, SplitM};
+pub use groups::{Counts, Cumulative, ListForm, ListKind, Sparse, Split, SplitAxis, SplitK, SplitM};
 pub use half::{bf16, f16};
 pub use kernel::{Kernel, KernelArgument};
 pub use layout::{ColumnMajor, FractalNz, FractalNzTransposed, Layout, LayoutKind, RowMajor};
@@ -77,7 +77,7 @@ pub mod internal {
     pub use crate::error::{Culprit, report, report_unless};
     pub use crate::expr::{Binary, Lift, Node, Unary};
     pub use crate::fractal::nz_offset;
-    pub use crate::groups::{GroupSize, decode_groups};
+    pub use crate::groups::{GroupListError, GroupSize, decode_groups};
     pub use crate::spec::{MAX_ARGUMENTS, Settings};
     pub use crate::validate::{Design, Family, Feed, Finish, Footprint, Pipeline};
     pub use crate::value::{Extent, Owner, Shape, Value};

@@ -28,6 +28,7 @@ impl PolicyKind {
     }
 
     /// Whether the L1 tile is a launch parameter.
+    #[doc(hidden)]
     pub const fn has_run_time_tiles(self) -> bool {
         matches!(self, Self::Small | Self::Auto)
     }

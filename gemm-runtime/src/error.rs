@@ -123,4 +123,4 @@ macro_rules! bad_input {
     )*};
 }
 
-bad_input!(gemm_dsl::SpecError, gemm_dsl::PackError, gemm_dsl::GroupListError);
+bad_input!(gemm_dsl::SpecError, gemm_dsl::PackError, gemm_dsl::internal::GroupListError);
