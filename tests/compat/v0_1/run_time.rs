@@ -3,7 +3,9 @@
 use std::error::Error;
 
 use gemm_dsl::ElementType::{Bf16, F16, F32, I8, I32, I64};
-use gemm_dsl::{Argument, Direction, Expr, KernelSpec, LayoutKind, ListKind, PolicyKind, Role, Split, Tile, TileOrder};
+use gemm_dsl::{
+    Argument, Direction, Expr, KernelSpec, LayoutKind, ListKind, PolicyKind, Role, Split, Tile, TileOrder, TuningTable,
+};
 use gemm_runtime::check::{Problem, check};
 use gemm_runtime::{Arguments, Device, LaunchOptions};
 
@@ -57,5 +59,25 @@ fn arguments_by_name() -> Result<(), Box<dyn Error>> {
     let arguments = Arguments::new().matrix("a", &x, (2, 2)).matrix("b", &x, (2, 2)).matrix_mut("c", &mut y, (2, 2));
     stream.launch(&kernel, arguments)?;
     assert_eq!(stream.download(&y)?, [7, 10, 15, 22]);
+    Ok(())
+}
+
+#[test]
+fn a_tuning_table_keeps_its_choices() -> Result<(), Box<dyn Error>> {
+    let table = TuningTable::from_toml(include_str!("specs/tuned.toml"))?;
+    let fallback = *table.fallback();
+    let decode = fallback.with_l1(Tile::new(16, 32, 64)).with_policy(PolicyKind::Preload).with_split_k(2);
+    let prefill = fallback.with_l1(Tile::new(64, 64, 64)).with_swizzle(TileOrder::ASWT);
+    for (shape, spec) in
+        [([3, 40, 130], decode), ([100, 40, 130], prefill), ([17, 40, 130], fallback), ([3, 41, 130], fallback)]
+    {
+        assert_eq!(table.spec_for(shape), &spec, "{shape:?}");
+    }
+
+    let device = Device::simulator()?;
+    let (stream, kernel) = (device.stream()?, device.load_table(&table)?);
+    for m in [3, 100] {
+        assert_eq!(check(&stream, &kernel, &Problem::new(m, 40, 130), LaunchOptions::new())?.compared(), 80 * m as u64);
+    }
     Ok(())
 }
