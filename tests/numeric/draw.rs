@@ -104,8 +104,11 @@ pub fn stream_k(spec: KernelSpec, _: &mut Rng) -> KernelSpec {
     spec.with_stream_k(true)
 }
 
-pub fn atomic(spec: KernelSpec, _: &mut Rng) -> KernelSpec {
-    spec.role("c", Role::InOut).with_epilogue(Expr::ACC + Expr::input("c")).with_atomic(true)
+pub fn atomic(spec: KernelSpec, rng: &mut Rng) -> KernelSpec {
+    retyped(spec, "c", pick(rng, &[F32, I32]))
+        .role("c", Role::InOut)
+        .with_epilogue(Expr::ACC + Expr::input("c"))
+        .with_atomic(true)
 }
 
 pub fn padding(spec: KernelSpec, rng: &mut Rng) -> KernelSpec {
@@ -146,6 +149,17 @@ pub fn bias(spec: KernelSpec, rng: &mut Rng) -> KernelSpec {
     let (sum, biased) = (Expr::ACC + Expr::input("bias"), spec.input("bias", along, element));
     let choices = [biased.with_epilogue(sum), biased.with_epilogue(sum.relu()), spec.with_epilogue(Expr::ACC.relu())];
     pick(rng, &choices)
+}
+
+/// All that an i32 `c` allows.
+pub fn integer_epilogue(spec: KernelSpec, rng: &mut Rng) -> KernelSpec {
+    let spec = retyped(retyped(retyped(spec, "a", I8), "b", I8), "c", I32);
+    ["x", "y"].into_iter().fold(spec, |spec, name| {
+        let role = pick(rng, &[Role::PerRow, Role::PerColumn, Role::PerElement]);
+        let layout = if role == Role::PerElement { spec.argument("c").unwrap().layout() } else { LayoutKind::RowMajor };
+        let sum = *spec.epilogue() + Expr::input(name);
+        spec.input(name, role, I32).layout(name, layout).with_epilogue(pick(rng, &[sum, sum.relu()]))
+    })
 }
 
 /// A random expression that is never NaN, over random kinds of input.
@@ -232,7 +246,7 @@ pub fn anything(spec: KernelSpec, rng: &mut Rng) -> KernelSpec {
         (0.6, &[batched, split_m, split_m, groups_along_k, unrelated]),
         (0.2, &[some_lists]),
         (0.2, &[fractal]),
-        (0.7, &[bias, epilogue, epilogue, w8a8, w8a16, atomic]),
+        (0.7, &[bias, epilogue, epilogue, integer_epilogue, w8a8, w8a16, atomic]),
         (0.2, &[gated]),
         (0.2, &[requantised]),
         (0.8, &[tiles]),

@@ -2,10 +2,11 @@
 
 use gemm_dsl::ElementType::{F16, F32, I8, I32, I64};
 use gemm_dsl::ListKind::{Counts, Cumulative};
-use gemm_dsl::{ElementType, LayoutKind, ListKind, Role, Split};
-use gemm_runtime::check::Problem;
+use gemm_dsl::{ElementType, Expr, KernelSpec, LayoutKind, ListKind, Role, Split, Tile, f16};
+use gemm_runtime::check::{Case, Fill, HostTensor, Problem};
 use gemm_runtime::{Arguments, ErrorKind, Result};
 
+use crate::draw::pick;
 use crate::{Rig, Signature, gemm, naive, numbers, tensor, whole_numbers};
 
 const SIDE: usize = 32;
@@ -73,6 +74,23 @@ fn both_widths_of_list_give_one_result() {
 }
 
 #[test]
+fn a_list_of_another_width_or_form_is_never_reinterpreted() {
+    let Rig { stream, kernel } = experts(I64, Counts);
+    let (x, mut y) = (stream.zeros::<f16>(2).unwrap(), stream.zeros::<f32>(1).unwrap());
+    let narrow = stream.upload(&[1_i32, 0, 0, 0]).unwrap();
+    let [checked, totals] =
+        [(I32, Counts), (I64, Cumulative)].map(|(width, form)| stream.upload_groups_as(width, form, &[1, 1]).unwrap());
+    let named = Arguments::new;
+    for list in
+        [named().vector("groups", &narrow), named().groups("groups", &checked), named().groups("groups", &totals)]
+    {
+        let arguments = list.matrix("a", &x, (1, 1)).matrix("b", &x, (2, 1, 1)).matrix_mut("c", &mut y, (1, 1));
+        let error = stream.launch(&kernel, arguments).unwrap_err();
+        assert!(error.to_string().contains("groups is given as"), "{error}");
+    }
+}
+
+#[test]
 fn rows_past_the_last_group_are_untouched() {
     let rig = experts(I64, Counts);
     for list in [List::Checked, List::OnDevice] {
@@ -95,6 +113,51 @@ fn a_bad_list_is_named_and_does_no_harm() {
         match launch(&rig, 8, entries.len(), entries, List::OnDevice) {
             Ok(_) => assert!(!rig.stream.device().is_simulator()),
             Err(error) => assert!(error.kind() == ErrorKind::Input && error.to_string().contains(culprit), "{error}"),
+        }
+    }
+}
+
+/// Every part that reads the list has to clamp it: the cube's schedule, the repacking and both kinds of epilogue.
+#[test]
+fn no_list_on_the_device_leads_any_core_astray() {
+    let scaled = |spec: KernelSpec| {
+        let spec = spec.input("row", Role::PerRow, F32).input("column", Role::PerColumn, F32);
+        spec.with_epilogue(Expr::ACC * Expr::input("row") * Expr::input("column")).with_l1(Tile::new(16, 32, 32))
+    };
+    let specs = [
+        scaled(gemm(F16, F16)).input("b", Role::In, I8).with_padding(64).grouped(Split::M, ListKind::Sparse),
+        scaled(gemm(I8, I8)).input("scales", Role::RowScales, F32).grouped(Split::M, Counts),
+        scaled(gemm(F16, F16)).with_stream_k(true).with_padding(64).grouped(Split::K, Cumulative),
+    ];
+    let mut rng = fastrand::Rng::with_seed(1);
+    for spec in specs {
+        let Rig { stream, kernel } = Rig::new(&spec);
+        let case = Case::new(&spec, &Problem::new(37, 40, 37).with_groups(&[9, 9, 9]), Fill::Random, 0).unwrap();
+        let tensors = case.tensors().iter().filter(|(name, _)| *name != "groups");
+        let upload = |tensor: &HostTensor| stream.upload_bytes(tensor.element(), tensor.bytes()).unwrap();
+        let mut buffers: Vec<_> = tensors.map(|(name, tensor)| (name, tensor.shape(), upload(tensor))).collect();
+        let is_sparse = spec.argument("groups").unwrap().role() == Role::Groups(Split::M, ListKind::Sparse);
+        for _ in 0..30 {
+            let wild = [0, 1, 1, 2, 2, 3, 17, 37, 38, -1, 1 << 32, i64::MAX, i64::MIN];
+            let entries: Vec<_> = (0..if is_sparse { 6 } else { 3 }).map(|_| pick(&mut rng, &wild)).collect();
+            let list = stream.upload(&entries).unwrap();
+            let arguments = buffers.iter_mut().fold(Arguments::new(), |bound, (name, shape, buffer)| match **shape {
+                _ if *name == "scales" => bound.vector_mut(name, buffer),
+                _ if name.len() > 1 => bound.vector(name, buffer),
+                [ref count @ .., rows, columns] => {
+                    let geometry = (count.iter().product(), rows, columns);
+                    if *name == "c" {
+                        bound.matrix_mut(name, buffer, geometry)
+                    } else {
+                        bound.matrix(name, buffer, geometry)
+                    }
+                }
+                _ => unreachable!("a, b and c are matrices"),
+            });
+            stream.launch(&kernel, arguments.vector("groups", &list)).unwrap();
+            if let Err(error) = stream.synchronize() {
+                assert!(error.to_string().contains("clamped a bad group list"), "{entries:?}: {error}");
+            }
         }
     }
 }

@@ -2,8 +2,8 @@
 
 use gemm_dsl::ElementType::{Bf16, F16, F32, I8};
 use gemm_dsl::{ElementType, Expr, KernelSpec, ListKind, Role, Split, Tile};
-use gemm_runtime::LaunchOptions;
-use gemm_runtime::check::{Case, Fill, Problem};
+use gemm_runtime::check::{Case, Fill, Problem, check};
+use gemm_runtime::{Device, FaultKind, LaunchOptions, LoadOptions};
 
 use crate::{Rig, Signature, gemm, naive, numbers, whole_numbers};
 
@@ -60,6 +60,15 @@ fn a_row_of_zeros_requantises_to_zeros_with_a_finite_scale() {
     assert_eq!(numbers(&outputs["c"]), [[0.0; 32], [127.0; 32]].concat());
     let scales = numbers(&outputs["scales"]);
     assert!(0.0 < scales[0] && scales[0] < 1e-30 && (scales[1] - 1024.0 / 127.0).abs() < 1e-5, "{scales:?}");
+
+    let next = [
+        ("a", &[2, 32][..], &numbers(&outputs["c"])[..]),
+        ("b", &[32, 1], &[1.0]),
+        ("channel", &[1], &[1.0]),
+        ("token", &[2], &scales),
+    ];
+    let down = numbers(&Rig::new(&w8a8(F32, F16)).run(&Problem::new(2, 1, 32), &next)["c"]);
+    assert_eq!(down, [0.0, 32.0 * 1024.0]);
 }
 
 #[test]
@@ -95,6 +104,30 @@ fn the_schedule_changes_no_bit() {
     });
     case.compare(&results[0]).unwrap();
     assert!(results.iter().all(|result| *result == results[0]));
+}
+
+/// What the simulator finds on one core, once the cross-core calls that match a pattern are gone.
+fn fault_without(spec: &KernelSpec, problem: &Problem, patterns: &[&str]) -> FaultKind {
+    let text = gemm_codegen::generate(spec).unwrap().to_string();
+    let is_gone = |line: &str| line.contains("CrossCore") && patterns.iter().any(|pattern| line.contains(pattern));
+    let edited: Vec<_> = text.lines().filter(|line| !is_gone(line)).collect();
+    let device = Device::simulator().unwrap();
+    let kernel = device.load_with(spec, &LoadOptions::new().source("edited.cpp", edited.join("\n"))).unwrap();
+    let error = check(&device.stream().unwrap(), &kernel, problem, LaunchOptions::new().blocks(1)).unwrap_err();
+    error.fault().unwrap_or_else(|| panic!("{error}")).kind()
+}
+
+#[test]
+fn without_back_pressure_many_experts_overflow_a_flag() {
+    let problem = Problem::new(33, 32, 32).with_groups(&[1; 33]);
+    let fault = fault_without(&by_rows(w8a8(F32, F16)), &problem, &["(2 + tileStage)", "(2)", "(3)"]);
+    assert_eq!(fault, FaultKind::CrossCore);
+}
+
+#[test]
+fn without_its_wait_dequantisation_races() {
+    let spec = w8a8(F32, F16).with_l1(Tile::new(16, 32, 32));
+    assert_eq!(fault_without(&spec, &Problem::new(48, 32, 32), &["WaitFlag(tileStage)"]), FaultKind::Race);
 }
 
 #[test]

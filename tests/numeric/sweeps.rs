@@ -72,6 +72,7 @@ sweeps! {
     unrelated_products: 2 x [unrelated, tiles];
 
     random_epilogues: 10 x [epilogue, tiles];
+    integer_epilogues: 2 x [integer_epilogue, tiles];
     grouped_epilogues: 3 x [split_m, epilogue, tiles];
     quantised_weights_and_activations: 3 x [w8a8, tiles];
     quantised_weights: 3 x [w8a16, tiles];
