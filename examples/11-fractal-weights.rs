@@ -20,7 +20,7 @@ fn main() -> Result<()> {
     let (stream, packed) = (device.stream()?, device.load(&Packed::SPEC)?);
     let (x, w) = (stream.upload(&input)?, stream.upload(&pack_nz(&weight, n, k)?)?);
     let mut y = stream.zeros::<f16>(m * n)?;
-    stream.launch(&packed, Packed { a: x.matrix(m, k)?, b: w.matrix(k, n)?, c: y.matrix_mut(m, n)? })?;
+    stream.launch(&packed, Packed { a: x.matrix(m, k)?, b: w.packed((k, n))?, c: y.matrix_mut(m, n)? })?;
 
     verify("packed weights", &stream.download(&y)?, &product(&input, &transposed(&weight, n, k), [m, n, k]));
     Ok(())

@@ -62,7 +62,7 @@ fn main() -> Result<()> {
     let start = Instant::now();
     let arguments = GateUp {
         a: x.matrix(tokens, hidden)?,
-        b: w1.matrices(experts, hidden, 2 * inner)?,
+        b: w1.packed((experts, hidden, 2 * inner))?,
         c: h.matrix_mut(tokens, inner)?,
         c_scale: h_scale.row_scales(),
         weight_scale: w1_scale.per_column(),
@@ -72,7 +72,7 @@ fn main() -> Result<()> {
     stream.launch(&first, arguments)?;
     let arguments = Down {
         a: h.matrix(tokens, inner)?,
-        b: w2.matrices(experts, inner, hidden)?,
+        b: w2.packed((experts, inner, hidden))?,
         c: y.matrix_mut(tokens, hidden)?,
         weight_scale: w2_scale.per_column(),
         token_scale: h_scale.per_row(),

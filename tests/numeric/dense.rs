@@ -1,9 +1,9 @@
 //! Faults that dense kernels of other libraries have had.
 
 use gemm_dsl::ElementType::{Bf16, F16, F32, I8, I32};
-use gemm_dsl::{Expr, LayoutKind, Role, Tile, f16, pack_nz};
+use gemm_dsl::{Expr, FractalNz, LayoutKind, Role, RowMajor, Tile, f16, pack_nz};
 use gemm_runtime::check::{Case, Fill, Problem};
-use gemm_runtime::{Arguments, ErrorKind, LaunchOptions};
+use gemm_runtime::{Arguments, ErrorKind, Geometry, LaunchOptions};
 
 use crate::{PLAIN_LAYOUTS, Rig, Signature, gemm, naive, numbers, whole_numbers};
 
@@ -115,9 +115,16 @@ fn weights_packed_for_another_type_or_not_at_all_are_refused() {
     let Rig { stream, kernel } = Rig::new(&gemm(I8, I32).layout("b", LayoutKind::FractalNz));
     let (a, mut c) = (stream.zeros::<i8>(64 * 64).unwrap(), stream.zeros::<i32>(64 * 64).unwrap());
     let for_f16 = stream.upload(&pack_nz(&[f16::ONE; 64 * 64], 64, 64).unwrap()).unwrap();
-    let plain = a.matrix::<gemm_dsl::RowMajor>(64, 64).unwrap();
-    for b in [Arguments::new().matrix("b", &for_f16, (64, 64)), Arguments::new().set("b", plain)] {
+    let plain = a.matrix::<RowMajor>(64, 64).unwrap();
+    for (b, words) in [
+        (Arguments::new().matrix("b", &for_f16, Geometry::new(64, 64).packed()), "b is given as a read-only f16"),
+        (Arguments::new().set("b", plain), "b is given as In<i8>"),
+        (Arguments::new().matrix("b", &a, (64, 64)), "this one is plain"),
+    ] {
         let error = stream.launch(&kernel, b.matrix("a", &a, (64, 64)).matrix_mut("c", &mut c, (64, 64))).unwrap_err();
-        assert!(error.kind() == ErrorKind::Input && error.to_string().contains("b is given as"), "{error}");
+        assert!(error.kind() == ErrorKind::Input && error.to_string().contains(words), "{error}");
     }
+    // A struct's field infers the layout, so the view must not take it on trust.
+    assert!(a.matrix::<FractalNz>(64, 64).unwrap_err().to_string().contains("this one is plain"));
+    assert!(for_f16.packed::<RowMajor>((64, 64)).unwrap_err().to_string().contains("this one is packed"));
 }

@@ -18,12 +18,13 @@ pub struct Geometry {
     offset: usize,
     leading: Option<usize>,
     stride: Option<usize>,
+    packed: bool,
 }
 
 impl Geometry {
     /// One matrix with no gaps, at the start of the buffer.
     pub fn new(rows: usize, columns: usize) -> Self {
-        Self { count: 1, rows, columns, offset: 0, leading: None, stride: None }
+        Self { count: 1, rows, columns, offset: 0, leading: None, stride: None, packed: false }
     }
 
     /// Skips the buffer's first `offset` elements.
@@ -46,7 +47,21 @@ impl Geometry {
         Self { stride: Some(stride), ..self }
     }
 
+    /// Says that the buffer holds what [`pack_nz`](gemm_dsl::pack_nz) gives. Fractal layouts need this, and others
+    /// refuse it.
+    pub fn packed(self) -> Self {
+        Self { packed: true, ..self }
+    }
+
     pub(crate) fn extent(&self, element: ElementType, layout: LayoutKind) -> Result<Extent> {
+        // Packed and plain weights can have the same length, so nothing else would tell them apart.
+        if self.packed != layout.is_fractal() {
+            let fix = "pack it with pack_nz, and view it with Buffer::packed or Geometry::packed";
+            return Err(Error::input(match self.packed {
+                true => format!("a {layout} matrix is needed, but this one is packed"),
+                false => format!("a {layout} matrix is needed, but this one is plain; {fix}"),
+            }));
+        }
         let mut extent = Extent::dense(element, layout, self.count as u64, self.rows as u64, self.columns as u64);
         if let Some(leading) = self.leading.map(|leading| leading as u64).filter(|&given| given != extent.leading) {
             if layout.is_fractal() {

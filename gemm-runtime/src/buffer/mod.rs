@@ -126,6 +126,11 @@ impl<T: Element> Buffer<T> {
         self.matrix_value(geometry.into(), L::KIND).map(View::from_value)
     }
 
+    /// The operand `b` in a fractal layout, from [`pack_nz`](gemm_dsl::pack_nz): `(k, n)`, or `(count, k, n)`.
+    pub fn packed<L: Layout>(&self, geometry: impl Into<Geometry>) -> Result<In<'_, T, L>> {
+        self.view(geometry.into().packed())
+    }
+
     /// A result with an offset, a leading dimension or a batch stride. The gaps are left as they are.
     pub fn view_mut<L: Layout>(&mut self, geometry: impl Into<Geometry>) -> Result<Out<'_, T, L>> {
         self.matrix_value(geometry.into(), L::KIND).map(View::from_value)

@@ -149,5 +149,5 @@ fn geometry(argument: &Argument, stored: &Stored) -> Geometry {
     let extent = stored.extent;
     let stack = Geometry::new(stored.window.rows, stored.window.columns).count(extent.count as usize);
     let stack = stack.stride(extent.stride as usize);
-    if argument.layout().is_fractal() { stack } else { stack.leading(extent.leading as usize) }
+    if argument.layout().is_fractal() { stack.packed() } else { stack.leading(extent.leading as usize) }
 }

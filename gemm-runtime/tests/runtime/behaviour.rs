@@ -46,7 +46,7 @@ fn a_view_must_lie_inside_its_buffer() -> Result<()> {
     assert_error(view(Geometry::new(3, 1).leading(1 << 63)), Input, "this one has 100");
     assert_error(view(Geometry::new(0, 0).offset(usize::MAX)), Input, "this one has 100");
     assert_error(buffer.view::<ColumnMajor>(Geometry::new(10, 4).leading(9)), Input, "at least 10");
-    assert_error(buffer.matrix::<FractalNz>(10, 10), Input, "pack it with pack_nz");
+    assert_error(buffer.packed::<FractalNz>((10, 10)), Input, "pack it with pack_nz");
     assert_error(buffer.per_column_in(90..101), Input, "not inside");
     Ok(())
 }
@@ -243,7 +243,8 @@ fn lists_of_tensors_keep_their_members() -> Result<()> {
     }
     let (stream, listed) = start(&Listed::SPEC)?;
     let (x, w) = (numbers(5 * 24, 1), [numbers(24 * 40, 2), numbers(24 * 40, 3)]);
-    let packed = |w: &[f16]| Ok::<_, gemm_runtime::Error>((stream.upload(&pack_nz(w, 24, 40)?)?, (24, 40)));
+    let weight = Geometry::new(24, 40).packed();
+    let packed = |w: &[f16]| Ok::<_, gemm_runtime::Error>((stream.upload(&pack_nz(w, 24, 40)?)?, weight));
     let b = stream.tensor_list([packed(&w[0])?, packed(&w[1])?])?;
     let mut c = stream.tensor_list([(stream.zeros(2 * 40)?, (2, 40)), (stream.zeros(3 * 40)?, (3, 40))])?;
     let (a, groups) = (stream.upload(&x)?, stream.upload_groups(&[2, 3])?);

@@ -85,7 +85,7 @@ fn quantised_experts() -> Result<()> {
     let (mut y, mut scales, groups) = (stream.zeros(4)?, stream.zeros(2)?, stream.upload_groups(&[1, 1])?);
     let arguments = Experts {
         a: x.matrix(2, 1)?,
-        b: w.matrices(2, 1, 4)?,
+        b: w.packed((2, 1, 4))?,
         c: y.matrix_mut(2, 2)?,
         scales: scales.row_scales(),
         channel: channel.per_column(),
