@@ -86,6 +86,10 @@ pub(crate) enum Outcome {
 }
 
 pub(crate) trait Queue: Any + Send {
+    /// Fails if the queue takes no more work.
+    fn check_usable(&self) -> Result<()> {
+        Ok(())
+    }
     fn launch(&mut self, launch: Launch) -> Result<()>;
     fn wait(&mut self) -> Outcome;
     /// Whether all work is known to have ended well. Does not wait.

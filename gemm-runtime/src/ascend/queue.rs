@@ -45,16 +45,16 @@ impl AclStream {
         self.busy = true;
         submit(&self.context, self.handle)
     }
+}
 
+impl Queue for AclStream {
     fn check_usable(&self) -> Result<()> {
         match &self.fault {
             Some(fault) => Err(fault.clone().context("this stream has failed, so make a new one")),
             None => Ok(()),
         }
     }
-}
 
-impl Queue for AclStream {
     fn launch(&mut self, mut launch: Launch) -> Result<()> {
         let launcher: &Launcher = launch.program();
         let (blocks, slots) = (launch.plan.blocks(), launch.slots(launcher.sync_address));
@@ -97,8 +97,9 @@ impl Queue for AclStream {
         let mut status = -1;
         // SAFETY: the handle is live, and the pointer is to a local.
         let query = |_entered| unsafe { call!(self.context.acl, aclrtStreamQuery(self.handle, &mut status)) };
-        // A failure is not lost: the next wait meets it again.
-        self.context.enter().and_then(query).is_ok() && status == acl::STREAM_COMPLETE
+        let complete = self.context.enter().and_then(query).is_ok() && status == acl::STREAM_COMPLETE;
+        // A faulted stream is complete too. Only a wait tells, and it keeps the fault for the next one.
+        complete && matches!(self.wait(), Outcome::Ended(Ok(())))
     }
 
     fn record(&mut self) -> Result<Box<dyn Marker>> {

@@ -82,6 +82,8 @@ impl Stream {
         })?;
         let mut state = self.work.lock();
         let State { queue, retained, spans, .. } = &mut *state;
+        // A launch that will be refused must claim nothing, or other streams would meet this one's failure.
+        queue.check_usable()?;
         // Borrows keep owned buffers apart already.
         if any_borrowed {
             let scratch = workspace.as_ref().map(|workspace| workspace.address..workspace.address + workspace_bytes);

@@ -74,6 +74,30 @@ fn a_core_fault_ends_its_stream_but_not_the_device() {
 }
 
 #[test]
+fn a_fault_reaches_whichever_stream_reads_its_output() {
+    in_child(|control| {
+        let device = Device::ascend(0)?;
+        let (writer, reader, gemm) = (device.stream()?, device.stream()?, device.load(&Gemm::SPEC)?);
+        let (ones, mut c) = (writer.upload(&filled(256, 1.0))?, writer.zeros(256)?);
+        control.fail("kernel", 507_015);
+        multiply(&writer, &gemm, &ones, &ones, &mut c)?;
+        let end = writer.record()?;
+        end.elapsed_since(&end)?;
+        // An allocation lets go of what an idle stream holds, and ACL calls a faulted stream idle too.
+        for _ in 0..100 {
+            writer.zeros::<i8>(1)?;
+        }
+        assert_error(reader.download_range(&c, 0..1), WrongKernel, "AI core exception");
+
+        // A refused launch leaves nothing for other streams to trip over.
+        assert_error(multiply(&writer, &gemm, &ones, &ones, &mut c), WrongKernel, "make a new one");
+        multiply(&reader, &gemm, &ones, &ones, &mut c)?;
+        assert_eq!(reader.download(&c)?, filled(256, 16.0));
+        Ok(())
+    });
+}
+
+#[test]
 fn a_broken_kernel_is_named_in_the_error() {
     in_child(|_| {
         let text = gemm_codegen::generate(&Gemm::SPEC)?.to_string();
