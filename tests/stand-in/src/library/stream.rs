@@ -1,13 +1,16 @@
 //! Streams and events. Each stream is a thread that starts every task late, so a missing wait gives a wrong result.
+//!
+//! With `STAND_IN_TIMES=9,2,5` no kernel runs, and events read a made-up clock: each launch of the first kernel that is
+//! seen takes 9 us on it, of the second 2, and of all others 5.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{CStr, c_char};
 use std::path::Path;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::sync::{Arc, Mutex, OnceLock, mpsc};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock, mpsc};
 use std::time::{Duration, Instant};
-use std::{slice, thread};
+use std::{env, slice, thread};
 
 use gemm_sim::{FaultKind, Launch, Parameter, Program};
 
@@ -30,6 +33,26 @@ static SEEN: Mutex<BTreeSet<Vec<u64>>> = Mutex::new(BTreeSet::new());
 static NEXT_HANDLE: AtomicUsize = AtomicUsize::new(0x5_0000);
 static STREAMS: Mutex<BTreeMap<usize, Arc<Stream>>> = Mutex::new(BTreeMap::new());
 static EVENTS: Mutex<BTreeMap<usize, Arc<OnceLock<Instant>>>> = Mutex::new(BTreeMap::new());
+
+static SCRIPT: LazyLock<Option<Mutex<Script>>> = LazyLock::new(|| {
+    let times = env::var("STAND_IN_TIMES").ok()?;
+    let times = times.split(',').map(|us| Duration::from_micros(us.parse().expect("microseconds"))).collect();
+    Some(Mutex::new(Script { times, kernels: Vec::new(), now: Instant::now() }))
+});
+
+struct Script {
+    times: Vec<Duration>,
+    kernels: Vec<String>,
+    now: Instant,
+}
+
+impl Script {
+    fn launch(&mut self, name: String) {
+        let index = self.kernels.iter().position(|known| *known == name).unwrap_or(self.kernels.len());
+        self.kernels.extend((index == self.kernels.len()).then_some(name));
+        self.now += self.times[index.min(self.times.len() - 1)];
+    }
+}
 
 pub(super) struct Stream {
     device: usize,
@@ -161,8 +184,9 @@ export! {
     }
 
     fn aclrtRecordEvent(handle: usize, stream: usize) {
-        let time = event(handle)?;
-        Stream::find(stream)?.submit(Arc::new(move || require(time.set(Instant::now()).is_ok(), 107_000, "recorded twice")));
+        let (time, scripted) = (event(handle)?, SCRIPT.as_ref().map(|script| script.lock().unwrap().now));
+        let reach = move || require(time.set(scripted.unwrap_or_else(Instant::now)).is_ok(), 107_000, "recorded twice");
+        Stream::find(stream)?.submit(Arc::new(reach));
     }
 
     fn aclrtSynchronizeEventWithTimeout(handle: usize, timeout_ms: i32) {
@@ -195,6 +219,10 @@ export! {
             count("a launch with new arguments")?;
         }
         *LAST_LAUNCH.lock().unwrap() = [&[stream as u64, blocks.into()], &slots[..]].concat();
-        queue.submit(kernel_task(program, CStr::from_ptr(name).to_string_lossy().into(), blocks, slots));
+        let name = CStr::from_ptr(name).to_string_lossy().into();
+        match &*SCRIPT {
+            Some(script) => script.lock().unwrap().launch(name),
+            None => queue.submit(kernel_task(program, name, blocks, slots)),
+        }
     }
 }

@@ -150,6 +150,33 @@ fn bench_goes_on_without_the_vendor_but_not_after_a_fault() {
 }
 
 #[test]
+fn on_an_npu_the_measurement_decides_what_tune_writes() {
+    let toolkit = install(LATEST);
+    let home = toolkit.write_files("", &[("gemm.toml", "args = { a = 'f16', b = 'f16', c = 'f16' }")]);
+    let tune = || ascend_gemm(&toolkit, "tune gemm.toml --shape 16x64x512 --device npu:0 --out tuned.toml --json");
+    let with_times =
+        |times| -> Value { serde_json::from_str(&ends(0, tune().env("STAND_IN_TIMES", times)).0).unwrap() };
+    let us = |time: &Value| time.as_f64().unwrap().round();
+
+    // Candidates are timed in the order of their estimates.
+    let (first, third) = (with_times("2,9"), with_times("9,9,3,9"));
+    assert_eq!([&first["measured_us"], &third["measured_us"]].map(us), [2.0, 3.0]);
+    assert_eq!(us(&third["given"]["measured_us"]), 9.0);
+    assert!(first["attributes"] != third["attributes"], "{third:#}");
+    assert!(first["estimated_us"].as_f64() <= third["estimated_us"].as_f64());
+
+    let tuned = fs::read_to_string(home.join("tuned.toml")).unwrap();
+    assert_has(&tuned, &["by measurement on a 910B3"]);
+    ends(1, tune().env("STAND_IN_FAIL", "standInLaunch:507015"));
+    assert_eq!(fs::read_to_string(home.join("tuned.toml")).unwrap(), tuned);
+
+    // The file gives the very kernel that was fastest, and that kernel is right.
+    fs::remove_dir_all(toolkit.cache()).unwrap();
+    ends(0, &mut ascend_gemm(&toolkit, "check tuned.toml --shape 16x64x512 --device npu:0"));
+    assert_eq!(toolkit.compiles().last(), toolkit.compiles().get(2));
+}
+
+#[test]
 fn timed_launches_rotate_through_copies_of_their_operands() {
     use gemm_dsl::Kernel;
     use gemm_runtime::check::Problem;
