@@ -9,7 +9,7 @@ use std::env;
 use std::process::ExitCode;
 use std::time::Instant;
 
-use gemm_dsl::{Auto, In, Kernel, Out, f16};
+use gemm_dsl::{Auto, In, Kernel, Out, Tile, TuningTable, f16};
 use gemm_runtime::{Arguments, Device, Result};
 use gemm_stand_in::{Control, Toolkit};
 
@@ -20,6 +20,8 @@ use kernels::{Experts, Gemm, Scaled};
 
 const TARGET_NS: f64 = 2000.0;
 const SIZE: usize = 1024;
+/// The fewer the tiles and the worse the alignment, the more candidates the auto policy weighs.
+const AUTO_SHAPES: [[usize; 3]; 4] = [[SIZE; 3], [8, 256, 7168], [300, 300, 3000], [257, 129, 4001]];
 
 #[derive(Kernel)]
 #[kernel(policy = Auto)]
@@ -45,9 +47,13 @@ fn main() -> Result<ExitCode> {
         [&x, &w, &y].map(|own| unsafe { device.borrow_buffer(own.address() as _, SIZE * SIZE) }.unwrap());
     let [gemm, scaled, experts, chosen] =
         [Gemm::SPEC, Scaled::SPEC, Experts::SPEC, Chosen::SPEC].map(|spec| device.load(&spec).unwrap());
+    let decode = Gemm::SPEC.with_l1(Tile::new(16, 128, 512));
+    let mut entries = (1..=TuningTable::MAX_ENTRIES).map(|m| [m, SIZE, SIZE]);
+    let table = entries.try_fold(TuningTable::new(Gemm::SPEC), |table, shape| table.with_entry(shape, decode))?;
+    let tuned = device.load_table(&table)?;
     let square = (SIZE, SIZE);
 
-    let times = [
+    let mut times = vec![
         time("dense", || {
             stream.launch(&gemm, Gemm { a: x.view(square)?, b: w.view(square)?, c: y.view_mut(square)? })
         })?,
@@ -66,10 +72,15 @@ fn main() -> Result<ExitCode> {
             let (a, b, c) = (x.view(square)?, w.matrices(64, SIZE, SIZE)?, y.view_mut(square)?);
             stream.launch(&experts, Experts { a, b, c, groups: counts.groups() })
         })?,
-        time("Auto policy", || {
-            stream.launch(&chosen, Chosen { a: x.view(square)?, b: w.view(square)?, c: y.view_mut(square)? })
+        time("table of 1,024 shapes", || {
+            stream.launch(&tuned, Gemm { a: x.matrix(500, SIZE)?, b: w.view(square)?, c: y.matrix_mut(500, SIZE)? })
         })?,
     ];
+    for [m, n, k] in AUTO_SHAPES {
+        times.push(time(&format!("Auto policy, {m}x{n}x{k}"), || {
+            stream.launch(&chosen, Chosen { a: x.matrix(m, k)?, b: w.matrix(k, n)?, c: y.matrix_mut(m, n)? })
+        })?);
+    }
     Ok(if times.iter().all(|&ns| ns < TARGET_NS) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
@@ -82,6 +93,6 @@ fn time(name: &str, mut launch: impl FnMut() -> Result<()>) -> Result<f64> {
     let mut rounds = (0..101).map(&mut round).collect::<Result<Vec<_>>>()?;
     rounds.sort();
     let ns = rounds[50].as_secs_f64() * 1e6;
-    println!("{name:<26}{ns:>6.0} ns a launch (target: under {TARGET_NS})");
+    println!("{name:<30}{ns:>6.0} ns a launch (target: under {TARGET_NS})");
     Ok(ns)
 }
