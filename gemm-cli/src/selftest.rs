@@ -3,6 +3,7 @@
 use std::env::consts::{ARCH, OS};
 use std::path::PathBuf;
 
+use gemm_dsl::KernelSpec;
 use gemm_runtime::check::{Case, Fill, Tensors};
 use gemm_runtime::internal::{Sample, catalogue, diagnose};
 use gemm_runtime::{Device, DeviceName, Error, ErrorKind, LaunchOptions, Precompiler, Result, SimulatorOptions};
@@ -109,10 +110,10 @@ impl Subject {
     /// A missing compiler is one error here, not one for each kernel.
     fn open(args: &Args) -> Result<Self> {
         if args.compile_only {
-            return Precompiler::for_npu().to_bytes(&[]).map(|_| Self::Bisheng);
+            return Precompiler::for_npu().to_bytes(&[] as &[KernelSpec]).map(|_| Self::Bisheng);
         }
         let device = args.device.open()?;
-        Precompiler::for_device(device.name()).to_bytes(&[])?;
+        Precompiler::for_device(device.name()).to_bytes(&[] as &[KernelSpec])?;
         if device.is_simulator() {
             return Ok(Self::Simulator(device));
         }

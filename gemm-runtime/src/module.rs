@@ -36,6 +36,8 @@ impl LoadOptions {
 
     /// Compiles a hand-edited kernel, which keeps the generated entry point and parameters. The simulator's reports
     /// call it `file_name`. It is never cached, as the files that it includes may change.
+    ///
+    /// The text is trusted as any native code is: on an NPU, nothing keeps it inside its buffers.
     pub fn source(self, file_name: impl Into<String>, text: impl Into<String>) -> Self {
         Self { edited: Some(Edited { file_name: file_name.into(), text: text.into() }), ..self }
     }
@@ -169,7 +171,7 @@ pub(crate) fn job<'a>(unit: &'a Unit, options: &'a LoadOptions) -> Job<'a> {
     }
 }
 
-/// An artifact for each unit of the source, built side by side.
+/// An artifact for each unit of the source, built side by side on as many threads as there are CPUs.
 pub(crate) fn compile(
     compiler: &dyn Compiler,
     cache: &Cache,
@@ -186,8 +188,11 @@ pub(crate) fn compile(
         }
         Artifact::build(|directory| compiler.compile(&job, directory))
     };
+    let threads = thread::available_parallelism().map_or(1, usize::from);
     thread::scope(|scope| {
-        let builds: Vec<_> = source.units().iter().map(|unit| scope.spawn(move || one(unit))).collect();
-        builds.into_iter().map(|build| build.join().unwrap_or_else(|payload| panic::resume_unwind(payload))).collect()
+        let shares = source.units().chunks(source.units().len().div_ceil(threads));
+        let builds: Vec<_> = shares.map(|share| scope.spawn(move || share.iter().map(one).collect())).collect();
+        let built = builds.into_iter().map(|build| build.join().unwrap_or_else(|cause| panic::resume_unwind(cause)));
+        Ok(built.collect::<Result<Vec<Vec<_>>>>()?.into_iter().flatten().collect())
     })
 }

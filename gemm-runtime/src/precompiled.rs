@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fmt};
 
 use gemm_codegen::Unit;
-use gemm_dsl::KernelSpec;
+use gemm_dsl::{KernelSpec, TuningTable};
 use serde::{Deserialize, Serialize};
 
 use crate::backend::Compiler;
@@ -18,8 +18,8 @@ use crate::cann::Bisheng;
 use crate::module::compile;
 use crate::{Device, DeviceName, Error, LoadOptions, Module, Result};
 
-/// Everything that a build's outcome depends on besides the specs.
-const BUILD_VARIABLES: [&str; 3] = ["ASCEND_HOME_PATH", "ASCEND_TOOLKIT_HOME", "CXX"];
+/// The variables that choose a build's compiler.
+const BUILD_VARIABLES: [&str; 4] = ["ASCEND_GEMM_DEVICE", "ASCEND_HOME_PATH", "ASCEND_TOOLKIT_HOME", "CXX"];
 
 #[derive(Serialize, Deserialize)]
 struct Entry<'a> {
@@ -34,7 +34,7 @@ struct Entry<'a> {
 /// gemm_runtime::Precompiler::for_npu().build("kernels", &specs())?;
 /// # Ok::<(), gemm_runtime::Error>(())
 /// ```
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Precompiler {
     for_simulator: bool,
 }
@@ -51,7 +51,9 @@ impl Precompiler {
     }
 
     /// Writes the bundle `name` in `OUT_DIR`, and tells Cargo which variables it depends on.
-    pub fn build(&self, name: &str, specs: &[KernelSpec]) -> Result<()> {
+    ///
+    /// `kernels` are [`KernelSpec`]s or [`TuningTable`]s. To put a spec among tables, convert it with `into()`.
+    pub fn build(&self, name: &str, kernels: &[impl Clone + Into<TuningTable>]) -> Result<()> {
         let directory = env::var_os("OUT_DIR").map(PathBuf::from);
         let directory = directory.ok_or_else(|| Error::input("OUT_DIR is not set: call this from a build script"))?;
         if env::var_os("HOST") != env::var_os("TARGET") {
@@ -59,17 +61,17 @@ impl Precompiler {
         }
         BUILD_VARIABLES.iter().for_each(|variable| println!("cargo::rerun-if-env-changed={variable}"));
         let path = directory.join(format!("{name}.kernels"));
-        fs::write(&path, self.to_bytes(specs)?)
+        fs::write(&path, self.to_bytes(kernels)?)
             .map_err(|error| Error::environment(format!("cannot write {}: {error}", path.display())))
     }
 
     /// The bundle itself, for [`Precompiled::from_bytes`].
-    pub fn to_bytes(&self, specs: &[KernelSpec]) -> Result<Vec<u8>> {
+    pub fn to_bytes(&self, kernels: &[impl Clone + Into<TuningTable>]) -> Result<Vec<u8>> {
         let compiler: Box<dyn Compiler> =
             if self.for_simulator { Box::new(gemm_sim::Compiler::find()?) } else { Box::new(Bisheng::find()?) };
         let mut built = Vec::new();
-        for spec in specs {
-            let source = gemm_codegen::generate(spec)?;
+        for kernel in kernels {
+            let source = gemm_codegen::generate_table(&kernel.clone().into())?;
             let artifacts = compile(&*compiler, &Cache::from_env(), &source, &LoadOptions::new())?;
             for (unit, artifact) in source.units().iter().zip(artifacts) {
                 built.push((key(unit, self.for_simulator), read_files(artifact.path()).map_err(Error::environment)?));
@@ -115,16 +117,21 @@ macro_rules! include_precompiled {
 impl Device {
     /// Loads a kernel from a bundle, and never compiles.
     pub fn load_precompiled(&self, spec: &KernelSpec, bundle: &Precompiled) -> Result<Module> {
+        self.load_precompiled_table(&TuningTable::new(*spec), bundle)
+    }
+
+    /// As [`load_table`](Self::load_table), from a bundle that was built with this table.
+    pub fn load_precompiled_table(&self, table: &TuningTable, bundle: &Precompiled) -> Result<Module> {
         let entries: Vec<Entry> = postcard::from_bytes(bundle.0)
             .map_err(|error| Error::input(format!("the bundle of kernels is damaged: {error}")))?;
-        let source = gemm_codegen::generate(spec)?;
+        let source = gemm_codegen::generate_table(table)?;
         let unpack = |unit| {
             let wanted = key(unit, self.is_simulator());
             let Entry { files, .. } = entries.iter().find(|entry| entry.key == wanted).ok_or_else(|| {
                 Error::input(format!(
-                    "the bundle has no build of {} for {}: precompile this very spec for this kind of device, with \
-                     this version of gemm-runtime",
-                    spec.name(),
+                    "the bundle has no build of {} for {}: precompile this very spec or table for this kind of \
+                     device, with this version of gemm-runtime",
+                    table.fallback().name(),
                     self.name()
                 ))
             })?;

@@ -13,7 +13,7 @@ use crate::cache::{Artifact, Key};
 use crate::{Error, Result};
 
 /// The chip that the simulator models, and what it checks.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 #[must_use]
 pub struct SimulatorOptions {
     pub(crate) soc: Soc,

@@ -103,6 +103,8 @@ fn a_bundle_serves_only_the_specs_that_it_was_built_from() -> Result<()> {
     round_trip(&device.stream()?, &device.load_precompiled(&Gemm::SPEC, &bundle)?)?;
     let other = Gemm::SPEC.with_l1(gemm_dsl::Tile::new(64, 64, 64));
     assert_error(device.load_precompiled(&other, &bundle), Input, "no build of gemm for sim");
+    let table = gemm_dsl::TuningTable::new(Gemm::SPEC).with_entry([16; 3], other)?;
+    assert_error(device.load_precompiled_table(&table, &bundle), Input, "no build of gemm for sim");
     assert_error(device.load_precompiled(&Gemm::SPEC, &cut), Input, "damaged");
     Ok(())
 }

@@ -6,6 +6,7 @@
 mod behaviour;
 mod borrowing;
 mod cache;
+mod cargo;
 mod child;
 mod commands;
 mod failures;

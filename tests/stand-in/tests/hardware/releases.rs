@@ -3,8 +3,8 @@
 use std::{env, fs};
 
 use gemm_dsl::Kernel;
-use gemm_runtime::ErrorKind::{Environment, Input, Kernel as WrongKernel};
-use gemm_runtime::{Device, LoadOptions, Precompiled, Precompiler, Result};
+use gemm_runtime::ErrorKind::{Environment, Kernel as WrongKernel};
+use gemm_runtime::{Device, LoadOptions, Result};
 use gemm_stand_in::{Control, SYNC_ADDRESS};
 
 use crate::child::*;
@@ -137,27 +137,4 @@ fn a_failed_compile_shows_the_command_the_output_and_the_source() {
         assert!(fs::read_to_string(format!("{kept}/gemm_kernel.cpp")).unwrap().contains("Mmad"));
         run_gemm()
     });
-}
-
-#[test]
-fn a_host_with_no_compiler_runs_precompiled_kernels() -> Result<()> {
-    if !is_child() {
-        let toolkit = install(LATEST);
-        passed(this_test(&toolkit).env("STAND_IN_FAIL", "aclInit:507899").output());
-        fs::remove_dir_all(toolkit.root().join(format!("{}-linux", env::consts::ARCH))).unwrap();
-        fs::remove_dir_all(toolkit.cache()).unwrap();
-        passed(this_test(&toolkit).env("PATH", "").output());
-        return Ok(());
-    }
-    let path = env::temp_dir().join("bundle");
-    let Ok(bytes) = fs::read(&path) else {
-        fs::write(path, Precompiler::for_npu().to_bytes(&[Gemm::SPEC, Scaled::SPEC])?).unwrap();
-        return Ok(());
-    };
-    // SAFETY: the first child's precompiler wrote these bytes.
-    let (device, bundle) = (Device::ascend(0)?, unsafe { Precompiled::from_bytes(&bytes) });
-    assert_error(device.load(&Gemm::SPEC), Environment, "is not a CANN toolkit");
-    assert_error(Device::simulator()?.load_precompiled(&Gemm::SPEC, &bundle), Input, "for sim");
-    round_trip(&device.stream()?, &device.load_precompiled(&Gemm::SPEC, &bundle)?)?;
-    scaled_round_trip(&device.stream()?, &device.load_precompiled(&Scaled::SPEC, &bundle)?)
 }
