@@ -53,6 +53,7 @@ struct KernelFile<'a> {
     signature: Vec<String>,
     mixed: bool,
     has_barrier: bool,
+    l2_hint: bool,
 }
 
 #[derive(Template)]
@@ -96,6 +97,7 @@ pub(crate) fn kernel(kernel: &Blueprint, parameters: &[Parameter], sizing: &Sizi
         signature: signature.lines().map(String::from).collect(),
         mixed: kernel.is_mixed(),
         has_barrier: kernel.has_all_core_barrier(),
+        l2_hint: kernel.bypasses_l2(),
     }
     .to_string()
 }

@@ -3,6 +3,14 @@
 // {{ line }}
 {%- endfor %}
 #include "kernel_operator.h"
+{%- if l2_hint %}
+
+// Under -xcce the header only declares where the runtime puts the offset that bypasses L2.
+#if defined(ASCEND_GEMM_TYPE_BY_FLAG) && defined(L2_CACHE_HINT) && !defined(ASCEND_GEMM_HAS_L2_OFFSET)
+#define ASCEND_GEMM_HAS_L2_OFFSET
+inline __gm__ struct OpSystemRunCfg g_opSystemRunCfg{0};
+#endif
+{%- endif %}
 
 namespace {{ name }}_impl {
 using namespace AscendC;

@@ -42,6 +42,10 @@ enum event_t { EVENT_ID0, EVENT_ID1, EVENT_ID2, EVENT_ID3, EVENT_ID4, EVENT_ID5,
 
 enum QuantMode_t { NoQuant, F322F16, F322BF16, DEQF16, VDEQF16, QF322B8_PRE, VQF322B8_PRE, REQ8, VREQ8 };
 
+struct OpSystemRunCfg {
+    uint64_t l2Cacheoffset;
+};
+
 namespace sim {
 
 // Naming this variable tells the driver a function's type before main starts. A file may hold several kernels.
