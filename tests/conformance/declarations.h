@@ -1,5 +1,5 @@
-// Ascend C names that CATLASS's headers mention in templates which these tests never instantiate. None is defined,
-// so a use of one fails to link.
+// What both kernels start with. CATLASS's headers mention the extra Ascend C names only in templates that these tests
+// never instantiate. None is defined, so a use of one fails to link.
 #pragma once
 
 #define CATLASS_ARCH 2201
@@ -23,3 +23,9 @@ template <class T = void, bool = true> void SetFixPipeConfig(...);
 #define SetAddr(unused) simOperand.tag
 
 void pipe_barrier(pipe_t);
+
+template <class T> AscendC::GlobalTensor<T> global(GM_ADDR address) {
+    AscendC::GlobalTensor<T> tensor;
+    tensor.SetGlobalBuffer(reinterpret_cast<T*>(address));
+    return tensor;
+}

@@ -2,6 +2,7 @@
 //! CATLASS's tile layer, which runs on silicon, is run on the simulator and compared with the generated copies.
 
 mod catlass;
+mod epilogue;
 
 use std::sync::LazyLock;
 
@@ -48,13 +49,7 @@ const SHAPES: [[usize; 3]; 9] = [
     [40, 63, 56],
 ];
 
-static CATLASS: LazyLock<Program> = LazyLock::new(|| {
-    let source = Source::new(include_str!("tile.cpp"), "tile.cpp", "tile")
-        .include_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/conformance"))
-        .include_dir(catlass::include_dir());
-    let dir = concat!(env!("CARGO_TARGET_TMPDIR"), "/catlass-tile");
-    Compiler::find().unwrap().compile(&source, dir.as_ref()).unwrap_or_else(|error| panic!("{error}"))
-});
+static CATLASS: LazyLock<Program> = LazyLock::new(|| catlass::compile(include_str!("tile.cpp"), "tile"));
 
 fn encode(element: ElementType, value: i32) -> Vec<u8> {
     match element {

@@ -19,12 +19,6 @@ struct Problem {
 
 constexpr uint32_t TILE = 64;
 
-template <class T> GlobalTensor<T> global(GM_ADDR address) {
-    GlobalTensor<T> tensor;
-    tensor.SetGlobalBuffer(reinterpret_cast<T*>(address));
-    return tensor;
-}
-
 template <class In, class Out, class LayoutA, class LayoutB> void multiply(const Problem& p) {
     using A = Gemm::GemmType<In, LayoutA>;
     using B = Gemm::GemmType<In, LayoutB>;
