@@ -1,6 +1,7 @@
 """Where an op's library comes from."""
 
 import os
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -68,3 +69,8 @@ def test_a_build_that_cannot_be_made_says_why(load, tmp_path, monkeypatch):
         ):
             patch.setenv(variable, value)
             op.run(x, x)
+
+
+def test_a_second_op_of_the_same_name_is_refused(load):
+    with pytest.raises(ImportError, match="already has an op linear_op"):
+        runpy.run_path(load("linear").__file__)

@@ -28,6 +28,10 @@ _FRACTAL_NZ = 29
 
 _Values = dict[str, Any]
 
+# PyTorch and the loader both go by name, and would let one kernel stand in for the other.
+if hasattr(torch.ops.ascend_gemm, _OP):
+    raise ImportError(f"this process already has an op {_OP}; give each spec a name of its own")
+
 
 class _Argument(NamedTuple):
     name: str
