@@ -47,7 +47,7 @@ pub use arguments::{Arguments, LaunchArguments};
 pub use buffer::{Buffer, Geometry, GroupList, TensorList, Untyped};
 pub use device::{Device, DeviceName};
 pub use error::{Error, ErrorKind, Result};
-pub use gemm_sim::{Fault, FaultKind, Soc};
+pub use gemm_sim::{Fault, FaultKind, Soc, SourceLine};
 pub use module::{LoadOptions, Module, Requirements};
 pub use precompiled::{Precompiled, Precompiler};
 pub use simulator::SimulatorOptions;

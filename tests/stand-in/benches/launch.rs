@@ -48,8 +48,10 @@ fn main() -> Result<ExitCode> {
     let [gemm, scaled, experts, chosen] =
         [Gemm::SPEC, Scaled::SPEC, Experts::SPEC, Chosen::SPEC].map(|spec| device.load(&spec).unwrap());
     let decode = Gemm::SPEC.with_l1(Tile::new(16, 128, 512));
-    let mut entries = (1..=TuningTable::MAX_ENTRIES).map(|m| [m, SIZE, SIZE]);
-    let table = entries.try_fold(TuningTable::new(Gemm::SPEC), |table, shape| table.with_entry(shape, decode))?;
+    let mut table = TuningTable::new(Gemm::SPEC);
+    for m in 1..=TuningTable::MAX_ENTRIES {
+        table = table.with_entry([m, SIZE, SIZE], decode)?;
+    }
     let tuned = device.load_table(&table)?;
     let square = (SIZE, SIZE);
 

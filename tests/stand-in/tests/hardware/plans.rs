@@ -90,7 +90,7 @@ fn plan(source: &Source, values: &[Value], blocks: Option<u32>) -> String {
     }
     let head = [plan.workspace_bytes(), plan.blocks().into()];
     let slots = plan.bind(WORKSPACE, if source.units()[0].is_mixed() { SYNC_ADDRESS } else { 0 });
-    head.iter().chain(&*slots).map(u64::to_string).collect::<Vec<_>>().join(" ")
+    head.iter().chain(slots).map(u64::to_string).collect::<Vec<_>>().join(" ")
 }
 
 /// What a C caller would write. Distances that leave no gaps stay 0, so that their defaults are tested.
