@@ -48,7 +48,8 @@ __aicore__ inline bool CutPiece(Tile& tile, uint64_t piece, uint64_t pieces)
 {%- when Dealing::Split -%}
 // Cuts every tile along k, and deals the parts to the cores in turn.
 {%- when Dealing::Stream -%}
-// Deals whole rounds of tiles in turn. Each core then takes an equal share of what is left, cut along k.
+// Deals whole rounds of tiles in turn, and gives each core an equal share of those that are left over, cut along k.
+// The shares come first, so that they are added up while the rounds run.
 {%- when Dealing::Pieces -%}
 // Deals whole rounds of tiles in turn, and cuts those that are left into pieces for all cores.
 {%- endmatch %}
@@ -105,18 +106,15 @@ public:
         const uint64_t pieces = p.blocks / tail;
         return tiles.Find(end + p.core / pieces, tile) && CutPiece(tile, p.core % pieces, pieces);
 {%- when Dealing::Stream %}
-        tile.whole = next < end;
+        tile.whole = SharesLeft() == 0;
         if (tile.whole) {
+            const uint64_t index = next;
             next += p.blocks;
-            return tiles.Find(next - p.blocks, tile);
+            return index < end && tiles.Find(index, tile);
         }
         // Each tile of the tail has p.blocks shares, and each core takes `tail` of them, from at most two tiles.
-        const uint64_t left = (p.core + 1) * tail - share;
-        if (left == 0) {
-            return false;
-        }
-        const uint64_t index = share / p.blocks, from = share % p.blocks, to = MinOf(from + left, p.blocks);
-        tiles.Find(end + index, tile);
+        const uint64_t index = share / p.blocks, from = share % p.blocks, to = MinOf(from + SharesLeft(), p.blocks);
+        Tiles(p).Find(end + index, tile);
         CutK(tile, from, to, p.blocks, {{ tile.k }});
         tile.part = index + p.core;
         share += to - from;
@@ -125,6 +123,7 @@ public:
     }
 {%- if dealing == Dealing::Stream %}
 
+    __aicore__ inline uint64_t SharesLeft() const { return (p.core + 1) * tail - share; }
     __aicore__ inline uint64_t WholeTiles() const { return end; }
     __aicore__ inline uint64_t TailTiles() const { return tail; }
 {%- endif %}

@@ -42,9 +42,6 @@ impl<'a> Store<'a> {
             self.advance_to_wave(code, "lastWave");
             waves.commit(code);
         }
-        if self.kernel.has_streamed_tail() {
-            code.when("schedule.TailTiles() > 0", handoff::announce_tail);
-        }
         self.ring.iter().for_each(|ring| ring.drain(code));
     }
 
@@ -53,7 +50,10 @@ impl<'a> Store<'a> {
         if !self.kernel.has_streamed_tail() {
             return code.append(whole);
         }
-        let part = Code::build(|code| self.stage(code, multiply, handoff::tail_slot(self.kernel, "tile.part")));
+        let part = Code::build(|code| {
+            self.stage(code, multiply, handoff::tail_slot(self.kernel, "tile.part"));
+            code.when("schedule.SharesLeft() == 0", handoff::announce_tail);
+        });
         code.either("tile.whole", whole, part);
     }
 

@@ -56,13 +56,13 @@ pub(crate) fn text(kernel: &Blueprint) -> String {
         put!(code, "Schedule schedule(p)");
         put!(code, "Tile tile");
     }
+    if kernel.has_streamed_tail() {
+        finish_tail(kernel, &mut code);
+    }
     match kernel.finish {
         Finish::Tiles => finish_tiles(kernel, &mut code),
         Finish::Rows => finish_waves(kernel, &mut code),
         Finish::Fixpipe { .. } | Finish::Atomic => {}
-    }
-    if kernel.has_streamed_tail() {
-        finish_tail(kernel, &mut code);
     }
     code.comment("No flag may be left set for the next kernel.");
     rings.iter().for_each(|ring| ring.drain(&mut code));
@@ -75,8 +75,10 @@ fn finish_tiles(kernel: &Blueprint, code: &mut Code) {
     ring.prime(code);
     ring.declare(code);
     put!(code, "Crew pair = {{2, static_cast<uint64_t>(GetSubBlockIdx())}}");
-    let whole = if kernel.has_streamed_tail() { " && tile.whole" } else { "" };
-    code.repeat(format!("while (schedule.Next(tile){whole})"), |code| {
+    code.repeat("while (schedule.Next(tile))", |code| {
+        if kernel.has_streamed_tail() {
+            code.when("!tile.whole", |code| put!(code, "continue"));
+        }
         ring.wait(code);
         call_finish(kernel, code, "pair", handoff::ring_slot(kernel), stored_rows(kernel), "1, 0");
         ring.release(code);
@@ -109,7 +111,7 @@ fn finish_waves(kernel: &Blueprint, code: &mut Code) {
 }
 
 fn finish_tail(kernel: &Blueprint, code: &mut Code) {
-    code.comment("The parts of a tile of the last round come from a run of neighbouring cores.");
+    code.comment("The parts of a tile that was cut come from a run of neighbouring cores.");
     define!(code, "tail", "schedule.TailTiles()");
     code.when("tail > 0", handoff::await_tail);
     put!(code, "Tiles tiles(p)");
