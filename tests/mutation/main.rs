@@ -3,30 +3,38 @@
 //!
 //! `cargo test --test mutation -- --nocapture` prints the counts.
 
+mod auto;
 mod mutants;
 
 use std::collections::BTreeMap;
 
-use gemm_dsl::PolicyKind;
-use gemm_runtime::check::Problem;
+use gemm_dsl::{PolicyKind, Tile};
+use gemm_runtime::check::{Case, Fill, Problem};
 use gemm_runtime::internal::{Sample, catalogue};
-use gemm_sim::FaultKind;
+use gemm_runtime::{Device, LaunchOptions, LoadOptions, SimulatorOptions};
 
 use crate::mutants::Mutants;
 
 /// Shapes and block counts for pieces that guard a reuse which the sample's own problem does not bring about.
-const HARDER: [([usize; 3], u32); 6] = [
+const HARDER: [([usize; 3], u32); 7] = [
     ([400, 600, 20], 2),
     ([16, 16, 9000], 1),
     ([70, 150, 300], 1),
     ([1400, 70, 20], 2),
     ([96, 64, 700], 4),
     ([32, 64, 700], 4),
+    ([512, 160, 700], 6),
 ];
 
-/// With this tile and no epilogue, a vector core gets at most two chunks of the streamed tail, so it never reuses a
-/// result buffer. An epilogue can make the chunks smaller, and the same code then does.
-const NEVER_NEEDED: [&str; 2] = ["stream_k: vector event MTE3_V 0", "stream_k: vector event MTE3_V 1"];
+/// The catalogue, but with a tall tile for stream-K. Only that gives a vector core enough of the tail to reuse a buffer.
+fn samples() -> impl Iterator<Item = Sample> {
+    catalogue().into_iter().map(|sample| match sample.name() {
+        "stream_k" => {
+            Sample { spec: sample.spec.with_l1(Tile::new(512, 32, 64)).with_l0(Tile::new(512, 32, 32)), ..sample }
+        }
+        _ => sample,
+    })
+}
 
 /// The sample's own launch, and then the harder ones.
 fn launches(sample: &Sample) -> impl Iterator<Item = (Problem, Option<u32>)> {
@@ -37,37 +45,41 @@ fn launches(sample: &Sample) -> impl Iterator<Item = (Problem, Option<u32>)> {
     [(sample.problem.clone(), sample.blocks)].into_iter().chain(harder)
 }
 
-/// Each piece, with the first report of its loss.
-fn mutate(sample: &Sample) -> BTreeMap<String, Option<FaultKind>> {
-    let (mutants, mut verdicts) = (Mutants::new(&sample.spec), BTreeMap::new());
+fn mutate(sample: &Sample) -> Vec<Mutants> {
+    let source = gemm_codegen::generate(&sample.spec).unwrap();
+    if sample.spec.policy() == PolicyKind::Auto {
+        return (0..source.units().len()).map(|unit| auto::mutate(&source, unit)).collect();
+    }
+    let mut mutants = Mutants::new(sample.name(), &source.to_string());
+    let device = Device::simulator_with(SimulatorOptions::new().values(false).deny_warnings(true)).unwrap();
+    let kernel = device.load_with(&sample.spec, &LoadOptions::new().source("mutant.cpp", mutants.text())).unwrap();
+    let stream = device.stream().unwrap();
     for (problem, blocks) in launches(sample) {
-        let mut launch_without = mutants.on(&problem, blocks);
-        if let Some(fault) = launch_without("nothing") {
-            panic!("{} on {problem}: {fault}", sample.name());
-        }
-        for piece in mutants.pieces() {
-            let verdict: &mut Option<_> = verdicts.entry(format!("{}: {piece}", sample.name())).or_default();
-            *verdict = verdict.or_else(|| launch_without(&piece).map(|fault| fault.kind()));
-        }
-        if verdicts.values().all(Option::is_some) {
+        let case = Case::new(&sample.spec, &problem, Fill::WholeNumbers, 0).unwrap();
+        let mut operands = case.upload(&stream).unwrap();
+        let survivors = mutants.survive(|| {
+            operands.launch(&stream, &kernel, LaunchOptions::new().blocks(blocks)).unwrap();
+            let error = stream.synchronize().err()?;
+            Some(error.fault().unwrap_or_else(|| panic!("{error}")).clone())
+        });
+        if !survivors {
             break;
         }
     }
-    assert!(!verdicts.is_empty(), "{} has no mutants", sample.name());
-    verdicts
+    vec![mutants]
 }
 
 #[test]
 fn every_missing_event_flag_and_barrier_is_reported() {
-    // The auto policy only chooses among kernels of the other policies.
-    let samples: Vec<_> = catalogue().into_iter().filter(|sample| sample.spec.policy() != PolicyKind::Auto).collect();
+    let kernels: Vec<_> = samples().flat_map(|sample| mutate(&sample)).collect();
+    assert!(kernels.iter().all(|kernel| !kernel.verdicts.is_empty()), "a kernel was never launched");
     let (mut reports, mut survivors) = (BTreeMap::<String, usize>::new(), Vec::new());
-    for (piece, verdict) in samples.iter().flat_map(mutate) {
+    for (piece, verdict) in kernels.iter().flat_map(|kernel| &kernel.verdicts) {
         match verdict {
             Some(kind) => *reports.entry(kind.to_string()).or_default() += 1,
             None => survivors.push(piece),
         }
     }
-    println!("{} mutants of {} kernels were reported: {reports:?}", reports.values().sum::<usize>(), samples.len());
-    assert_eq!(survivors, NEVER_NEEDED, "mutants that ran clean");
+    println!("{} mutants of {} kernels were reported: {reports:?}", reports.values().sum::<usize>(), kernels.len());
+    assert!(survivors.is_empty(), "these mutants ran clean: {survivors:#?}");
 }

@@ -86,7 +86,7 @@ fn dense() -> Vec<Sample> {
         sample("batched", &[TILES, "batched = true"], &[HALVES], ragged().with_batch(2).with_broadcast("b")),
         sample("padded", &[TILES, "padding = 256"], &[HALVES], ragged()),
         sample("small", &["policy = 'small'"], &[HALVES], Problem::new(33, 150, 211)),
-        sample("auto", &["policy = 'auto'"], &[HALVES], ragged()),
+        sample("auto", &["policy = 'auto'"], &[&matrices(["f16", "f16 column-major", "f16"])], ragged()),
     ]
 }
 

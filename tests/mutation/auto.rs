@@ -1,0 +1,71 @@
+//! The auto policy's kernels. Each is launched directly, so that none is missed for want of a shape that picks it.
+
+use std::collections::BTreeMap;
+
+use gemm_codegen::{Choice, Plan, Request, Source};
+use gemm_dsl::internal::Value;
+use gemm_runtime::check::{Problem, with_planned_values};
+use gemm_sim::{Allocation, Compiler, Error, Launch, Memory, Soc};
+
+use crate::mutants::Mutants;
+
+/// Problems whose candidates, between them, take in every kernel and every kind of depth.
+const CHOSEN_FOR: [[usize; 3]; 2] = [[512, 512, 9001], [64, 64, 9001]];
+/// Large enough for every ring to wrap on two blocks, whatever the tile.
+const LAUNCHED_ON: [[usize; 3]; 2] = [[700, 600, 1301], [9000, 300, 601]];
+
+fn request(blocks: u32, choice: Option<Choice>) -> Request {
+    Request { cores: Soc::default().cube_cores(), blocks: Some(blocks), tile: None, choice }
+}
+
+/// One with equal depths, one with `a` deeper and one with `b` deeper: some events matter only then.
+fn choices(source: &Source, unit: usize) -> impl Iterator<Item = Choice> {
+    let mut kinds = BTreeMap::new();
+    for [m, n, k] in CHOSEN_FOR {
+        let gather = |values: &[Value<'_>]| {
+            for candidate in source.candidates(values, request(20, None)).unwrap() {
+                let settings = *source.frozen(candidate.choice).settings();
+                if source.plan(values, request(20, Some(candidate.choice))).unwrap().unit() == unit {
+                    kinds.entry((settings.a_depth.is_some(), settings.b_depth.is_some())).or_insert(candidate.choice);
+                }
+            }
+        };
+        with_planned_values(source.spec(), &Problem::new(m, n, k), gather).unwrap();
+    }
+    kinds.into_values()
+}
+
+fn plan(source: &Source, [m, n, k]: [usize; 3], choice: Choice, matrices: &[Allocation]) -> Plan {
+    let placed = |values: &[Value<'_>]| {
+        let values: Vec<_> =
+            values.iter().zip(matrices).map(|(value, at)| Value { address: at.address(), ..*value }).collect();
+        source.plan(&values, request(2, Some(choice))).unwrap()
+    };
+    with_planned_values(source.spec(), &Problem::new(m, n, k), placed).unwrap()
+}
+
+pub fn mutate(source: &Source, unit: usize) -> Mutants {
+    let (kernel, dir) = (&source.units()[unit], tempfile::tempdir().unwrap());
+    let mut mutants = Mutants::new(kernel.entry(), kernel.text());
+    let text = gemm_sim::Source::new(mutants.text(), "mutant.cpp", kernel.entry());
+    let program = Compiler::find().unwrap().compile(&text, dir.path()).unwrap();
+    let memory = Memory::new().unwrap();
+    // No values are computed, so these are never touched.
+    let [workspace, matrices @ ..] = [(); 4].map(|()| memory.allocate(1 << 30).unwrap());
+
+    for (choice, shape) in choices(source, unit).flat_map(|choice| LAUNCHED_ON.map(|shape| (choice, shape))) {
+        let mut plan = plan(source, shape, choice, &matrices);
+        let blocks = plan.blocks();
+        let slots = plan.bind(workspace.address(), Launch::SYNC_ADDRESS);
+        let launch = Launch::new(&program, &memory, Soc::default(), blocks, slots).values(false);
+        let survivors = mutants.survive(|| match launch.run() {
+            Ok(report) => report.warnings().first().cloned(),
+            Err(Error::Fault(fault)) => Some(fault),
+            Err(error) => panic!("{error}"),
+        });
+        if !survivors {
+            break;
+        }
+    }
+    mutants
+}
