@@ -4,7 +4,7 @@
 use std::error::Error;
 use std::process::Command;
 use std::time::Instant;
-use std::{env, fs};
+use std::{env, fmt, fs};
 
 use gemm_codegen::Request;
 use gemm_dsl::internal::{Extent, Shape, Value};
@@ -17,11 +17,45 @@ const SIDE: u64 = 4096;
 /// Its cube is ten times `SIDE`'s, and a little more.
 const LARGE_SIDE: u64 = 8832;
 
-const SGEMM: &str = "import numpy, timeit
+const SGEMM: &str = "import numpy, time
 a, b = (numpy.random.rand(4096, 4096).astype('f4') for _ in 'ab')
-print(min(timeit.repeat(lambda: a @ b, number=1, repeat=4)))";
+def run():
+    wall, cpu = time.perf_counter(), time.process_time()
+    a @ b
+    return time.perf_counter() - wall, time.process_time() - cpu
+print(*min(run() for _ in range(4)))";
 
-fn sgemm_seconds() -> Result<f64> {
+const HALVES: &str = "[args]\na = 'f16'\nb = 'f16'\nc = 'f16'";
+const INTEGERS: &str = "[args]\na = 'i8'\nb = 'i8'\nc = 'i32'";
+/// Its results pass through the workspace and the vector cores.
+const MIXED: &str = "epilogue = '0.5 * acc'\n[args]\na = 'f16'\nb = 'f16'\nc = 'f16'";
+
+/// On a busy machine only the CPU time means much.
+#[derive(Clone, Copy)]
+struct Seconds {
+    wall: f64,
+    cpu: f64,
+}
+
+impl Seconds {
+    fn over(self, other: Self) -> String {
+        format!("{:.2} (CPU {:.2})", self.wall / other.wall, self.cpu / other.cpu)
+    }
+}
+
+impl fmt::Display for Seconds {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:.2} s (CPU {:.2} s)", self.wall, self.cpu)
+    }
+}
+
+/// User and system time of this process and its finished children, which Linux counts in hundredths of a second.
+fn cpu_seconds() -> Result<f64> {
+    let stat = fs::read_to_string("/proc/self/stat")?;
+    stat.split(' ').skip(13).take(4).map(|ticks| Ok(ticks.parse::<f64>()? / 100.0)).sum()
+}
+
+fn sgemm() -> Result<Seconds> {
     let python = env::var("PYTHON").unwrap_or("python3".into());
     // These would pin OpenBLAS to a slower kernel than the CPU's own.
     let output = Command::new(&python)
@@ -32,13 +66,16 @@ fn sgemm_seconds() -> Result<f64> {
     if !output.status.success() {
         return Err(format!("{python} cannot run numpy: {}", String::from_utf8_lossy(&output.stderr).trim()).into());
     }
-    Ok(String::from_utf8(output.stdout)?.trim().parse()?)
+    let text = String::from_utf8(output.stdout)?;
+    let (wall, cpu) = text.trim().split_once(' ').ok_or("numpy printed no times")?;
+    Ok(Seconds { wall: wall.parse()?, cpu: cpu.parse()? })
 }
 
 /// The best time of `runs` launches with hazard checks on.
-fn launch_seconds(input: ElementType, output: ElementType, side: u64, values: bool, runs: usize) -> Result<f64> {
-    let spec = format!("[args]\na.type = '{0}'\nb.type = '{0}'\nc.type = '{1}'", input.name(), output.name());
-    let source = gemm_codegen::generate(&KernelSpec::from_toml(&spec)?)?;
+fn launch(spec: &str, side: u64, values: bool, runs: usize) -> Result<Seconds> {
+    let spec = KernelSpec::from_toml(spec)?;
+    let [input, output] = [0, 2].map(|at| spec.arguments()[at].element());
+    let source = gemm_codegen::generate(&spec)?;
     let (unit, dir) = (&source.units()[0], tempfile::tempdir()?);
     let program = Compiler::find()?.compile(&Source::new(unit.text(), "kernel.cpp", unit.entry()), dir.path())?;
 
@@ -57,14 +94,16 @@ fn launch_seconds(input: ElementType, output: ElementType, side: u64, values: bo
     });
     let mut plan =
         source.plan(&arguments, Request { cores: soc.cube_cores(), blocks: None, tile: None, choice: None })?;
-    let (blocks, outputs) = (plan.blocks(), [Region::contiguous(tensors[2].0.address(), tensors[2].0.size())]);
-    let launch = Launch::new(&program, &memory, soc, blocks, plan.bind(0, Launch::SYNC_ADDRESS))
+    let workspace = memory.allocate(plan.workspace_bytes())?;
+    let outputs = [&tensors[2].0, &workspace].map(|output| Region::contiguous(output.address(), output.size()));
+    let blocks = plan.blocks();
+    let launch = Launch::new(&program, &memory, soc, blocks, plan.bind(workspace.address(), Launch::SYNC_ADDRESS))
         .values(values)
         .writable(&outputs);
-    (0..runs).try_fold(f64::INFINITY, |best, _| {
-        let start = Instant::now();
+    (0..runs).try_fold(Seconds { wall: f64::INFINITY, cpu: f64::INFINITY }, |best, _| {
+        let (start, cpu) = (Instant::now(), cpu_seconds()?);
         launch.run()?;
-        Ok(best.min(start.elapsed().as_secs_f64()))
+        Ok(Seconds { wall: best.wall.min(start.elapsed().as_secs_f64()), cpu: best.cpu.min(cpu_seconds()? - cpu) })
     })
 }
 
@@ -75,16 +114,20 @@ fn peak_mib() -> Result<f64> {
 }
 
 fn main() -> Result<()> {
-    use ElementType::{F16, I8, I32};
-    let sgemm = sgemm_seconds()?;
-    println!("OpenBLAS sgemm, {SIDE}^3: {sgemm:.2} s ({:.0} GFLOP/s)", 2e-9 * (SIDE as f64).powi(3) / sgemm);
-    let half = launch_seconds(F16, F16, SIDE, true, 4)?;
-    println!("f16, every check: {half:.2} s, {:.2} times sgemm (target: at most 3)", half / sgemm);
-    let int = launch_seconds(I8, I32, SIDE, true, 4)?;
-    println!("i8, every check: {int:.2} s, {:.2} times f16 (target: at most 1)", int / half);
-    println!("f16, hazards only: {:.2} s (target: under 1)", launch_seconds(F16, F16, SIDE, false, 4)?);
-    let (large, work) = (launch_seconds(F16, F16, LARGE_SIDE, true, 1)?, (LARGE_SIDE as f64 / SIDE as f64).powi(3));
-    println!("f16, {LARGE_SIDE}^3: {large:.2} s, {:.1} times the time for {work:.1} times the work", large / half);
+    let sgemm = sgemm()?;
+    println!("OpenBLAS sgemm, {SIDE}^3: {sgemm}, {:.0} GFLOP/s", 2e-9 * (SIDE as f64).powi(3) / sgemm.wall);
+    let half = launch(HALVES, SIDE, true, 4)?;
+    println!("f16, every check: {half}, {} times sgemm (target: at most 3)", half.over(sgemm));
+    let int = launch(INTEGERS, SIDE, true, 4)?;
+    println!("i8, every check: {int}, {} times f16 (target: at most 1)", int.over(half));
+    println!("f16, hazards only: {} (target: under 1 s)", launch(HALVES, SIDE, false, 4)?);
+    let mixed = launch(MIXED, SIDE, true, 2)?;
+    println!("f16 with a vector epilogue: {mixed}, {} times sgemm", mixed.over(sgemm));
+    let work = (LARGE_SIDE as f64 / SIDE as f64).powi(3);
+    for (name, spec, small) in [("f16", HALVES, half), ("with the epilogue", MIXED, mixed)] {
+        let large = launch(spec, LARGE_SIDE, true, 1)?;
+        println!("{name}, {LARGE_SIDE}^3: {large}, {} times as long for {work:.1} times the work", large.over(small));
+    }
     let tensors = (3 * 2 * LARGE_SIDE * LARGE_SIDE) as f64 / f64::from(1 << 20);
     println!(
         "peak memory beyond its {tensors:.0} MiB of tensors: {:.0} MiB (target: at most 256)",
