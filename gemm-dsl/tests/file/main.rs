@@ -1,5 +1,8 @@
 //! Specs and expressions as text.
 
+// `SpecError` carries its text inline, since const code cannot allocate.
+#![allow(clippy::result_large_err)]
+
 mod agreement;
 mod expressions;
 mod mistakes;

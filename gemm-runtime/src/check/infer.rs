@@ -31,9 +31,9 @@ impl Problem {
             _ => {}
         }
         if family == Family::Batched {
-            let stacks = spec.arguments().iter().filter_map(|argument| match inputs.get(argument.name())?.shape() {
-                &[count, _, _] => Some(count),
-                &[count, _] if !argument.is_matrix() => Some(count),
+            let stacks = spec.arguments().iter().filter_map(|argument| match *inputs.get(argument.name())?.shape() {
+                [count, _, _] => Some(count),
+                [count, _] if !argument.is_matrix() => Some(count),
                 _ => None,
             });
             problem =

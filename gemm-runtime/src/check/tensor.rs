@@ -187,7 +187,7 @@ mod tests {
     fn a_number_is_rounded_once() {
         let rounded = |element, value| HostTensor::from_fn(element, &[], || value).unwrap().get(0);
         assert_eq!(rounded(ElementType::F16, 2049.0), 2048.0);
-        assert_eq!(rounded(ElementType::F16, 2049.000_000_001), 2050.0);
+        assert_eq!(rounded(ElementType::F16, 2_049.000_000_001), 2050.0);
         assert_eq!(rounded(ElementType::Bf16, -257.000_000_001), -258.0);
         assert_eq!(rounded(ElementType::F16, 1e300), f64::INFINITY);
         assert_eq!(rounded(ElementType::I8, 2.5), 2.0);
