@@ -18,6 +18,11 @@ pub(super) fn read(file: &mut File) -> io::Result<Array> {
         (TypeChar::Float, size @ (2 | 4 | 8)) => Number::Float(size),
         (TypeChar::Int, size @ (1 | 2 | 4 | 8)) => Number::Signed(size),
         (TypeChar::Uint, size @ (1 | 2 | 4 | 8)) => Number::Unsigned(size),
+        (TypeChar::RawData, 2) => {
+            return Err(io::Error::other(
+                "its elements are raw pairs of bytes; if they are bf16, save a .safetensors file",
+            ));
+        }
         _ => return Err(unsupported()),
     };
     let mut bytes = read_exactly(file, byte_len(number, header.shape())?)?;

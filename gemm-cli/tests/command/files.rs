@@ -46,6 +46,7 @@ fn damaged_npy_files_are_refused() {
         (header("<f4", false, &[1 << 30, 1 << 30]), "it is cut short"),
         (header("<f4", true, &[1 << 40, 1 << 40]), "a shape that is too large"),
         (header("<c8", false, &[3]), "not plain integers or floats"),
+        (header("<V2", false, &[2, 3]), "if they are bf16, save a .safetensors file"),
         (header("|O", false, &[2, 3]), "not plain integers or floats"),
         (header("<f4", false, &[6]), "a must be a matrix, but its shape is [6]"),
         (nested, "its header is damaged"),

@@ -102,7 +102,8 @@ impl<'a> Entry<'a> {
     }
 
     pub fn number(self) -> Result<u32> {
-        whole_number(self.value).ok_or_else(|| self.expected(&format!("a whole number from 0 to {}", u32::MAX)))
+        let quotes = if self.value.is_str() { ", without quotes" } else { "" };
+        whole_number(self.value).ok_or_else(|| self.expected(&format!("a whole number from 0 to {}{quotes}", u32::MAX)))
     }
 
     pub fn choice<T: Copy>(self, what: &str, choices: &[Choice<T>]) -> Result<T> {
