@@ -38,7 +38,7 @@ fn publish(checkout: &Path, repository: &Path) {
         output_of(git.args(arguments).current_dir(checkout));
     };
     git(&["init"]);
-    git(&["add", "Cargo.toml", "gemm-dsl"]);
+    git(&["add", "Cargo.toml", "README.md", "gemm-dsl"]);
     git(&["commit", "--message=test"]);
 }
 
