@@ -93,9 +93,10 @@ fn table(headings: &Row, rows: &[Row], separator: u8) -> Result<Vec<NamedProblem
     let mut problems = Vec::new();
     for row in rows {
         let cells = places.map(|place| place.and_then(|column| row.cells.get(column)).map_or("", String::as_str));
-        let is_comment = row.cells.first().is_some_and(|cell| cell.starts_with('#'));
-        let is_blank = row.cells.iter().all(|cell| cell.chars().all(|c| "-:=".contains(c)));
-        if is_comment || is_blank || row.cells == headings.cells {
+        let is_comment = row.cells.first().is_some_and(|cell| cell.starts_with('#') && !is_failed_formula(cell));
+        let is_total = cells[3].eq_ignore_ascii_case("total");
+        let is_blank = row.cells.iter().all(|cell| cell.chars().all(|c| "-:=`".contains(c)));
+        if is_comment || is_total || is_blank || row.cells == headings.cells {
             continue;
         }
         // One cell too many or, between spaces, too few would move the sizes into other columns.
@@ -110,6 +111,11 @@ fn table(headings: &Row, rows: &[Row], separator: u8) -> Result<Vec<NamedProblem
         problems.push(parsed.map_err(|why| Error::input(format!("line {}: {why}", row.line)))?);
     }
     if problems.is_empty() { Err(Error::input("the list has headings, but no shapes")) } else { Ok(problems) }
+}
+
+/// What a spreadsheet saves in place of a number, such as `#DIV/0!`, `#NAME?` or `#N/A`.
+fn is_failed_formula(cell: &str) -> bool {
+    cell == "#N/A" || (cell.ends_with(['!', '?']) && !cell.contains(|c: char| c.is_lowercase() || c == ' '))
 }
 
 fn problem([m, n, k, name, groups, batch]: [&str; 6], separator: u8) -> Result<NamedProblem, String> {
@@ -162,6 +168,7 @@ mod tests {
             "sep=;\nShapes (m, n, k);;\n\nK;Time (us);N (out);m\n512;1,5;4.096;1\n11.008;2,5;32,0;16\n",
             "\tk\tm\tn\n0\t512.0\t1.0\t4096.0\n1\t11\u{a0}008\t16\t32\n",
             "# m, n, k\n1,\"4,096\", 512\n# 2,2,2\n16,32,11008\n",
+            "```csv\nlayer,m,n,k\nq,1,4096,512\nup,16,32,11008\nTotal,17,4128,11520\n```\n",
             "m   n     k\n1   4096  512\n16  32    11008\nm n k\n",
             "| m | n | k |\n|---|--:|---|\n| 1 | 4096 | 512 |\n| 16 | 32 | 11008 |\n",
         ] {
@@ -189,6 +196,9 @@ mod tests {
             ("m,n,k\n1,-2,3", "n is \"-2\", but must be a whole number"),
             ("m,n,k\n1,2.5,3", "whole number"),
             ("m,n,k\n1,4.096,3", "whole number"),
+            ("m,n,k\n1,4.10E+03,3", "whole number"),
+            ("m,n,k\n1,2,3\n#DIV/0!,2,3", "line 3: m is \"#DIV/0!\""),
+            ("m,n,k\n1,2,3\n#N/A,2,3", "line 3: m is \"#N/A\""),
             ("m,n,k\n1,4k,3", "whole number"),
             ("m;n;k\n1;32.000;3", "could be 32 or 32000"),
             ("m,n,k\n1,4,096,3", "4 cells are under 3 headings"),
