@@ -11,6 +11,7 @@ mod grouped;
 mod large;
 mod launches;
 mod quantised;
+mod strides;
 mod sweeps;
 mod wild;
 
