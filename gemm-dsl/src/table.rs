@@ -30,7 +30,7 @@ const FRACTAL: u64 = 16;
 /// assert_eq!(table.spec_for([9, 2560, 4096]), &Gemm::SPEC);
 /// # Ok::<(), gemm_dsl::SpecError>(())
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Eq)]
 pub struct TuningTable {
     /// The fallback, then each distinct tuned kernel.
     specs: Vec<KernelSpec>,
@@ -108,6 +108,13 @@ impl TuningTable {
 
     fn key(&self, [m, n, k]: [u64; 3]) -> [u64; 3] {
         if self.splits_k { [m, n, k] } else { [n, k, m] }
+    }
+}
+
+/// The order in which the entries were added does not count.
+impl PartialEq for TuningTable {
+    fn eq(&self, other: &Self) -> bool {
+        self.fallback() == other.fallback() && self.entries().eq(other.entries())
     }
 }
 

@@ -32,6 +32,15 @@ fn k_varies_where_groups_split_it() {
 }
 
 #[test]
+fn entries_out_of_order_read_back_as_the_same_table() {
+    let base = read(ARGS);
+    let table = TuningTable::new(base).with_entry([64, 8, 8], narrow(base, 64)).unwrap();
+    let longer = table.clone().with_entry([16, 8, 8], narrow(base, 16)).unwrap();
+    assert_eq!(TuningTable::from_toml(&longer.to_toml()).unwrap(), longer);
+    assert_ne!(table, longer);
+}
+
+#[test]
 fn a_full_table_reads_back_whole() {
     let base = read(&format!("arch = \"a2\"\npolicy = \"auto\"\nepilogue = \"acc.relu()\"\n{ARGS}"));
     let tuned = narrow(base, 32)
