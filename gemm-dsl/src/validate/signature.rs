@@ -89,6 +89,7 @@ const fn check_matrices(a: &Argument, b: &Argument, c: &Argument) -> Result<(), 
 }
 
 const fn check_elements(spec: &KernelSpec, a: &Argument, b: &Argument, c: &Argument) -> Result<(), SpecError> {
+    let is_in_place = matches!(c.role(), Role::InOut);
     let (a, b, c) = (a.element(), b.element(), c.element());
     if matches!(a, I32 | I64) {
         refuse!(Argument "a", "the cube multiplies f16, bf16, f32 or i8, not $", a.name());
@@ -101,6 +102,9 @@ const fn check_elements(spec: &KernelSpec, a: &Argument, b: &Argument, c: &Argum
     }
     if c.is(I64) || (c.is(I32) && !a.is(I8)) {
         refuse!(Argument "c", "a product of $ cannot be stored as $", a.name(), c.name());
+    }
+    if c.is(I8) && is_in_place {
+        refuse!(Argument "c", "the epilogue reads f16, bf16, f32 or i32, so an i8 `c` cannot be an InOut");
     }
     // Without an epilogue these would lose range unasked.
     let converted = spec.settings.epilogue.is_some() || spec.gated().is_some() || requantises(spec);

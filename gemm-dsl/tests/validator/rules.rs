@@ -66,6 +66,7 @@ fn epilogues() {
     refused(with(spec, "x", PerRow, F32), "x", "never reads `x`");
     refused(with(spec, "c", InOut, F16), "c", "make it a plain output");
     refused(spec.with_epilogue(acc + Expr::input("c")), "epilogue", "must be an InOut");
+    refused(with(spec, "c", InOut, I8).with_epilogue(acc + Expr::input("c")), "c", "an i8 `c` cannot be an InOut");
     refused(spec.with_epilogue(acc + Expr::input("a")), "epilogue", "not an epilogue input");
     refused(spec.with_epilogue(1.0.into()), "epilogue", "never reads `acc`");
     refused(spec.with_epilogue(acc * f32::NAN), "epilogue", "not a finite f32");
