@@ -30,7 +30,7 @@ mod x86 {
     use bytemuck::cast;
 
     use crate::hardware::Element;
-    use crate::values::mmad::{Block, Row, words_per_block};
+    use crate::values::mmad::{Block, Row, rows, words_per_block};
 
     /// The first or second eight words of a block.
     #[inline]
@@ -93,15 +93,6 @@ mod x86 {
             };
             (left, c) = (left.get(done * stride..).unwrap_or_default(), &mut c[done..]);
         }
-    }
-
-    #[inline(always)]
-    fn rows<const ROWS: usize>(left: &[u32], stride: usize, len: usize) -> [&[u32]; ROWS] {
-        let mut rows = [left; ROWS];
-        for (index, row) in rows.iter_mut().enumerate() {
-            *row = &left[index * stride..][..len];
-        }
-        rows
     }
 
     #[inline]

@@ -3,7 +3,7 @@
 //! Inputs are first widened to 32-bit words: an `f32`, or two neighbouring `i8` as a pair of `i16`.
 
 use super::chip::{self, Chip};
-use super::{avx2, number};
+use super::{avx2, avx512, number};
 use crate::hardware::{Element, Space};
 use crate::stream::{Initial, Mmad};
 
@@ -33,6 +33,17 @@ pub(super) const PORTABLE: Kernels = Kernels { widen, widen_transposed, accumula
 
 pub(super) fn words_per_block(element: Element) -> usize {
     if element == Element::F32 { 8 } else { 16 }
+}
+
+/// The first `len` words of each of `left`'s first rows. Loops over them need no bounds checks.
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+pub(super) fn rows<const ROWS: usize>(left: &[u32], stride: usize, len: usize) -> [&[u32]; ROWS] {
+    let mut rows = [left; ROWS];
+    for (index, row) in rows.iter_mut().enumerate() {
+        *row = &left[index * stride..][..len];
+    }
+    rows
 }
 
 fn word(element: Element, block: &Block, index: usize) -> u32 {
@@ -127,7 +138,8 @@ fn aligned(buffer: &mut Vec<u32>, len: usize) -> &mut [u32] {
 }
 
 pub(super) fn multiply(mmad: &Mmad, chip: &mut Chip, scratch: &mut Scratch) {
-    let (layout, kernels, element) = (Layout::new(mmad), avx2::kernels().unwrap_or(PORTABLE), mmad.element);
+    let kernels = avx512::kernels().or_else(avx2::kernels).unwrap_or(PORTABLE);
+    let (layout, element) = (Layout::new(mmad), mmad.element);
     let (m, per_block) = (layout.m, words_per_block(element));
     let stride = layout.groups * per_block;
     let depth = if element == Element::I8 { mmad.k.div_ceil(2) } else { mmad.k } as usize;
@@ -219,7 +231,6 @@ mod tests {
 
     #[test]
     fn vector_kernels_give_the_portable_kernels_bits() {
-        let fast = avx2::kernels().unwrap_or(PORTABLE);
         let mut rng = fastrand::Rng::with_seed(3);
         for element in [Element::F16, Element::Bf16, Element::F32, Element::I8] {
             for m in 1..=16 {
@@ -230,15 +241,17 @@ mod tests {
                 let near_limit = |j: usize| if j < 8 { i32::MAX - 9 } else { i32::MIN + 9 } as u32;
                 let first: Row =
                     std::array::from_fn(|j| if element == Element::I8 { near_limit(j) } else { 0x3f80_0000 });
-                let [expected, actual] = [PORTABLE, fast].map(|kernels| {
+                let result = |kernels: Kernels| {
                     let depth = words_per_block(element);
                     let (mut left, mut panel, mut c) = (vec![0; m * 24], vec![[0; 16]; depth], vec![first; m]);
                     (kernels.widen)(element, &a[..m], &mut left, 24);
                     (kernels.widen_transposed)(element, &b, &mut panel);
                     (kernels.accumulate)(element, &left, 24, &panel[..depth - m % 3], &mut c);
                     c
-                });
-                assert_eq!(expected, actual, "{element}, {m} rows");
+                };
+                for fast in [avx2::kernels(), avx512::kernels()].into_iter().flatten() {
+                    assert_eq!(result(PORTABLE), result(fast), "{element}, {m} rows");
+                }
             }
         }
     }

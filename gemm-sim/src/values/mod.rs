@@ -2,6 +2,7 @@
 //! element by element, and is a fault only when it reaches GM outside the workspace, or the scalar unit.
 
 mod avx2;
+mod avx512;
 mod chip;
 mod copy;
 mod fixpipe;

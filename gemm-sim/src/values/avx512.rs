@@ -1,0 +1,112 @@
+//! Mmad's innermost loop for x86-64 CPUs with AVX-512 and VNNI, where a row of a fractal is one register. It gives the
+//! same bits as the portable one.
+#![allow(unsafe_code)]
+
+use super::mmad::Kernels;
+
+#[cfg(not(target_arch = "x86_64"))]
+pub(super) fn kernels() -> Option<Kernels> {
+    None
+}
+
+/// The kernels, if this CPU can run them.
+#[cfg(target_arch = "x86_64")]
+pub(super) fn kernels() -> Option<Kernels> {
+    let usable = is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512vnni");
+    super::avx2::kernels().filter(|_| usable).map(|narrow| Kernels {
+        // SAFETY: the function needs only the features that were just detected.
+        accumulate: |element, left, stride, panel, c| unsafe { x86::accumulate(element, left, stride, panel, c) },
+        ..narrow
+    })
+}
+
+#[cfg(target_arch = "x86_64")]
+mod x86 {
+    use std::arch::x86_64::*;
+
+    use bytemuck::cast;
+
+    use crate::hardware::Element;
+    use crate::values::mmad::{Row, rows};
+
+    #[target_feature(enable = "avx512f,avx512vnni")]
+    pub fn accumulate(element: Element, mut left: &[u32], stride: usize, panel: &[Row], mut c: &mut [Row]) {
+        while !c.is_empty() {
+            // Eight rows hide an FMA's latency, and their addresses still fit in registers.
+            let done = match (c.len(), element == Element::I8) {
+                (8.., true) => integers::<8>(left, stride, panel, c),
+                (_, true) => integers::<1>(left, stride, panel, c),
+                (8.., false) => floats::<8>(left, stride, panel, c),
+                (_, false) => floats::<1>(left, stride, panel, c),
+            };
+            (left, c) = (left.get(done * stride..).unwrap_or_default(), &mut c[done..]);
+        }
+    }
+
+    /// Calls `add` with each sum, its word of `left` and the panel's row, in order of k.
+    #[inline(always)]
+    fn sweep<T, const ROWS: usize>(
+        left: &[u32],
+        stride: usize,
+        panel: &[Row],
+        sums: &mut [T; ROWS],
+        add: impl Fn(&mut T, u32, Row),
+    ) {
+        // Unrolled, since addressing would otherwise cost as much as the arithmetic.
+        let (eights, rest) = panel.as_chunks::<8>();
+        let left: [&[u32]; ROWS] = rows(left, stride, panel.len());
+        for (at, eight) in eights.iter().enumerate() {
+            let mut words = [&[0; 8]; ROWS];
+            for (words, left) in words.iter_mut().zip(left) {
+                *words = &left.as_chunks().0[at];
+            }
+            for (p, &b) in eight.iter().enumerate() {
+                for row in 0..ROWS {
+                    add(&mut sums[row], words[row][p], b);
+                }
+            }
+        }
+        for (p, &b) in (8 * eights.len()..).zip(rest) {
+            sums.iter_mut().zip(left).for_each(|(sum, left)| add(sum, left[p], b));
+        }
+    }
+
+    #[inline]
+    #[target_feature(enable = "avx512f,avx512vnni")]
+    fn floats<const ROWS: usize>(left: &[u32], stride: usize, panel: &[Row], c: &mut [Row]) -> usize {
+        let mut sums = [_mm512_setzero_ps(); ROWS];
+        for (sum, &row) in sums.iter_mut().zip(&c[..ROWS]) {
+            *sum = cast(row);
+        }
+        sweep(left, stride, panel, &mut sums, |sum, a, b| {
+            *sum = _mm512_fmadd_ps(_mm512_set1_ps(f32::from_bits(a)), cast(b), *sum);
+        });
+        for (row, sum) in c[..ROWS].iter_mut().zip(sums) {
+            *row = cast(sum);
+        }
+        ROWS
+    }
+
+    /// One Mmad's own sum fits in 32 bits, so only adding it to C can saturate.
+    #[inline]
+    #[target_feature(enable = "avx512f,avx512vnni")]
+    fn integers<const ROWS: usize>(left: &[u32], stride: usize, panel: &[Row], c: &mut [Row]) -> usize {
+        let mut sums = [_mm512_setzero_si512(); ROWS];
+        sweep(left, stride, panel, &mut sums, |sum, a, b| {
+            *sum = _mm512_dpwssd_epi32(*sum, cast(b), _mm512_set1_epi32(a as i32));
+        });
+        for (row, sum) in c[..ROWS].iter_mut().zip(sums) {
+            *row = cast(saturating_add(cast(*row), sum));
+        }
+        ROWS
+    }
+
+    #[inline]
+    #[target_feature(enable = "avx512f,avx512vnni")]
+    fn saturating_add(a: __m512i, b: __m512i) -> __m512i {
+        let sum = _mm512_add_epi32(a, b);
+        let overflowed = _mm512_and_si512(_mm512_xor_si512(a, sum), _mm512_xor_si512(b, sum));
+        let limit = _mm512_xor_si512(_mm512_srai_epi32::<31>(a), _mm512_set1_epi32(i32::MAX));
+        _mm512_mask_blend_epi32(_mm512_cmplt_epi32_mask(overflowed, _mm512_setzero_si512()), sum, limit)
+    }
+}
