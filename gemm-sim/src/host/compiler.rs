@@ -104,6 +104,7 @@ impl Compiler {
     }
 
     /// Everything besides the [`Source`] that decides what [`compile`](Self::compile) builds, to hash into a cache key.
+    #[doc(hidden)]
     pub fn fingerprint(&self) -> impl Iterator<Item = &str> {
         let headers = HEADERS.iter().map(|&(_, text)| text);
         [self.identity(), env!("CARGO_PKG_VERSION"), env::consts::ARCH]

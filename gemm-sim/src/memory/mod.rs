@@ -180,12 +180,14 @@ impl Allocation {
     }
 
     /// The offset of the first byte of this range that neither the host nor a kernel has written.
+    #[doc(hidden)]
     pub fn first_dirty(&self, offset: u64, len: u64) -> Result<Option<u64>, Error> {
         let range = self.addresses(offset, len)?;
         Ok(self.0.written().gaps(range).next().map(|gap| gap.start - self.address()))
     }
 
     /// Makes a range dirty again, as a workspace should be before each launch.
+    #[doc(hidden)]
     pub fn make_dirty(&self, offset: u64, len: u64) -> Result<(), Error> {
         let range = self.addresses(offset, len)?;
         self.0.written_mut().remove(range);
