@@ -21,7 +21,7 @@ const fn soc(name: &'static str, cube_cores: u32, clock_mhz: u32, l2_mib: u32, h
 
 /// What was measured on two chips, in GB/s. Those with 192 MiB of L2 are given the first.
 const HBM_910B1: u32 = 1490;
-const HBM_910B4_1: u32 = 1280;
+const HBM_910B4_1: u32 = 1241;
 /// Huawei's nominal figure. 5.0 TB/s was measured into L1.
 const L2_BYTES_PER_SECOND: f64 = 5.2e12;
 

@@ -1,13 +1,19 @@
-//! Which lines of GM are in L2. The least recently used go first, one generation at a time.
+//! Which lines of GM are in L2.
+//!
+//! Lines are taken to be hashed into sets, each of which drops its least recently used line. So the chance that a line
+//! has gone follows from how many others were used since, and misses grow gradually as the data nears the capacity.
+//! That count is kept by generations of uses.
 
 use std::collections::VecDeque;
 
-use super::parameters::LINE;
+use super::parameters::{L2_WAYS, LINE};
 use crate::Region;
 use crate::memory::ADDRESSES;
 
-/// A full cache holds this many generations, so eviction is exact to this fraction of its capacity.
+/// A full cache holds this many generations, so a line's age is exact to this fraction of its capacity.
 const GENERATIONS: u64 = 256;
+/// A line is forgotten once this many capacities of others were used after it. Under one in a million would be left.
+const HORIZON: u64 = 3;
 const PAGE_LINES: u64 = 1 << 14;
 
 pub(super) struct Cache {
@@ -18,12 +24,14 @@ pub(super) struct Cache {
     oldest: u32,
     lines: u64,
     capacity: u64,
+    /// The fraction of a line that was lost but not yet counted as a miss.
+    lost: f64,
 }
 
 impl Cache {
     pub fn new(bytes: u64) -> Self {
         let pages = vec![None; ((ADDRESSES.end - ADDRESSES.start) / LINE / PAGE_LINES) as usize];
-        Self { pages, sizes: VecDeque::from([0]), oldest: 1, lines: 0, capacity: bytes / LINE }
+        Self { pages, sizes: VecDeque::from([0]), oldest: 1, lines: 0, capacity: bytes / LINE, lost: 0.0 }
     }
 
     /// The generation that a use now belongs to.
@@ -38,30 +46,46 @@ impl Cache {
 
     /// Uses every line of a region of GM, and returns how many were absent.
     pub fn touch(&mut self, region: Region) -> u64 {
-        let (now, mut missed, mut renewed) = (self.generation(), 0, 0);
+        let (now, mut new, mut renewed) = (self.generation(), 0, 0);
+        // Neighbouring lines were mostly last used together.
+        let (mut known, mut chance) = (now, 0.0);
         for row in region.row_ranges() {
             for line in (row.start - ADDRESSES.start) / LINE..(row.end - ADDRESSES.start).div_ceil(LINE) {
                 let page = self.pages[(line / PAGE_LINES) as usize].get_or_insert_with(empty_page);
                 let last_use = std::mem::replace(&mut page[(line % PAGE_LINES) as usize], now);
                 if last_use < self.oldest {
-                    missed += 1;
+                    new += 1;
                 } else if last_use != now {
+                    if last_use != known {
+                        (known, chance) = (last_use, self.chance_of_loss(last_use));
+                    }
+                    self.lost += chance;
                     self.sizes[(last_use - self.oldest) as usize] -= 1;
                     renewed += 1;
                 }
             }
         }
-        self.lines += missed;
+        self.lines += new;
         let newest = self.sizes.len() - 1;
-        self.sizes[newest] += missed + renewed;
+        self.sizes[newest] += new + renewed;
         if self.sizes[newest] >= self.capacity / GENERATIONS {
             self.sizes.push_back(0);
         }
-        while self.sizes.len() > 1 && (self.lines > self.capacity || self.sizes[0] == 0) {
+        while self.sizes.len() > 1 && (self.lines > HORIZON * self.capacity || self.sizes[0] == 0) {
             self.lines -= self.sizes.pop_front().unwrap_or(0);
             self.oldest += 1;
         }
-        missed
+        let lost = self.lost as u64;
+        self.lost -= lost as f64;
+        new + lost
+    }
+
+    /// The chance that a set has taken in a full set's worth of lines since this generation: a Poisson tail.
+    fn chance_of_loss(&self, generation: u32) -> f64 {
+        let since: u64 = self.sizes.range((generation - self.oldest) as usize + 1..).sum();
+        let mean = f64::from(L2_WAYS) * since as f64 / self.capacity as f64;
+        let series = (1..L2_WAYS).rev().fold(1.0, |sum, count| 1.0 + sum * mean / f64::from(count));
+        (1.0 - series * libm::exp(-mean)).max(0.0)
     }
 }
 
@@ -83,19 +107,23 @@ mod tests {
     }
 
     #[test]
-    fn a_sweep_hits_if_it_fits_and_never_if_it_does_not() {
-        let mut cache = Cache::new(8 * MIB);
-        assert_eq!([sweep(&mut cache, 0..8), sweep(&mut cache, 0..8)], [8 * MIB / LINE, 0]);
-        assert_eq!([sweep(&mut cache, 16..25), sweep(&mut cache, 16..25)], [9 * MIB / LINE; 2]);
+    fn a_second_sweep_misses_more_as_it_nears_and_passes_the_capacity() {
+        // The shares are P(X >= 16) for a Poisson X of mean 4, 12, 16, 24 and 64.
+        for (size, expected) in [(2, 0.0), (6, 0.156), (8, 0.533), (12, 0.966), (32, 1.0)] {
+            let (mut cache, lines) = (Cache::new(8 * MIB), size * MIB / LINE);
+            assert_eq!(sweep(&mut cache, 0..size), lines);
+            let share = sweep(&mut cache, 0..size) as f64 / lines as f64;
+            assert!((share - expected).abs() < 0.01, "{size} MiB: {share}");
+        }
     }
 
     #[test]
     fn lines_in_use_outlive_a_stream() {
         let mut cache = Cache::new(8 * MIB);
-        sweep(&mut cache, 0..2);
-        for start in (8..40).step_by(4) {
-            sweep(&mut cache, start..start + 4);
-            assert_eq!(sweep(&mut cache, 0..2), 0);
+        sweep(&mut cache, 0..1);
+        for start in 8..40 {
+            sweep(&mut cache, start..start + 1);
+            assert_eq!(sweep(&mut cache, 0..1), 0);
         }
     }
 

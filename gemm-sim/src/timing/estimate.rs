@@ -92,7 +92,7 @@ pub(super) struct Traffic {
 pub enum LoadCost {
     /// The bytes themselves, at the rate of the core's port.
     Bytes,
-    /// Starting each burst.
+    /// Bursts too short to keep the port busy.
     Bursts,
     /// Bursts that do not start on a 512-byte line.
     Misalignment,

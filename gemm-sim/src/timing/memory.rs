@@ -78,27 +78,34 @@ impl MemorySystem {
         let hbm_bytes = if transfer.bypasses_l2 { transfer.moved() } else { missed * LINE };
         let port = if kind == CoreKind::Cube { CUBE_READ_RATE } else { VECTOR_PORT_RATE };
         let [bytes, bursts, misaligned] = self.port_cycles(transfer, port);
-        let misses = missed as f64 * self.fitted.miss_ns * self.cycles_per_ns;
-        let conflicts = (bytes + bursts + misses) * self.fitted.pitch_conflict * transfer.crowding();
+        let miss_ns = hbm_bytes as f64 / LINE as f64 * self.fitted.miss_ns + transfer.runs(missed) * self.fitted.run_ns;
+        let misses = miss_ns * self.cycles_per_ns;
+        let crowding = self.fitted.pitch_conflict * transfer.crowding();
+        let conflicts = (bytes + bursts + misses) * crowding;
         let alone = start + bytes + bursts + misaligned + misses + conflicts;
 
         self.l2_free = self.l2_free.max(start) + transfer.moved() as f64 / self.l2_rate;
         let after_l2 = alone.max(self.l2_free);
-        let mut after_hbm = after_l2;
-        if hbm_bytes > 0 {
-            self.write_back = (self.write_back - (start - self.hbm_free).max(0.0)).max(0.0);
-            let seeks = transfer.runs(missed) * self.fitted.hbm_burst_ns * self.cycles_per_ns;
-            self.hbm_free = self.hbm_free.max(start) + hbm_bytes as f64 / self.hbm_rate + seeks;
-            after_hbm = after_hbm.max(self.hbm_free);
-        }
         let turn = transfer.requests() as f64 * self.fitted.same_address_ns * self.cycles_per_ns;
+        let mut hbm_waits = [0.0; 3];
+        if hbm_bytes > 0 {
+            // L2 cannot merge reads that bypass it, so cores that are at one address together take turns at HBM.
+            let streaming = hbm_bytes as f64 / self.hbm_rate;
+            let crowded = streaming * crowding;
+            let queued = if earlier_reader > start { (turn - streaming - crowded).max(0.0) } else { 0.0 };
+            let held = streaming + crowded + queued;
+            let wait = (self.hold_hbm(start, held) - after_l2).max(0.0);
+            hbm_waits = [streaming, crowded, queued].map(|cycles| wait * cycles / held);
+        }
+        let after_hbm = after_l2 + hbm_waits.iter().sum::<f64>();
         let end = after_hbm.max(earlier_reader + turn);
         if let Some(recent) = self.recent.get_mut(&transfer.region) {
             recent.served = end;
         }
 
-        let waits = [after_l2 - alone, after_hbm - after_l2, end - after_hbm];
-        let costs = [bytes, bursts, misaligned, conflicts, misses].into_iter().chain(waits);
+        let [streaming, crowded, queued] = hbm_waits;
+        let waits = [after_l2 - alone, streaming, queued + end - after_hbm];
+        let costs = [bytes, bursts, misaligned, conflicts + crowded, misses].into_iter().chain(waits);
         self.load_cycles.iter_mut().zip(costs).for_each(|(sum, cycles)| *sum += cycles);
         self.traffic.hbm_read += hbm_bytes;
         self.traffic.l2_read += transfer.moved().saturating_sub(hbm_bytes);
@@ -123,11 +130,19 @@ impl MemorySystem {
         self.latency(missed > 0)
     }
 
-    /// The cycles for the bytes, for the bursts and for their misalignment.
+    /// Gives a read its turn at HBM, and returns when that ends. Write-back has used any idle time before it.
+    fn hold_hbm(&mut self, start: f64, cycles: f64) -> f64 {
+        self.write_back = (self.write_back - (start - self.hbm_free).max(0.0)).max(0.0);
+        self.hbm_free = self.hbm_free.max(start) + cycles;
+        self.hbm_free
+    }
+
+    /// The cycles for the bytes, those lost on short bursts, and those lost on misaligned ones.
     fn port_cycles(&self, transfer: &Transfer, rate: f64) -> [f64; 3] {
         let bytes = transfer.moved() as f64 / rate;
         let bursts = (transfer.matrices * transfer.bursts) as f64 * self.fitted.burst_cycles;
-        [bytes, bursts.max(SHORTEST_TRANSFER - bytes), transfer.misaligned_lines() * self.fitted.misaligned_cycles]
+        let idle = (bursts.max(SHORTEST_TRANSFER) - bytes).max(0.0);
+        [bytes, idle, transfer.misaligned_lines() * self.fitted.misaligned_cycles]
     }
 
     /// Returns the requests that go to HBM, and when the last reader of the same region was served.

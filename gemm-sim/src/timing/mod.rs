@@ -17,7 +17,7 @@ use estimate::Timeline;
 pub use estimate::{CoreTime, Estimate, LoadCost, Span};
 use memory::MemorySystem;
 pub use parameters::Fitted;
-use parameters::LAUNCH_US;
+use parameters::{BLOCK_LAUNCH_US, LAUNCH_US};
 use signals::Signals;
 
 use crate::stream::Streams;
@@ -80,14 +80,13 @@ fn run(launch: &Launch<'_>, options: EstimateOptions, memory: MemorySystem) -> R
         signals: Signals::new(topology),
         timeline: options.timeline.then(Timeline::default),
         peak_cycles: 0.0,
-        block_start: options.fitted.block_launch_us * per_us,
+        block_start: BLOCK_LAUNCH_US * per_us,
     };
     let mut cores = schedule::run(&mut streams, &mut chip)?;
 
     let has = |kind| launch.program.kernel_type().cores_per_block(kind) > 0;
     let mixed = if has(CoreKind::Cube) && has(CoreKind::Vector) { options.fitted.mixed_launch_us } else { 0.0 };
-    let launch =
-        LAUNCH_US + mixed + options.fitted.block_launch_us * topology.blocks.min(topology.resident_blocks) as f64;
+    let launch = LAUNCH_US + mixed + BLOCK_LAUNCH_US * topology.blocks.min(topology.resident_blocks) as f64;
     let end = cores.iter().map(|core| core.end).fold(chip.memory.drained(), f64::max);
     for core in &mut cores {
         (core.busy, core.end) = (core.busy.map(|cycles| cycles / per_us), core.end / per_us);

@@ -27,11 +27,13 @@ pub(super) const QUEUE_DEPTH: usize = 32;
 
 /// Bytes of an L2 line, which is also the longest request.
 pub(super) const LINE: u64 = 512;
+/// The lines in each of L2's sets.
+pub(super) const L2_WAYS: u32 = 16;
 /// Bytes of the shortest request.
 pub(super) const SECTOR: u64 = 128;
 /// Bytes per cycle between L2 and one core.
 pub(super) const CUBE_READ_RATE: f64 = 128.0;
-pub(super) const CUBE_WRITE_RATE: f64 = 86.0;
+pub(super) const CUBE_WRITE_RATE: f64 = 68.0;
 pub(super) const VECTOR_PORT_RATE: f64 = 64.0;
 /// The fewest cycles that a GM transfer occupies its pipe.
 pub(super) const SHORTEST_TRANSFER: f64 = 20.0;
@@ -41,39 +43,38 @@ pub(super) const L2_LATENCY_NS: f64 = 110.0;
 pub(super) const HBM_LATENCY_NS: f64 = 300.0;
 /// Microseconds that any launch takes before its first instruction.
 pub(super) const LAUNCH_US: f64 = 3.0;
+/// Microseconds that each block adds to that.
+pub(super) const BLOCK_LAUNCH_US: f64 = 0.14;
 
 /// The parameters that are fitted to measurements.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Fitted {
-    /// Cycles that each burst of a GM transfer adds to its bytes.
+    /// The fewest cycles that a burst of a GM transfer takes.
     pub burst_cycles: f64,
     /// Nanoseconds that a line which misses L2 holds up one core's transfer.
     pub miss_ns: f64,
-    /// Nanoseconds that HBM loses on each separate run of addresses that is read.
-    pub hbm_burst_ns: f64,
+    /// Nanoseconds more for each separate run of addresses that such lines form.
+    pub run_ns: f64,
     /// The share by which 512-byte bursts slow down when they are a multiple of 16 KiB apart.
     pub pitch_conflict: f64,
     /// Cycles for each 512 bytes of bursts that are not aligned to 32 bytes.
     pub misaligned_cycles: f64,
     /// Nanoseconds between two cores' requests for one address.
     pub same_address_ns: f64,
-    /// Microseconds that each block adds to a launch.
-    pub block_launch_us: f64,
-    /// Microseconds more if it starts both kinds of core.
+    /// Microseconds that a launch takes longer if it starts both kinds of core.
     pub mixed_launch_us: f64,
 }
 
 impl Default for Fitted {
     fn default() -> Self {
         Self {
-            burst_cycles: 1.112,
-            miss_ns: 1.446,
-            hbm_burst_ns: 0.098,
-            pitch_conflict: 0.215,
-            misaligned_cycles: 27.339,
-            same_address_ns: 0.249,
-            block_launch_us: 0.337,
-            mixed_launch_us: 5.234,
+            burst_cycles: 3.713,
+            miss_ns: 1.801,
+            run_ns: 1.946,
+            pitch_conflict: 0.251,
+            misaligned_cycles: 25.531,
+            same_address_ns: 0.232,
+            mixed_launch_us: 5.0,
         }
     }
 }

@@ -9,41 +9,26 @@ use rayon::prelude::*;
 use crate::Result;
 use crate::rebuild::Case;
 
-const COUNT: usize = 8;
+const COUNT: usize = 7;
 type Values = [f64; COUNT];
 
-pub const NAMES: [&str; COUNT] = [
-    "burst_cycles",
-    "miss_ns",
-    "hbm_burst_ns",
-    "pitch_conflict",
-    "misaligned_cycles",
-    "same_address_ns",
-    "block_launch_us",
-    "mixed_launch_us",
-];
+pub const NAMES: [&str; COUNT] =
+    ["burst_cycles", "miss_ns", "run_ns", "pitch_conflict", "misaligned_cycles", "same_address_ns", "mixed_launch_us"];
 /// Round figures from the sources' pipe times and stated overheads. Every fit starts here.
-const START: Values = [1.5, 2.0, 0.08, 0.2, 19.0, 0.23, 0.14, 3.0];
+const START: Values = [3.0, 2.0, 2.0, 0.2, 19.0, 0.23, 3.0];
+/// CATLASS states 1 to 5 us for a mixed launch. Unbounded, that parameter would absorb any error in a short kernel.
+const MOST: Values = [NO_LIMIT, NO_LIMIT, NO_LIMIT, NO_LIMIT, NO_LIMIT, NO_LIMIT, 5.0];
+const NO_LIMIT: f64 = f64::INFINITY;
 
 /// Relative errors beyond this count linearly, so that no one row steers a fit.
 const OUTLIER: f64 = 0.1;
 /// The pull towards the start, which decides a parameter that the rows say nothing of.
 const PULL: f64 = 0.005;
-const PASSES: usize = 2;
+const PASSES: usize = 3;
 
 pub fn parameters(values: Values) -> Fitted {
-    let [burst_cycles, miss_ns, hbm_burst_ns, pitch_conflict, misaligned_cycles, same_address_ns, launch @ ..] = values;
-    let [block_launch_us, mixed_launch_us] = launch;
-    Fitted {
-        burst_cycles,
-        miss_ns,
-        hbm_burst_ns,
-        pitch_conflict,
-        misaligned_cycles,
-        same_address_ns,
-        block_launch_us,
-        mixed_launch_us,
-    }
+    let [burst_cycles, miss_ns, run_ns, pitch_conflict, misaligned_cycles, same_address_ns, mixed_launch_us] = values;
+    Fitted { burst_cycles, miss_ns, run_ns, pitch_conflict, misaligned_cycles, same_address_ns, mixed_launch_us }
 }
 
 pub struct Fitter<'a> {
@@ -55,7 +40,7 @@ pub struct Fitter<'a> {
 
 impl<'a> Fitter<'a> {
     pub fn new(cases: &'a [Case]) -> Result<Self> {
-        const STEP: f64 = 0.4;
+        const STEP: f64 = 0.25;
         let cases: Vec<_> =
             cases.iter().filter(|case| case.row.is_known() && !case.row.repeats_a_smaller_row()).collect();
         let measure = |case: &&Case| -> Result<_> {
@@ -94,7 +79,7 @@ fn error(case: &Case, scales: Values) -> Result<f64> {
     Ok(case.predict(parameters(scaled(scales)))? / case.row.total_us - 1.0)
 }
 
-/// Minimises the weighted Huber loss of the linear model, one parameter at a time, keeping each at or above zero.
+/// Minimises the weighted Huber loss of the linear model, one parameter at a time, keeping each within its bounds.
 fn solve(mut scales: Values, mut errors: Vec<f64>, slopes: &[Values], weights: &[f64]) -> Values {
     for index in (0..COUNT).cycle().take(1000 * COUNT) {
         let (mut gradient, mut curvature) = (PULL * (scales[index] - 1.0), PULL);
@@ -103,7 +88,7 @@ fn solve(mut scales: Values, mut errors: Vec<f64>, slopes: &[Values], weights: &
             gradient += weight * slopes[index] * error;
             curvature += weight * slopes[index] * slopes[index];
         }
-        let step = (-gradient / curvature).max(-scales[index]);
+        let step = (-gradient / curvature).clamp(-scales[index], MOST[index] / START[index] - scales[index]);
         scales[index] += step;
         errors.iter_mut().zip(slopes).for_each(|(error, slopes)| *error += step * slopes[index]);
     }
