@@ -5,6 +5,7 @@ use gemm_runtime::{Error, ErrorKind, LaunchOptions, Result};
 use serde_json::json;
 
 use crate::options::{DeviceArgs, ProblemArgs, SourceArgs, SpecArgs};
+use crate::spinner::while_showing;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -47,7 +48,15 @@ pub(crate) fn run(args: Args) -> Result<()> {
     let device = args.device.open()?;
     let (stream, kernel) = (device.stream()?, device.load_with(&spec, &args.source.load_options()?)?);
     let check = |fill| {
-        Case::new(&spec, &problem, fill, args.seed)?.check(&stream, &kernel, LaunchOptions::new().blocks(args.blocks))
+        let case = while_showing("drawing the inputs", || Case::new(&spec, &problem, fill, args.seed))?;
+        let mut operands = while_showing("laying out the inputs", || case.upload(&stream))?;
+        operands.launch(&stream, &kernel, LaunchOptions::new().blocks(args.blocks))?;
+        stream.synchronize()?;
+        while_showing("computing the reference", || {
+            let outputs = operands.download(&stream)?;
+            drop(operands);
+            case.compare(&outputs)
+        })
     };
     let outcome = FILLS.iter().map(|(fill, ..)| check(*fill)).collect::<Result<Vec<_>>>();
     let outcome = outcome.and_then(|runs| Accuracy::overall(&runs).map(|_| runs));

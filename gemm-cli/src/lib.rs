@@ -13,6 +13,7 @@ mod profile;
 mod run;
 mod selftest;
 mod shapes;
+mod spinner;
 mod tune;
 
 use std::fmt::Display;

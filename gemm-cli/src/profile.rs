@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use crate::bad_input;
 use crate::options::{ProblemArgs, SourceArgs, SpecArgs};
 use crate::output::Destination;
+use crate::spinner::while_showing;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -73,7 +74,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
     let device = Device::simulator_with(SimulatorOptions::new().soc(args.soc))?;
     let kernel = device.load_with(&spec, &args.source.load_options()?)?;
     let options = ProfileOptions::new().blocks(args.blocks).warm(args.warm).timeline(trace.is_some() || svg.is_some());
-    let profile = profile(&kernel, &problem, options)?;
+    let profile = while_showing("estimating", || profile(&kernel, &problem, options))?;
     if let Some(trace) = &trace {
         trace.stage(|out| profile.write_trace(out))?.commit()?;
     }
