@@ -45,8 +45,8 @@ use self::frame::Frame;
 pub use self::operands::Operands;
 pub use self::problem::Problem;
 pub use self::seeded::Fill;
-pub(crate) use self::storage::least_work;
 pub use self::storage::{group_entries, with_planned_values};
+pub(crate) use self::storage::{least_work, tile_count};
 pub use self::tensor::{HostTensor, Tensors};
 use crate::{Error, LaunchOptions, Module, Result, Stream};
 

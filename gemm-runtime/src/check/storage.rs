@@ -203,3 +203,11 @@ pub(crate) fn least_work(spec: &KernelSpec, problem: &Problem) -> Result<(f64, f
     let multiply_adds = parts().fold(0.0, |sum, part| sum + part.m as f64 * part.n as f64 * part.k as f64);
     Ok((multiply_adds, spec.arguments()[..3].iter().map(bytes).sum()))
 }
+
+/// How many tiles of these sides cover the problem's products. A product with k = 0 still writes its `c`.
+pub(crate) fn tile_count(spec: &KernelSpec, problem: &Problem, [m, n, k]: [u32; 3]) -> Result<f64> {
+    let along = |length: f64, side: u32| (length / f64::from(side)).ceil();
+    let frame = Frame::new(spec, problem)?;
+    let parts = frame.parts.iter();
+    Ok(parts.map(|part| along(part.m as f64, m) * along(part.n as f64, n) * along(part.k.max(1) as f64, k)).sum())
+}

@@ -6,9 +6,12 @@ use gemm_dsl::{Argument, ElementType};
 use gemm_sim::{Allocation, Launch, Memory};
 
 use super::ProfileOptions;
-use crate::check::{Problem, group_entries, with_planned_values};
+use crate::check::{Problem, group_entries, tile_count, with_planned_values};
 use crate::simulator::Executable;
 use crate::{Error, Module, Result};
+
+/// About a minute of estimating, and twice what 32768x32768x32768 takes with the default tiles.
+const MOST_STEPS: u64 = 1 << 25;
 
 /// Hands `run` the launch, and returns its result with the plan.
 pub(super) fn without_data<R>(
@@ -38,10 +41,20 @@ pub(super) fn without_data<R>(
     if blocks == 0 {
         return Err(Error::input(format!("{problem} has nothing to compute, so nothing would be launched")));
     }
+    let (l1, l0) = (plan.tile(), spec.l0());
+    let steps = tile_count(spec, problem, [l0.m().min(l1.m()), l0.n().min(l1.n()), l0.k().min(l1.k())])? as u64;
+    if steps > MOST_STEPS {
+        return Err(Error::input(format!(
+            "{problem} takes {steps} steps of the L0 tile, and an estimate follows at most {MOST_STEPS}; \
+             estimate a part of the problem, or use larger tiles"
+        )));
+    }
     let Executable { program, .. } = kernel.program(&plan).downcast_ref().expect("the device is the simulator");
     let workspace = placed.reserve(plan.workspace_bytes())?.address();
     let slots = plan.bind(workspace, Launch::SYNC_ADDRESS);
-    Ok((run(Launch::new(program, &placed.memory, device.soc(), blocks, slots))?, plan))
+    // Far more than a generated kernel issues; it only stops an edited one that never ends.
+    let limit = (1 << 28) + (steps << 8);
+    Ok((run(Launch::new(program, &placed.memory, device.soc(), blocks, slots).instruction_limit(limit))?, plan))
 }
 
 struct Placement {
