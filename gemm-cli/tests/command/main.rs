@@ -3,6 +3,7 @@
 mod check;
 mod emit;
 mod files;
+mod profile;
 mod run;
 mod tune;
 

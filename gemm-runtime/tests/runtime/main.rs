@@ -2,4 +2,5 @@
 
 mod behaviour;
 mod kernels;
+mod profile;
 mod simulator;

@@ -4,4 +4,5 @@ mod instructions;
 mod launches;
 mod races;
 mod support;
+mod timing;
 mod traps;

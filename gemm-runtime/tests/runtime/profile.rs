@@ -1,0 +1,102 @@
+//! Profiles: bounds, bottlenecks and timelines.
+
+use gemm_dsl::KernelSpec;
+use gemm_runtime::check::Problem;
+use gemm_runtime::internal::catalogue;
+use gemm_runtime::profile::{Bottleneck, Bound, Pipe, Profile, ProfileOptions, profile};
+use gemm_runtime::{Device, ErrorKind, Module, Soc};
+
+const HALVES: &str = "[args]\na = 'f16'\nb = { type = 'f16', layout = 'column-major' }\nc = 'f16'";
+
+fn load(settings: &str) -> Module {
+    Device::simulator().unwrap().load(&KernelSpec::from_toml(&format!("{settings}\n{HALVES}")).unwrap()).unwrap()
+}
+
+fn cold(kernel: &Module, shape: &str) -> Profile {
+    profile(kernel, &shape.parse().unwrap(), ProfileOptions::new()).unwrap()
+}
+
+#[test]
+fn the_bound_counts_only_what_takes_part() {
+    let groups = "groups = { type = 'i64', split = 'm', list = 'counts' }";
+    let spec = KernelSpec::from_toml(&format!("{HALVES}\n{groups}")).unwrap();
+    let bound = Bound::new(&spec, &Problem::new(100, 64, 32).with_groups(&[10, 0, 6]), Soc::default()).unwrap();
+    assert_eq!(bound.bytes(), 2 * (16 * 32 + 2 * 32 * 64 + 16 * 64));
+    assert!((bound.cube_us() * (20.0 * 4096.0 * 1800.0) - 16.0 * 64.0 * 32.0).abs() < 1e-6);
+}
+
+#[test]
+fn every_kind_of_kernel_has_an_estimate_above_its_bound() {
+    let device = Device::simulator().unwrap();
+    for sample in catalogue() {
+        let options = ProfileOptions::new().blocks(sample.blocks);
+        let found = profile(&device.load(&sample.spec).unwrap(), &sample.problem, options).unwrap();
+        let (estimate, bound) = (found.estimate(), found.bound());
+        assert!(estimate.hbm_read_bytes() + estimate.hbm_written_bytes() >= bound.bytes(), "{found}");
+        assert!(estimate.cube_peak_us() >= 0.999 * bound.cube_us(), "{found}");
+        assert!(found.estimated_us() > bound.us() && found.busy_shares().all(|(.., share)| share < 1.0), "{found}");
+    }
+}
+
+#[test]
+fn no_shape_beats_its_bound_warm_or_cold() {
+    let kernel = load("policy = { kind = 'preload', a_depth = 512, shuffle_k = true }");
+    for shape in ["1x1x1", "8x20480x7168", "2560x2560x1536", "16384x8192x16", "5x7x0", "40960x16x1024"] {
+        let warm = profile(&kernel, &shape.parse().unwrap(), ProfileOptions::new().warm(true)).unwrap();
+        for found in [cold(&kernel, shape), warm] {
+            assert!(found.estimated_us() > found.bound().us() && found.hbm_share() < 1.0, "{found}");
+        }
+    }
+}
+
+#[test]
+fn the_bottleneck_is_named_and_its_remedy_helps() {
+    let cases = [
+        ("", "8x256x7168", Bottleneck::IdleCores, "split_k", "policy = { split_k = 14 }"),
+        ("", "2560x2560x2047", Bottleneck::Loads, "padding", "padding = 256"),
+        ("policy = { stages = 1 }", "2560x2560x1536", Bottleneck::Stalls, "more stages", ""),
+    ];
+    for (settings, shape, bottleneck, advice, remedy) in cases {
+        let before = cold(&load(settings), shape);
+        assert!(before.bottleneck() == bottleneck && before.advice().contains(advice), "{before}");
+        assert!(cold(&load(remedy), shape).estimated_us() < 0.7 * before.estimated_us(), "{before}");
+    }
+    let kernel = load("");
+    for (shape, bottleneck) in [("16x16x16", Bottleneck::Launch), ("8x20480x7168", Bottleneck::Hbm)] {
+        assert_eq!(cold(&kernel, shape).bottleneck(), bottleneck, "{shape}");
+    }
+}
+
+#[test]
+fn an_estimate_depends_on_neither_the_name_nor_the_timeline() {
+    let problem = Problem::new(700, 1500, 900);
+    let plain = profile(&load(""), &problem, ProfileOptions::new()).unwrap();
+    let drawn = profile(&load("name = 'other'"), &problem, ProfileOptions::new().timeline(true)).unwrap();
+    assert_eq!(plain.estimated_us(), drawn.estimated_us());
+    assert!(plain.estimate().timeline().is_empty());
+
+    for core in drawn.estimate().cores() {
+        for pipe in [Pipe::Mte2, Pipe::Mte1, Pipe::M, Pipe::Fix] {
+            let lane =
+                drawn.estimate().timeline().iter().filter(|span| (span.core(), span.pipe()) == (core.core(), pipe));
+            let (end, busy) = lane.fold((0.0, 0.0), |(end, busy), span| {
+                assert!(span.start_us() >= end - 1e-9, "spans overlap on {pipe}");
+                (span.end_us(), busy + span.end_us() - span.start_us())
+            });
+            assert!(end <= drawn.estimated_us() && (busy - core.busy_us(pipe)).abs() < 1e-6);
+        }
+    }
+}
+
+#[test]
+fn a_problem_that_cannot_run_is_refused() {
+    let kernel = load("");
+    for (problem, cause) in [
+        (Problem::new(0, 8, 8), "nothing to compute"),
+        (Problem::new(100_000, 100_000, 100_000), "at most 33554432"),
+        (Problem::new(1 << 20, 1 << 20, 8), "bytes"),
+    ] {
+        let error = profile(&kernel, &problem, ProfileOptions::new()).unwrap_err();
+        assert!(error.kind() == ErrorKind::Input && error.to_string().contains(cause), "{error}");
+    }
+}
