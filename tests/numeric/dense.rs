@@ -72,6 +72,16 @@ fn results_round_to_nearest_even_and_overflow_to_infinity() {
 }
 
 #[test]
+fn an_infinite_input_reaches_c_on_every_path() {
+    let plain = gemm(F16, F32);
+    for spec in [plain, plain.with_epilogue(Expr::ACC + Expr::ACC)] {
+        let outputs = Rig::new(&spec)
+            .run(&Problem::new(1, 2, 1), &[("a", &[1, 1], &[f64::INFINITY]), ("b", &[1, 2], &[1.0, -1.0])]);
+        assert_eq!(numbers(&outputs["c"]), [f64::INFINITY, f64::NEG_INFINITY]);
+    }
+}
+
+#[test]
 fn activations_of_huge_inputs_are_not_nan() {
     let x = Expr::ACC;
     let spec =

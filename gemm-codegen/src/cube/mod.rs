@@ -84,8 +84,9 @@ fn claim_memories(kernel: &Blueprint, code: &mut Code) {
 
 /// HF32 and atomics outlast the kernel, so they are switched off again.
 fn set_modes(kernel: &Blueprint, code: &mut Code, on: bool) {
-    if on && matches!(kernel.finish, Finish::Fixpipe { .. }) && kernel.c().element().size() == 2 {
-        code.comment("Results that overflow become infinite, whatever the last kernel asked for.");
+    // The mode governs Mmad as well as Fixpipe's rounding.
+    if on && kernel.pipeline.element.is_float() {
+        code.comment("Infinity and NaN are kept, whatever the last kernel asked for.");
         put!(code, "AscendCUtils::SetOverflow(1)");
     }
     if kernel.spec.is_hf32() {

@@ -5,7 +5,7 @@ use super::{Global, number};
 use crate::FaultKind;
 use crate::hardware::{Element, Space};
 use crate::report::Checked;
-use crate::stream::{Fixpipe, Scale, scale_of};
+use crate::stream::{Fixpipe, Overflow, Scale, scale_of};
 
 pub(super) fn store(fixpipe: &Fixpipe, chip: &Chip, gm: &Global<'_>) -> Checked {
     let (n, size, element) = (fixpipe.n as usize, fixpipe.dst.element.bytes() as usize, fixpipe.dst.element);
@@ -42,6 +42,9 @@ pub(super) fn store(fixpipe: &Fixpipe, chip: &Chip, gm: &Global<'_>) -> Checked 
             };
         }
         let bytes: &[u8] = if size == 4 {
+            if element == Element::F32 && fixpipe.overflow != Overflow::Keep {
+                require_finite(bytemuck::cast_slice(&values), fixpipe.overflow)?;
+            }
             bytemuck::cast_slice(&values)
         } else {
             if scales.is_empty() {
@@ -62,6 +65,18 @@ pub(super) fn store(fixpipe: &Fixpipe, chip: &Chip, gm: &Global<'_>) -> Checked 
     }
     gm.mark_written(fixpipe.destination(), dirt);
     Ok(())
+}
+
+/// The overflow mode governs Mmad too, but the manual does not say at which of its steps a sum is clamped.
+fn require_finite(sums: &[f32], overflow: Overflow) -> Checked {
+    let Some(sum) = sums.iter().find(|sum| !sum.is_finite()) else { return Ok(()) };
+    let problem = match overflow {
+        Overflow::Unset => {
+            FaultKind::Overflow.because(format!("an Mmad result is {sum}, which the device may or may not clamp"))
+        }
+        _ => FaultKind::NotModelled.because(format!("the simulator does not model how Mmad clamps a result of {sum}")),
+    };
+    Err(problem.help("AscendCUtils::SetOverflow(1) keeps infinity and NaN"))
 }
 
 /// Each column's factor, or none at all.

@@ -386,6 +386,17 @@ fn t20_overflow_clamps_or_not() {
     assert_eq!(kernel.passes(0).output::<f16>(1), [f16::NEG_INFINITY]);
     kernel.fails(1, Overflow, "SetOverflow");
     assert_eq!(kernel.passes(2).output::<f16>(1), [f16::MIN]);
+
+    let unrounded = Kernel::new(
+        CUBE,
+        "if (bug != 1) AscendCUtils::SetOverflow(bug == 0);
+        ones();
+        InitConstValue(l0a(), {1, 1, 0, half(1e6f)});
+        product(out, shape(16, 16, 16));",
+    );
+    assert_eq!(unrounded.passes(0).output::<f32>(1), [f32::INFINITY]);
+    unrounded.fails(1, Overflow, "an Mmad result is inf");
+    unrounded.fails(2, NotModelled, "how Mmad clamps");
 }
 
 #[test]
