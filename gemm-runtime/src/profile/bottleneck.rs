@@ -124,7 +124,9 @@ impl Profile {
             Some(LoadCost::Misses | LoadCost::HbmBandwidth) => {
                 "Reads of GM wait for HBM; try shuffle_k, another swizzle, or tiles that spread the reads over more cores."
             }
-            Some(LoadCost::SameAddress) => "Cores queue to read the same addresses; try shuffle_k.",
+            Some(LoadCost::SameAddress) => {
+                "Cores wait together for the same lines of GM; try shuffle_k, so that each fetches different ones."
+            }
             Some(LoadCost::Bursts) => {
                 "Reads of GM cannot keep up with the cube; try longer bursts (a_depth, b_depth or a fractal b), or a \
                  resident operand."

@@ -61,6 +61,12 @@ fn the_bottleneck_is_named_and_its_remedy_helps() {
         assert!(before.bottleneck() == bottleneck && before.advice().contains(advice), "{before}");
         assert!(cold(&load(remedy), shape).estimated_us() < 0.7 * before.estimated_us(), "{before}");
     }
+    let (together, staggered) =
+        (cold(&load(""), "1280x2048x2048"), cold(&load("policy = { shuffle_k = true }"), "1280x2048x2048"));
+    assert!(
+        together.advice().contains("shuffle_k") && staggered.estimated_us() < 0.9 * together.estimated_us(),
+        "{together}\n{staggered}"
+    );
     let kernel = load("");
     for (shape, bottleneck) in [("16x16x16", Bottleneck::Launch), ("8x20480x7168", Bottleneck::Hbm)] {
         assert_eq!(cold(&kernel, shape).bottleneck(), bottleneck, "{shape}");
