@@ -8,6 +8,7 @@ mod score;
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::io::{self, Write};
 use std::path::PathBuf;
 
 use clap::Parser;
@@ -63,29 +64,31 @@ fn main() -> Result<()> {
         scored.collect::<Result<Vec<_>>>()?.iter().partition(|each| each.row.is_known());
 
     let how = if held_out { "each family scored by a fit that left it out" } else { "with the shipped parameters" };
-    report(&format!("Known kernels, {how}"), &known, args.rows);
-    report("Matmul API kernels, whose instructions are unknown; no fit uses them", &unknown, args.rows);
+    report(&format!("Known kernels, {how}"), &known, args.rows)?;
+    report("Matmul API kernels, whose instructions are unknown; no fit uses them", &unknown, args.rows)?;
     if let Some(path) = args.plot {
         fs::write(path, plot::draw(&known, &unknown)?)?;
     }
     Ok(())
 }
 
-fn report(title: &str, scored: &[Scored<'_>], list: bool) {
+fn report(title: &str, scored: &[Scored<'_>], list: bool) -> io::Result<()> {
     if scored.is_empty() {
-        return;
+        return Ok(());
     }
-    println!("{title}:\n\n{}", score::table(scored));
+    let mut out = io::stdout().lock();
+    writeln!(out, "{title}:\n\n{}", score::table(scored))?;
     if list {
         for each in scored {
             let (id, measured, predicted) = (&each.row.id, each.row.total_us, each.predicted_us);
-            println!("{id:28} measured {measured:9.1} us, estimated {predicted:9.1} us, {:+6.1}%", each.error());
+            writeln!(out, "{id:28} measured {measured:9.1} us, estimated {predicted:9.1} us, {:+6.1}%", each.error())?;
         }
         for (fast, slow) in score::pairs(scored).filter(|(fast, slow)| fast.predicted_us >= slow.predicted_us) {
-            println!("out of order: {} was measured faster than {}", fast.row.id, slow.row.id);
+            writeln!(out, "out of order: {} was measured faster than {}", fast.row.id, slow.row.id)?;
         }
-        println!();
+        writeln!(out)?;
     }
+    Ok(())
 }
 
 fn refit(cases: &[Case]) -> Result<()> {

@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use crate::score::Scored;
 
 /// The powers of ten, in microseconds, that the axes span.
-const DECADES: RangeInclusive<f64> = 0.5..=6.0;
+const DECADES: RangeInclusive<f64> = 0.3..=6.15;
 const SIDE: f64 = 520.0;
 const LEFT: f64 = 70.0;
 const TOP: f64 = 20.0;
