@@ -22,6 +22,7 @@ pages! {
     numerics: "docs/numerics.md",
     runtime: "docs/runtime.md",
     spec_file: "docs/spec-file.md",
+    time_estimates: "docs/time-estimates.md",
     tuning: "docs/tuning.md",
     tutorial: "docs/tutorial.md",
 }
