@@ -2,6 +2,8 @@
 //!
 //! After a deliberate change, `INSTA_UPDATE=always cargo test --test snapshots` rewrites the files for review.
 
+mod qualifiers;
+
 use std::collections::HashSet;
 
 use gemm_codegen::generate;

@@ -43,7 +43,7 @@ void notModelled(const char* what, Site at);
 // Stops this core until the simulator has executed every record so far, and returns its answer to the last one.
 uint64_t catchUp();
 void readGlobal(uint64_t address, void* value, size_t bytes);
-inline int64_t blockIndex, subBlockIndex, subBlockCount, blockCount;
+__aicore__ inline int64_t blockIndex, subBlockIndex, subBlockCount, blockCount;
 
 template <int count> inline void record(Op op, Site at, const int64_t (&words)[count]) { put(op, at, words, count); }
 

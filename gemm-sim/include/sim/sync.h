@@ -6,7 +6,7 @@ class TPipe;
 }
 
 namespace sim {
-inline AscendC::TPipe* lastPipe;
+__aicore__ inline AscendC::TPipe* lastPipe;
 }
 
 inline AscendC::TPipe* GetTPipePtr() { return sim::lastPipe; }

@@ -15,7 +15,9 @@ public:
         simOperand.tag = sim::element<T> << 8 | (mode == CacheMode::CACHE_MODE_DISABLE) << 16;
     }
     const __gm__ T* GetPhyAddr() const { return GetPhyAddr(0); }
-    __gm__ T* GetPhyAddr(uint64_t offset) const { return reinterpret_cast<T*>((*this)[offset].simOperand.address); }
+    __gm__ T* GetPhyAddr(uint64_t offset) const {
+        return reinterpret_cast<__gm__ T*>((*this)[offset].simOperand.address);
+    }
     GlobalTensor operator[](uint64_t offset) const {
         GlobalTensor moved = *this;
         moved.simOperand.address += offset * sizeof(T);

@@ -8,8 +8,11 @@
 #define __NPU_ARCH__ 2201
 
 #define __global__
+// A test gives these two the meaning that they have on the device.
+#ifndef __aicore__
 #define __aicore__
 #define __gm__
+#endif
 #define __schedmode__(mode)
 #define __forceinline__ inline
 #define GM_ADDR __gm__ uint8_t*
