@@ -2,9 +2,10 @@
 
 use gemm_codegen::generate;
 use gemm_dsl::ElementType::{Bf16, F16, F32, I8, I32};
-use gemm_dsl::{Expr, KernelSpec, ListKind, PolicyKind, Role, Split, Tile};
+use gemm_dsl::{Expr, KernelSpec, ListKind, PolicyKind, Role, Split, Tile, TileOrder};
 use gemm_runtime::check::{Case, Fill, Problem};
-use gemm_runtime::{Arguments, Buffer, ErrorKind, Geometry, LaunchOptions, Requirements, Result};
+use gemm_runtime::profile::{Pipe, ProfileOptions, profile};
+use gemm_runtime::{Arguments, Buffer, Device, ErrorKind, Geometry, LaunchOptions, Requirements, Result};
 
 use crate::{Rig, Signature, gemm};
 
@@ -44,6 +45,20 @@ fn blocks_default_to_the_cores_that_have_work() {
     }
     assert_eq!(rig.needs([9, 9, 9], 48).unwrap().blocks(), 48);
     refused(rig.needs([9, 9, 9], 0), "1 to 65535 blocks, not 0");
+}
+
+#[test]
+fn groups_and_the_pieces_of_a_last_round_spread_over_all_cores() {
+    let device = Device::simulator().unwrap();
+    let multiplying = |spec: KernelSpec, problem: Problem| {
+        let profile = profile(&device.load(&spec).unwrap(), &problem, ProfileOptions::new().blocks(20)).unwrap();
+        profile.estimate().cores().iter().filter(|core| core.busy_us(Pipe::M) > 0.0).count()
+    };
+    let (dense, five_tiles) = (gemm(F16, F16), Problem::new(5 * 128, 256, 64));
+    let two_tiles_each = Problem::new(10, 512, 64).with_groups(&[1; 10]);
+    assert_eq!(multiplying(dense.grouped(Split::M, ListKind::Counts), two_tiles_each), 20);
+    assert_eq!(multiplying(dense, five_tiles.clone()), 5);
+    assert_eq!(multiplying(dense.with_swizzle(TileOrder::ASWT), five_tiles), 20);
 }
 
 #[test]
