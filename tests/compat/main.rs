@@ -5,5 +5,6 @@ mod git_dependency;
 
 mod v0_1 {
     mod derived;
+    mod names;
     mod run_time;
 }
