@@ -9,19 +9,21 @@ use gemm_sim::{Allocation, Compiler, Error, Launch, Memory, Soc};
 
 use crate::mutants::Mutants;
 
-/// Problems whose candidates, between them, take in every kernel and every kind of depth.
-const CHOSEN_FOR: [[usize; 3]; 2] = [[512, 512, 9001], [64, 64, 9001]];
+/// A choice may depend on k, which it therefore keeps. The short one lets an operand stay in L1; the long one splits.
+const DEPTHS: [usize; 2] = [601, 9001];
+/// The m and n of problems whose candidates, between them, take in every kernel and every kind of depth.
+const CHOSEN_FOR: [[usize; 2]; 2] = [[512, 512], [64, 64]];
 /// Large enough for every ring to wrap on two blocks, whatever the tile.
-const LAUNCHED_ON: [[usize; 3]; 2] = [[700, 600, 1301], [9000, 300, 601]];
+const LAUNCHED_ON: [[usize; 2]; 2] = [[700, 600], [5000, 300]];
 
 fn request(blocks: u32, choice: Option<Choice>) -> Request {
     Request { cores: Soc::default().cube_cores(), blocks: Some(blocks), tile: None, choice }
 }
 
 /// One with equal depths, one with `a` deeper and one with `b` deeper: some events matter only then.
-fn choices(source: &Source, unit: usize) -> impl Iterator<Item = Choice> {
+fn choices(source: &Source, unit: usize, k: usize) -> impl Iterator<Item = Choice> {
     let mut kinds = BTreeMap::new();
-    for [m, n, k] in CHOSEN_FOR {
+    for [m, n] in CHOSEN_FOR {
         let gather = |values: &[Value<'_>]| {
             for candidate in source.candidates(values, request(20, None)).unwrap() {
                 let settings = *source.frozen(candidate.choice).settings();
@@ -53,7 +55,8 @@ pub fn mutate(source: &Source, unit: usize) -> Mutants {
     // No values are computed, so these are never touched.
     let [workspace, matrices @ ..] = [(); 4].map(|()| memory.allocate(1 << 30).unwrap());
 
-    for (choice, shape) in choices(source, unit).flat_map(|choice| LAUNCHED_ON.map(|shape| (choice, shape))) {
+    let chosen = DEPTHS.into_iter().flat_map(|k| choices(source, unit, k).map(move |choice| (choice, k)));
+    for (choice, shape) in chosen.flat_map(|(choice, k)| LAUNCHED_ON.map(|[m, n]| (choice, [m, n, k]))) {
         let mut plan = plan(source, shape, choice, &matrices);
         let blocks = plan.blocks();
         let slots = plan.bind(workspace.address(), Launch::SYNC_ADDRESS);
