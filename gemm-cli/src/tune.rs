@@ -56,9 +56,10 @@ pub(crate) fn run(args: Args) -> Result<()> {
 
     // Entries of a given table stay, unless their shape is tuned again.
     let is_retuned = |shape| problems.iter().any(|each| each.problem.shape() == shape);
-    let mut kept = known.entries().filter(|(shape, _)| !is_retuned(*shape));
-    let mut table =
-        kept.try_fold(TuningTable::new(*known.fallback()), |table, (at, spec)| table.with_entry(at, *spec))?;
+    let mut table = TuningTable::new(*known.fallback());
+    for (shape, spec) in known.entries().filter(|(shape, _)| !is_retuned(*shape)) {
+        table = table.with_entry(shape, *spec)?;
+    }
     let mut reports = Vec::new();
     for NamedProblem { name, problem } in &problems {
         let label = name.as_ref().map_or(problem.to_string(), |name| format!("{} ({problem})", name.escape_debug()));

@@ -57,10 +57,6 @@ impl Side {
     pub fn upper(self) -> &'static str {
         self.pick("A", "B")
     }
-
-    pub fn operand(self) -> Operand {
-        self.pick(Operand::A, Operand::B)
-    }
 }
 
 #[derive(Clone, Debug)]
@@ -139,10 +135,15 @@ impl Blueprint {
         }
     }
 
+    /// The operand that stays in L1 from tile to tile.
+    pub fn resident(&self) -> Option<Side> {
+        self.spec.settings().resident.map(|operand| if operand == Operand::A { Side::A } else { Side::B })
+    }
+
     pub fn order(&self) -> TileOrder {
-        match self.spec.settings().resident {
-            Some(Operand::A) => TileOrder::identity(1, Direction::Rows),
-            Some(_) => TileOrder::identity(1, Direction::Columns),
+        match self.resident() {
+            Some(Side::A) => TileOrder::identity(1, Direction::Rows),
+            Some(Side::B) => TileOrder::identity(1, Direction::Columns),
             None => self.spec.swizzle(),
         }
     }

@@ -9,9 +9,12 @@ use gemm_runtime::check::{Case, Fill, with_planned_values};
 
 use super::*;
 
+fn request(blocks: Option<u32>) -> Request {
+    Request { cores: 20, blocks, tile: None, choice: None }
+}
+
 fn plan(source: &Source, problem: &Problem, blocks: Option<u32>) -> Result<Plan, gemm_codegen::ShapeError> {
-    let request = Request { cores: 20, blocks, tile: None, choice: None };
-    with_planned_values(source.spec(), problem, |values| source.plan(values, request)).unwrap()
+    with_planned_values(source.spec(), problem, |values| source.plan(values, request(blocks))).unwrap()
 }
 
 fn linear() -> KernelSpec {
@@ -61,14 +64,19 @@ fn auto_has_a_tile_that_fits_for_any_size() {
     ] {
         let spec = spec.with_policy(PolicyKind::Auto);
         let source = generate(&spec).unwrap();
-        for _ in 0..300 {
+        for round in 0..300 {
             let [m, n, k] = [(); 3].map(|()| rng.usize(..1 << 28) >> rng.u32(..29));
-            let blocks = [None, Some(1), Some(7), Some(65535)][rng.usize(..4)];
-            let plan = plan(&source, &Problem::new(m, n, k), blocks).unwrap();
-            let fixed = source.frozen(plan.choice());
-            let design = fixed.design().unwrap_or_else(|error| panic!("{m}x{n}x{k}: {error}"));
-            let compiled = fixed.with_l1(Tile::new(32, 32, 32)).design().unwrap();
-            assert_eq!(design.finish, compiled.finish, "{m}x{n}x{k}: the bias table overflows");
+            let (problem, blocks) = (Problem::new(m, n, k), [None, Some(1), Some(7), Some(65535)][rng.usize(..4)]);
+            let mut choices = vec![plan(&source, &problem, blocks).unwrap().choice()];
+            if round % 30 == 0 {
+                let list = with_planned_values(&spec, &problem, |values| source.candidates(values, request(blocks)));
+                choices.extend(list.unwrap().unwrap().iter().map(|candidate| candidate.choice));
+            }
+            for fixed in choices.into_iter().map(|choice| source.frozen(choice)) {
+                let design = fixed.design().unwrap_or_else(|error| panic!("{problem}: {error}"));
+                let compiled = fixed.with_l1(Tile::new(32, 32, 32)).design().unwrap();
+                assert_eq!(design.finish, compiled.finish, "{problem}: the bias table overflows");
+            }
         }
     }
 }

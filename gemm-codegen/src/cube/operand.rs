@@ -38,7 +38,7 @@ impl<'a> Operand<'a> {
     }
 
     pub fn is_resident(&self) -> bool {
-        self.kernel.spec.settings().resident == Some(self.side.operand())
+        self.kernel.resident() == Some(self.side)
     }
 
     /// Whether k is the contiguous axis. If not, the load into L0 transposes.

@@ -10,7 +10,6 @@ macro_rules! reject {
 }
 
 mod auto;
-mod cost;
 mod formula;
 mod plan;
 mod shapes;

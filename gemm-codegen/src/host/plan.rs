@@ -42,7 +42,7 @@ pub struct Choice {
     pub(super) tile: Tile,
     /// The k of one Mmad.
     pub(super) step: u32,
-    /// The k of one L1 stage of `a` and of `b`. Each is the tile's k or twice that.
+    /// The k of one L1 stage of `a` and of `b`. Each is a multiple of the tile's k.
     pub(super) depths: [u32; 2],
     pub(super) splits: u32,
 }

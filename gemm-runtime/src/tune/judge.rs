@@ -47,12 +47,8 @@ impl<'a> Judge<'a> {
             || [settings.shuffle_k, settings.stream_k].contains(&Some(true))
             || settings.split_k > Some(1)
             || bias_comes_first(spec) != self.bias_comes_first;
-        let cores = self.simulator.cube_cores();
-        let fits_blocks = || {
-            self.options.blocks.is_none_or(|blocks| blocks <= cores)
-                || gemm_codegen::generate(spec).is_ok_and(|source| !source.units()[0].is_mixed())
-        };
-        spec.validate().is_ok() && !(self.options.batch_invariant && reorders) && fits_blocks()
+        let too_many_blocks = self.options.blocks > Some(self.simulator.cube_cores());
+        spec.validate().is_ok() && !(self.options.batch_invariant && reorders) && !(too_many_blocks && is_mixed(spec))
     }
 
     pub fn trial(&self, spec: &KernelSpec) -> Result<Trial> {
@@ -90,6 +86,10 @@ impl<'a> Judge<'a> {
         let instructions = profile.estimate().instructions();
         Ok(Trial { spec, estimated_us: profile.estimated_us(), instructions, measured: None })
     }
+}
+
+pub(super) fn is_mixed(spec: &KernelSpec) -> bool {
+    gemm_codegen::generate(spec).is_ok_and(|source| source.units()[0].is_mixed())
 }
 
 fn bias_comes_first(spec: &KernelSpec) -> bool {

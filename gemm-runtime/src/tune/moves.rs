@@ -10,6 +10,9 @@ use crate::check::Problem;
 /// Rows of this many bytes move at the full rate.
 const LINE: u32 = 512;
 
+/// The tiles of `c` that fill the accumulator, and so read least for what they multiply.
+const FULL_TILES: [[u32; 2]; 2] = [[128, 256], [256, 128]];
+
 pub(super) struct Setting<'a> {
     pub problem: &'a Problem,
     pub soc: Soc,
@@ -18,7 +21,7 @@ pub(super) struct Setting<'a> {
 type Change = fn(&KernelSpec, &Setting<'_>) -> Vec<KernelSpec>;
 
 /// Those that tend to gain most come first, as a large problem leaves effort for only a few.
-pub(super) const ALL: [Change; 7] = [resident, feeds, order, last_round, accumulators, shuffle, bypass];
+pub(super) const ALL: [Change; 7] = [last_round, resident, feeds, order, accumulators, shuffle, bypass];
 
 /// A scanned kernel, with what the user chose and the auto policy cannot.
 pub(super) fn fixed(scanned: &KernelSpec, given: &KernelSpec, options: TuneOptions) -> KernelSpec {
@@ -49,6 +52,14 @@ fn refed(spec: &KernelSpec, depth: u32) -> KernelSpec {
     })
 }
 
+/// Another tile of `c`, dealt whole and in the default order.
+fn retiled(spec: &KernelSpec, [m, n]: [u32; 2], depth: u32) -> KernelSpec {
+    edited(&refed(spec, depth), |settings| {
+        (settings.swizzle, settings.split_k, settings.stream_k) = (None, None, None);
+        (settings.l1, settings.l0c_stages) = (Some(Tile::new(m, n, depth)), None);
+    })
+}
+
 fn tiles(spec: &KernelSpec, problem: &Problem) -> [usize; 2] {
     [problem.m().div_ceil(spec.l1().m() as usize), problem.n().div_ceil(spec.l1().n() as usize)]
 }
@@ -56,30 +67,28 @@ fn tiles(spec: &KernelSpec, problem: &Problem) -> [usize; 2] {
 /// Holding an operand pays if all of k fits, and a core has several tiles.
 fn resident(spec: &KernelSpec, Setting { problem, soc }: &Setting<'_>) -> Vec<KernelSpec> {
     let [down, across] = tiles(spec, problem);
-    if down * across < 2 * soc.cube_cores() as usize {
+    if down * across <= soc.cube_cores() as usize {
         return Vec::new();
     }
     let holding = |(operand, tile): (Operand, [u32; 2])| {
-        let with_depth = |depth| {
-            let refed = edited(&refed(spec, depth), |settings| (settings.swizzle, settings.split_k) = (None, None));
-            refed.with_l1(Tile::new(tile[0], tile[1], depth)).with_resident(operand)
-        };
         let holds_k = |spec: &KernelSpec| {
             let feed =
                 spec.design().map(|design| if operand == Operand::A { design.pipeline.a } else { design.pipeline.b });
             feed.is_ok_and(|feed| feed.depth as usize >= problem.k())
         };
-        [line(spec), line(spec) / 2].map(with_depth).into_iter().find(holds_k)
+        let depths = [spec.l1().k(), line(spec), line(spec) / 2];
+        depths.map(|depth| retiled(spec, tile, depth).with_resident(operand)).into_iter().find(holds_k)
     };
-    let own = [spec.l1().m(), spec.l1().n()];
-    let options = [(Operand::A, own), (Operand::B, own), (Operand::A, [128, 256]), (Operand::B, [256, 128])];
-    options.into_iter().filter_map(holding).collect()
+    let tiles = [[spec.l1().m(), spec.l1().n()], FULL_TILES[0], FULL_TILES[1]];
+    tiles.into_iter().flat_map(|tile| [(Operand::A, tile), (Operand::B, tile)]).filter_map(holding).collect()
 }
 
 /// Other ways to divide L1: more and shallower stages, or a deeper one for one operand.
 fn feeds(spec: &KernelSpec, Setting { problem, .. }: &Setting<'_>) -> Vec<KernelSpec> {
-    if spec.settings().resident.is_some() {
-        return Vec::new();
+    if let Some(operand) = spec.settings().resident {
+        let other =
+            |stages| if operand == Operand::A { spec.with_b_stages(stages) } else { spec.with_a_stages(stages) };
+        return vec![other(3), other(4)];
     }
     let line = line(spec);
     let depths = [line, 2 * line, 4 * line, line / 2].into_iter().filter(|&depth| (depth as usize) < problem.k());
@@ -123,7 +132,13 @@ fn last_round(spec: &KernelSpec, Setting { problem, soc }: &Setting<'_>) -> Vec<
         return Vec::new();
     }
     let whole = edited(spec, |settings| settings.split_k = None);
-    vec![whole.with_stream_k(true), whole.with_swizzle(TileOrder::ASWT)]
+    let mut specs = vec![whole.with_stream_k(true), whole.with_swizzle(TileOrder::ASWT)];
+    // A tile that was shrunk to suit the core count can be full again.
+    let line = line(spec);
+    let [wide, tall] = FULL_TILES.map(|tile| retiled(spec, tile, line).with_stream_k(true).with_shuffle_k(true));
+    let fits = |spec: &KernelSpec| spec.l1().m() as usize <= problem.m() && spec.l1().n() as usize <= problem.n();
+    specs.extend([wide.with_a_depth(2 * line), tall.with_b_depth(2 * line)].into_iter().filter(fits));
+    specs
 }
 
 /// A second accumulator lets the cube go on while the first is stored.

@@ -7,13 +7,13 @@ use gemm_dsl::internal::Settings;
 use gemm_dsl::{KernelSpec, PolicyKind};
 
 use super::Trial;
-use super::judge::Judge;
+use super::judge::{Judge, is_mixed};
 use super::moves::{self, Setting};
 use crate::Result;
 
 /// The effort of the scan and of the climb, and what compiling a kernel and starting an estimate count as.
 const SCAN_EFFORT: u64 = 40_000_000;
-const CLIMB_EFFORT: u64 = 90_000_000;
+const CLIMB_EFFORT: u64 = 160_000_000;
 const COMPILE_EFFORT: u64 = 3_000_000;
 const START_EFFORT: u64 = 400_000;
 /// Candidates are estimated this many at a time, and the best so far prunes the next ones.
@@ -42,9 +42,13 @@ pub(super) fn search(judge: &Judge<'_>, given: &Trial) -> Result<Outcome> {
     climb.try_all(vec![plain], instructions)?;
 
     let setting = Setting { problem: judge.problem, soc: judge.simulator.soc() };
-    for change in moves::ALL {
-        let best = climb.best();
-        climb.try_all(change(&best.spec, &setting), best.instructions)?;
+    // One gain can open the way for another.
+    let mut settled = None;
+    while settled.replace(climb.best()) != Some(climb.best()) {
+        for change in moves::ALL {
+            let best = climb.best();
+            climb.try_all(change(&best.spec, &setting), best.instructions)?;
+        }
     }
     let (best, mut ranked) = (climb.best(), climb.trials);
     ranked.sort_by(|a, b| {
@@ -78,6 +82,11 @@ fn scan(judge: &Judge<'_>, given: &Trial) -> Result<Vec<Trial>> {
     Ok(trials)
 }
 
+/// The vector cores' half of a mixed kernel is compiled apart.
+fn compile_effort(spec: &KernelSpec) -> u64 {
+    COMPILE_EFFORT * (1 + u64::from(is_mixed(spec)))
+}
+
 struct Climb<'a> {
     judge: &'a Judge<'a>,
     /// In the order in which they were tried.
@@ -95,9 +104,13 @@ impl Climb<'_> {
             known.push(*spec);
             is_new && self.judge.allows(spec)
         });
-        specs.truncate((self.effort / (instructions + COMPILE_EFFORT)) as usize);
+        let mut planned = 0;
+        specs.retain(|spec| {
+            planned += instructions + compile_effort(spec);
+            planned <= self.effort
+        });
         for trial in self.judge.trials(&specs)? {
-            self.effort = self.effort.saturating_sub(trial.instructions + COMPILE_EFFORT);
+            self.effort = self.effort.saturating_sub(trial.instructions + compile_effort(&trial.spec));
             self.trials.push(trial);
         }
         Ok(())

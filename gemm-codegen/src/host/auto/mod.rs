@@ -1,0 +1,108 @@
+//! The auto policy: a few kernels with run-time tiles, and the rule that picks one for each launch.
+//!
+//! A launch ranks a short list of tiles by [`cost::Costs`]. The tuner starts from the long list.
+
+mod cost;
+mod tiles;
+
+use gemm_dsl::internal::{Settings, Value};
+use gemm_dsl::{KernelSpec, Operand, PolicyKind, TileOrder};
+
+use self::cost::{LINE, Work};
+use self::tiles::Variant;
+use super::ShapeError;
+use super::plan::{Choice, Request};
+use super::shapes::{self, Size};
+use crate::blueprint::{Blueprint, Dealing, Side};
+use crate::source::{Source, Unit};
+
+/// The plain kernel comes first. A variant that the signature rules out is left out.
+pub(crate) fn auto_variants(name: &str, spec: &KernelSpec) -> Vec<Blueprint> {
+    let preload = spec.with_policy(PolicyKind::Preload);
+    let plain = preload.with_shuffle_k(true);
+    let element = spec.arguments()[0].element().size() as u32;
+    // Holding an operand makes up for the smaller tile that a second accumulator leaves.
+    let holding = |operand| Some(preload.with_resident(operand).with_l0c_stages(2));
+    let variants = [
+        ("", Some(plain)),
+        ("_pieces", spec.settings().swizzle.is_none().then(|| plain.with_swizzle(TileOrder::ASWT))),
+        ("_holding_a", holding(Operand::A)),
+        ("_holding_b", holding(Operand::B)),
+        ("_split", Some(plain.with_split_k(2))),
+        ("_padded", Some(plain.with_padding(LINE / element))),
+    ];
+    let blueprint = |(suffix, variant): (_, Option<_>)| Blueprint::new(format!("{name}{suffix}"), variant?, true).ok();
+    let can_hold = |kernel: &Blueprint| kernel.resident().is_none() || kernel.dealing() == Dealing::Runs;
+    variants.into_iter().filter_map(blueprint).filter(can_hold).collect()
+}
+
+/// `cores` is the number of blocks to plan for. A mixed kernel cannot have more than the device's `physical_cores`.
+pub(super) fn choose(units: &[Unit], size: &Size, values: &[Value<'_>], cores: u32, physical_cores: u32) -> Choice {
+    let work = Work::new(&units[0].blueprint, size, values, cores);
+    let mut best = (f32::INFINITY, Choice::fixed(&units[0].blueprint.pipeline, 1));
+    for variant in variants(units, work, physical_cores) {
+        if variant.costs.least() >= best.0 {
+            continue;
+        }
+        variant.short_list(|choice| {
+            let cycles = variant.costs.cycles(&choice);
+            if cycles < best.0 {
+                best = (cycles, choice);
+            }
+        });
+    }
+    best.1
+}
+
+/// One way for the auto policy to run a launch.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug)]
+pub struct Candidate {
+    pub choice: Choice,
+    /// By a rule of thumb.
+    pub cycles: f32,
+    /// What the cube alone needs.
+    pub least_cycles: f32,
+}
+
+#[doc(hidden)]
+impl Source {
+    /// Every sensible choice of an auto kernel, the likeliest first.
+    pub fn candidates(&self, values: &[Value<'_>], request: Request) -> Result<Vec<Candidate>, ShapeError> {
+        let kernel = &self.units()[0].blueprint;
+        let work = Work::new(kernel, &shapes::check(kernel, values)?, values, request.checked_blocks()?);
+        let mut list = Vec::new();
+        for variant in variants(self.units(), work, request.cores) {
+            let costs = &variant.costs;
+            variant.long_list(|choice| {
+                list.push(Candidate { choice, cycles: costs.cycles(&choice), least_cycles: costs.floor(&choice) });
+            });
+        }
+        list.sort_by(|a, b| a.cycles.total_cmp(&b.cycles));
+        Ok(list)
+    }
+
+    /// The kernel that has `choice` compiled in.
+    pub fn frozen(&self, choice: Choice) -> KernelSpec {
+        let kernel = &self.units()[choice.unit].blueprint;
+        let spec = kernel.spec;
+        let [a_depth, b_depth] = Side::BOTH.map(|side| {
+            let depth = choice.depths[side.pick(0, 1)];
+            (depth > choice.tile.k() && kernel.resident() != Some(side)).then_some(depth)
+        });
+        let split_k = (choice.splits > 1).then_some(choice.splits);
+        spec.with_settings(Settings { l1: Some(choice.tile), a_depth, b_depth, split_k, ..*spec.settings() })
+    }
+}
+
+/// The kernels that could be the best for this work.
+fn variants(units: &[Unit], work: Work, physical_cores: u32) -> impl Iterator<Item = Variant<'_>> {
+    let could_pay = move |(index, unit): &(usize, &Unit)| {
+        let kernel = &unit.blueprint;
+        let pads = kernel.spec.settings().padding.is_some();
+        *index == 0
+            || ((!unit.is_mixed() || work.cores <= physical_cores)
+                && (!pads || Side::BOTH.into_iter().any(|side| work.is_misaligned(side))))
+    };
+    units.iter().enumerate().filter(could_pay).map(move |(index, unit)| Variant::new(index, &unit.blueprint, work))
+}
