@@ -3,7 +3,7 @@
 
 use gemm_dsl::ElementType::{F16, F32, I8, I32};
 use gemm_dsl::LayoutKind::{ColumnMajor, FractalNz, FractalNzTransposed};
-use gemm_dsl::{Expr, KernelSpec, ListKind, Role, Split};
+use gemm_dsl::{Expr, KernelSpec, ListKind, Role, Split, Tile, f16};
 use gemm_runtime::check::{Case, Fill, Problem};
 use gemm_runtime::{Arguments, Geometry, LaunchOptions};
 
@@ -101,4 +101,32 @@ fn rows_2_to_the_30_elements_apart() {
     stream.launch(&kernel, arguments.matrix_mut("c", &mut c, rows.leading(STRIDE / 4))).unwrap();
     let row = |index| stream.download_range(&c, index * STRIDE / 4..index * STRIDE / 4 + 32).unwrap();
     assert_eq!((0..M).flat_map(row).map(f64::from).collect::<Vec<_>>(), naive(&a_values, &b_values, [M, 32, 32]));
+}
+
+#[test]
+#[ignore = "takes minutes, and 9 GB of memory"]
+fn each_side_at_its_limit() {
+    const LONGEST: usize = i32::MAX as usize;
+    let transposed =
+        |spec: KernelSpec, names: &[&str]| names.iter().fold(spec, |spec, name| spec.layout(name, ColumnMajor));
+    let single = gemm(F16, F16).with_stages(1);
+    for (spec, [m, n, k]) in [
+        (transposed(single, &["a", "c"]).with_l1(Tile::new(2048, 16, 16)), [LONGEST, 1, 1]),
+        (single.with_l1(Tile::new(16, 2048, 16)), [1, LONGEST, 1]),
+        (transposed(single, &["b"]).with_l1(Tile::new(16, 16, 8192)), [1, 1, LONGEST]),
+    ] {
+        let Rig { stream, kernel } = Rig::new(&spec);
+        // Zeros, but for the last element.
+        let [a, b] = [(m * k, 3.0), (k * n, 5.0)].map(|(len, last)| {
+            let mut buffer = stream.zeros::<f16>(len).unwrap();
+            stream.write(&mut buffer, len - 1, &[f16::from_f32(last)]).unwrap();
+            buffer
+        });
+        let mut c = stream.uninitialized::<f16>(m * n).unwrap();
+        let arguments = Arguments::new().matrix("a", &a, (m, k)).matrix("b", &b, (k, n));
+        stream.launch(&kernel, arguments.matrix_mut("c", &mut c, (m, n))).unwrap();
+        let tail = stream.download_range(&c, (m * n).saturating_sub(5000)..m * n).unwrap();
+        let (last, rest) = tail.split_last().unwrap();
+        assert!(last.to_f32() == 15.0 && rest.iter().all(|&value| value == f16::ZERO), "{m}x{n}x{k}");
+    }
 }
