@@ -42,8 +42,12 @@ impl<'a> Variant<'a> {
         let pads = self.kernel.spec.settings().padding.is_some();
         match (self.dealing, count > cores) {
             (Dealing::Split, _) if count <= cores / 2 => tiles(&[[rows, full[1].min(256)]]),
-            (Dealing::Pieces, true) => tiles(&[full]),
+            (Dealing::Pieces, _) if count > cores || (is_flat && count > cores / 2) => tiles(&[full]),
             (Dealing::Runs, _) if is_flat => tiles(&[self.narrowed(WIDEST)]),
+            // The taller a held `a`, the less of `b` is read for each product.
+            (Dealing::Runs, true) if self.kernel.resident() == Some(Side::A) => {
+                tiles(&[self.lowered(128), self.lowered(80)])
+            }
             (Dealing::Runs, true) => tiles(&[self.lowered(128)]),
             (Dealing::Split | Dealing::Pieces | Dealing::Runs, _) => {}
             (_, true) if pads => tiles(&[self.lowered(256), self.lowered(128)]),
@@ -62,7 +66,7 @@ impl<'a> Variant<'a> {
     /// The lowest tile of at most this width that takes no more rounds than the tallest.
     fn lowered(&self, most_columns: u32) -> [u32; 2] {
         let (Work { m, n, problems, uneven_rows, .. }, unit) = (self.work, self.kernel.pipeline.unit);
-        let columns = most_columns.min(aligned(n, unit.n()));
+        let columns = aligned(most_columns.min(n), unit.n());
         let tallest = self.rows_within((self.accumulators() / columns).min(256) & !(unit.m() - 1));
         let lanes = n.div_ceil(columns).saturating_mul(problems);
         [if uneven_rows { tallest } else { self.filling(m, tallest, unit.m(), lanes) }, columns]
