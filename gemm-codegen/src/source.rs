@@ -7,7 +7,7 @@ use gemm_dsl::{KernelSpec, PolicyKind, SpecError, TuningTable};
 
 use crate::abi::{self, Parameter};
 use crate::blueprint::Blueprint;
-use crate::host::{Sizing, auto_variants};
+use crate::host::{Memo, Sizing, auto_variants};
 use crate::print;
 
 /// Validates `spec` and prints it as Ascend C. This needs no device and no CANN.
@@ -28,7 +28,7 @@ pub fn generate_table(table: &TuningTable) -> Result<Source, SpecError> {
         spans.push(units.len()..units.len() + blueprints.len());
         units.extend(blueprints.into_iter().map(Unit::new));
     }
-    Ok(Source { table: table.clone(), units, spans })
+    Ok(Source { table: table.clone(), units, spans, choices: Memo::default() })
 }
 
 /// Generated Ascend C. It displays as the text of its kernels.
@@ -38,6 +38,7 @@ pub struct Source {
     units: Vec<Unit>,
     /// The units of each of the table's specs.
     spans: Vec<Range<usize>>,
+    pub(crate) choices: Memo,
 }
 
 impl Source {

@@ -131,6 +131,7 @@ fn main() -> Result<()> {
         each.default_idles_half.then_some(each.default / each.tuned)
     });
     summarise(&outcomes, "Auto time over tuned", |each| Some(each.auto / each.tuned));
+    summarise(&outcomes, "Tuned time over the bound", |each| Some(each.tuned / each.bound.us()));
     summarise(&outcomes, "Tuned share of cube peak, bf16 prefill with k of 1024 or more", |each| {
         let Workload { category, element, k, .. } = &each.workload;
         (category == "prefill" && element == "bf16" && *k >= 1024).then_some(each.bound.cube_us() / each.tuned)

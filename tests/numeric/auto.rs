@@ -51,6 +51,18 @@ fn auto_gives_a_decode_router_most_of_the_cores() {
 }
 
 #[test]
+fn a_choice_does_not_depend_on_earlier_launches() {
+    let spec = linear().with_policy(PolicyKind::Auto);
+    let (used, mut rng) = (generate(&spec).unwrap(), fastrand::Rng::with_seed(5));
+    for _ in 0..60 {
+        let [m, n, k] = [[8, 700], [256, 3000], [538, 4096]].map(|sizes| sizes[rng.usize(..2)]);
+        let (problem, blocks) = (Problem::new(m, n, k), [None, Some(3), Some(40)][rng.usize(..3)]);
+        let choice = |source| plan(source, &problem, blocks).unwrap().choice();
+        assert_eq!(choice(&used), choice(&generate(&spec).unwrap()), "{problem}, {blocks:?}");
+    }
+}
+
+#[test]
 fn auto_has_a_tile_that_fits_for_any_size() {
     let mut rng = fastrand::Rng::with_seed(8);
     let biased =

@@ -17,7 +17,7 @@ mod sizing;
 mod small;
 
 pub use auto::Candidate;
-pub(crate) use auto::auto_variants;
+pub(crate) use auto::{Memo, auto_variants};
 pub(crate) use formula::Formula;
 pub use plan::{Choice, Plan, Request};
 pub(crate) use sizing::Sizing;

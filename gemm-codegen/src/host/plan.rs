@@ -117,7 +117,7 @@ impl Source {
         let choice = match (spec.policy(), request.tile) {
             (PolicyKind::Small, tile) => small::choose(kernel, &size, cores, tile.or(spec.settings().l1))?,
             (PolicyKind::Auto, None) => {
-                request.choice.unwrap_or_else(|| auto::choose(units, &size, values, cores, request.cores))
+                request.choice.unwrap_or_else(|| auto::choose(self, span.clone(), &size, values, cores, request.cores))
             }
             (PolicyKind::Auto, Some(tile)) => {
                 Choice::fixed(&kernel.pipeline.retiled(checked_tile(&kernel.pipeline, tile)?), 1)

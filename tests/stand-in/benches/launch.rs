@@ -20,8 +20,8 @@ use kernels::{Experts, Gemm, Scaled};
 
 const TARGET_NS: f64 = 2000.0;
 const SIZE: usize = 1024;
-/// The fewer the tiles and the worse the alignment, the more candidates the auto policy weighs.
-const AUTO_SHAPES: [[usize; 3]; 4] = [[SIZE; 3], [8, 256, 7168], [300, 300, 3000], [257, 129, 4001]];
+/// The worse the alignment, the more candidates the auto policy weighs.
+const AUTO_SHAPES: [[usize; 3]; 4] = [[SIZE; 3], [24, 256, 7168], [300, 300, 3000], [257, 129, 4001]];
 
 #[derive(Kernel)]
 #[kernel(policy = Auto)]
@@ -78,23 +78,34 @@ fn main() -> Result<ExitCode> {
             stream.launch(&tuned, Gemm { a: x.matrix(500, SIZE)?, b: w.view(square)?, c: y.matrix_mut(500, SIZE)? })
         })?,
     ];
+    let mut auto =
+        |m, n, k| stream.launch(&chosen, Chosen { a: x.matrix(m, k)?, b: w.matrix(k, n)?, c: y.matrix_mut(m, n)? });
+    times.push(time("Auto policy, a recent shape", || auto(SIZE, SIZE, SIZE))?);
     for [m, n, k] in AUTO_SHAPES {
-        times.push(time(&format!("Auto policy, {m}x{n}x{k}"), || {
-            stream.launch(&chosen, Chosen { a: x.matrix(m, k)?, b: w.matrix(k, n)?, c: y.matrix_mut(m, n)? })
-        })?);
+        // More heights than the policy remembers.
+        let mut heights = (m - 19..=m).cycle();
+        let new = median(|| auto(heights.next().unwrap(), n, k))?;
+        times.push(report(&format!("choosing for {m}x{n}x{k}"), new - median(|| auto(m, n, k))?));
     }
     Ok(if times.iter().all(|&ns| ns < TARGET_NS) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
+fn time(name: &str, launch: impl FnMut() -> Result<()>) -> Result<f64> {
+    Ok(report(name, median(launch)?))
+}
+
+fn report(name: &str, ns: f64) -> f64 {
+    println!("{name:<30}{ns:>6.0} ns (target: under {TARGET_NS})");
+    ns
+}
+
 /// The median of 101 rounds of 1,000 launches.
-fn time(name: &str, mut launch: impl FnMut() -> Result<()>) -> Result<f64> {
+fn median(mut launch: impl FnMut() -> Result<()>) -> Result<f64> {
     let mut round = |_| {
         let start = Instant::now();
         (0..1000).try_for_each(|_| launch()).map(|()| start.elapsed())
     };
     let mut rounds = (0..101).map(&mut round).collect::<Result<Vec<_>>>()?;
     rounds.sort();
-    let ns = rounds[50].as_secs_f64() * 1e6;
-    println!("{name:<30}{ns:>6.0} ns a launch (target: under {TARGET_NS})");
-    Ok(ns)
+    Ok(rounds[50].as_secs_f64() * 1e6)
 }

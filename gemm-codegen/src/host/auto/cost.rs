@@ -1,4 +1,4 @@
-//! A rule of thumb for a launch's time, cheap enough to try on a dozen tiles at every launch.
+//! A rule of thumb for a launch's time, cheap enough to try on several tiles at launch.
 //!
 //! It only ranks the auto policy's choices. Times are in cycles of a core, and the constants are round figures, set to
 //! agree with the timing model on a 910B4-1.
@@ -43,7 +43,7 @@ const BLOCK_CYCLES: f32 = 230.0;
 const MIXED_CYCLES: f32 = 8200.0;
 
 /// What a launch has to do. Groups are taken to be equal, since the host may not know them.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Work {
     pub m: u32,
     pub n: u32,

@@ -3,12 +3,17 @@
 //! A launch ranks a short list of tiles by [`cost::Costs`]. The tuner starts from the long list.
 
 mod cost;
+mod memo;
 mod tiles;
+
+use std::ops::Range;
 
 use gemm_dsl::internal::{Settings, Value};
 use gemm_dsl::{KernelSpec, Operand, PolicyKind, TileOrder};
 
 use self::cost::{LINE, Work};
+use self::memo::Key;
+pub(crate) use self::memo::Memo;
 use self::tiles::Variant;
 use super::ShapeError;
 use super::plan::{Choice, Request};
@@ -37,8 +42,20 @@ pub(crate) fn auto_variants(name: &str, spec: &KernelSpec) -> Vec<Blueprint> {
 }
 
 /// `cores` is the number of blocks to plan for. A mixed kernel cannot have more than the device's `physical_cores`.
-pub(super) fn choose(units: &[Unit], size: &Size, values: &[Value<'_>], cores: u32, physical_cores: u32) -> Choice {
+pub(super) fn choose(
+    source: &Source,
+    span: Range<usize>,
+    size: &Size,
+    values: &[Value<'_>],
+    cores: u32,
+    physical_cores: u32,
+) -> Choice {
+    let (first_unit, units) = (span.start, &source.units()[span]);
     let work = Work::new(&units[0].blueprint, size, values, cores);
+    source.choices.recall_or(Key { work, physical_cores, first_unit }, || likeliest(units, work, physical_cores))
+}
+
+fn likeliest(units: &[Unit], work: Work, physical_cores: u32) -> Choice {
     let mut best = (f32::INFINITY, Choice::fixed(&units[0].blueprint.pipeline, 1));
     for variant in variants(units, work, physical_cores) {
         if variant.costs.least() >= best.0 {

@@ -26,7 +26,7 @@ impl<'a> Variant<'a> {
         Self { index, kernel, costs: Costs::new(kernel, work), dealing: kernel.dealing(), work }
     }
 
-    /// Ten tiles at most over all kernels, as each takes a tenth of a microsecond to weigh.
+    /// About ten tiles over all kernels, as each takes over a tenth of a microsecond to weigh.
     pub fn short_list(&self, mut offer: impl FnMut(Choice)) {
         let mut last = None;
         let mut tiles = |tiles: &[[u32; 2]]| {

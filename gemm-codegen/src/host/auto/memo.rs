@@ -1,0 +1,40 @@
+//! The latest choices, since a model launches the same few shapes at every step.
+
+use std::sync::{Arc, Mutex};
+
+use super::cost::Work;
+use crate::host::plan::Choice;
+
+const SLOTS: usize = 16;
+
+/// All that a choice depends on.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Key {
+    pub work: Work,
+    pub physical_cores: u32,
+    /// Which of a table's auto kernels.
+    pub first_unit: usize,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Memo(Arc<Mutex<Slots>>);
+
+#[derive(Debug, Default)]
+struct Slots {
+    known: [Option<(Key, Choice)>; SLOTS],
+    oldest: usize,
+}
+
+impl Memo {
+    /// A thread that finds another one here chooses afresh rather than wait.
+    pub(super) fn recall_or(&self, key: Key, choose: impl FnOnce() -> Choice) -> Choice {
+        let Ok(mut slots) = self.0.try_lock() else { return choose() };
+        if let Some((_, choice)) = slots.known.iter().flatten().find(|(known, _)| *known == key) {
+            return *choice;
+        }
+        let (choice, oldest) = (choose(), slots.oldest);
+        slots.known[oldest] = Some((key, choice));
+        slots.oldest = (oldest + 1) % SLOTS;
+        choice
+    }
+}
