@@ -28,6 +28,7 @@ const L2_BYTES_PER_SECOND: f64 = 5.2e12;
 const DEFAULT: Soc = soc("910B3", 20, 1800, 192, HBM_910B1);
 
 // From CANN 8.1's platform_config files, but for the 910B4-1's clock, which is the one that its profiles report.
+// The 910_9363 is newer than that release, and has the 910_9362's figures.
 const SOCS: &[Soc] = &[
     soc("910B1", 24, 1850, 192, HBM_910B1),
     soc("910B2", 24, 1800, 192, HBM_910B1),
@@ -36,6 +37,7 @@ const SOCS: &[Soc] = &[
     soc("910B4", 20, 1500, 96, HBM_910B4_1),
     soc("910B4-1", 20, 1650, 168, HBM_910B4_1),
     soc("910_9362", 20, 1500, 168, HBM_910B4_1),
+    soc("910_9363", 20, 1500, 168, HBM_910B4_1),
     soc("910_9372", 20, 1800, 192, HBM_910B1),
     soc("910_9381", 24, 1800, 192, HBM_910B1),
     soc("910_9382", 24, 1800, 192, HBM_910B1),

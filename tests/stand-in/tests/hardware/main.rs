@@ -12,6 +12,7 @@ mod commands;
 mod failures;
 #[path = "../../../../gemm-runtime/tests/runtime/kernels.rs"]
 mod kernels;
+mod limits;
 mod plans;
 mod project;
 mod pytorch;
