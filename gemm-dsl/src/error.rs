@@ -41,11 +41,11 @@ impl SpecError {
         for_each!(byte in template.as_bytes() => {
             match *byte {
                 b'$' => {
-                    for_each!(letter in words[word].as_bytes() => { self.push(*letter) });
+                    self.push_word(words[word]);
                     word += 1;
                 }
                 b'#' => {
-                    self.push_number(numbers[number]);
+                    self.push_number(numbers[number], 10);
                     number += 1;
                 }
                 letter => self.push(letter),
@@ -54,11 +54,36 @@ impl SpecError {
         self
     }
 
-    const fn push_number(&mut self, number: u64) {
-        if number >= 10 {
-            self.push_number(number / 10);
+    /// A word may be a user's, so what a terminal would act on or hide is escaped.
+    const fn push_word(&mut self, word: &str) {
+        let (start, mut rest, mut has_grown) = (self.len, word, false);
+        while !rest.is_empty() {
+            if has_grown && self.len - start >= Name::MAX_LEN {
+                return self.push_text("..");
+            }
+            let letter;
+            (letter, rest) = rest.split_at(rest.ceil_char_boundary(1));
+            match code_point(letter) {
+                code @ (..0x20 | 0x7f..=0xa0 | 0x200b..=0x200f | 0x2028..=0x202e | 0x2060..=0x2069 | 0xfeff) => {
+                    self.push_text("\\u{");
+                    self.push_number(code as u64, 16);
+                    self.push(b'}');
+                    has_grown = true;
+                }
+                _ => self.push_text(letter),
+            }
         }
-        self.push(b'0' + (number % 10) as u8);
+    }
+
+    const fn push_text(&mut self, text: &str) {
+        for_each!(byte in text.as_bytes() => { self.push(*byte) });
+    }
+
+    const fn push_number(&mut self, number: u64, base: u64) {
+        if number >= base {
+            self.push_number(number / base, base);
+        }
+        self.push(b"0123456789abcdef"[(number % base) as usize]);
     }
 
     const fn push(&mut self, byte: u8) {
@@ -83,6 +108,14 @@ impl SpecError {
         let (Culprit::Setting(name) | Culprit::Argument(name)) = culprit;
         self.in_argument == matches!(culprit, Culprit::Argument(_)) && same_text(self.subject(), name)
     }
+}
+
+/// Of a text of one character, since const code cannot call `chars`.
+const fn code_point(letter: &str) -> u32 {
+    let [first, rest @ ..] = letter.as_bytes() else { unreachable!() };
+    let mut code = (*first & 0x7f >> first.leading_ones()) as u32;
+    for_each!(byte in rest => { code = code << 6 | (*byte & 0x3f) as u32 });
+    code
 }
 
 impl fmt::Display for SpecError {

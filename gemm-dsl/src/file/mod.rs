@@ -5,6 +5,7 @@ mod entry;
 mod parse_expr;
 mod print_expr;
 mod read;
+mod slips;
 mod write;
 
 use std::fmt;
@@ -129,6 +130,12 @@ fn hint(written: &str, known: &[&str]) -> String {
         }
         _ => format!("expected one of {}", known.join(", ")),
     }
+}
+
+/// Names the first character outside ASCII, which may look right in an editor.
+fn not_ascii(text: &str) -> Option<String> {
+    let odd = text.chars().find(|letter| !letter.is_ascii())?;
+    Some(format!("{} (U+{:04X}), which is not ASCII", quoted(&odd.to_string()), u32::from(odd)))
 }
 
 /// The user's word as it can stand in a one-line message.

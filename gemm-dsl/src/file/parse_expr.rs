@@ -9,7 +9,7 @@ use proc_macro2::{Group, Ident, TokenStream, TokenTree};
 use syn::ext::IdentExt;
 use syn::{BinOp, Lit, UnOp};
 
-use super::{SpecFileError, hint, quoted};
+use super::{SpecFileError, hint, not_ascii, quoted, slips};
 use crate::Expr;
 
 const MAX_TOKENS: usize = 1024;
@@ -38,9 +38,16 @@ impl FromStr for Expr {
 
 pub(super) fn parse(text: &str, inputs: Inputs<'_>) -> Result<Expr> {
     let read = || {
-        let tokens = text.parse().map_err(|_| "a bracket is unmatched, or a character has no meaning here")?;
-        let syntax = syn::parse2(bounded(tokens, 0, &mut 0)?).map_err(|error| format!("{error}; {GRAMMAR}"))?;
-        Scope { inputs, bound: HashMap::new() }.expression(&syntax)
+        let tokens = text.parse().map_err(|_| match not_ascii(text) {
+            Some(odd) => format!("it has {odd}"),
+            None => "a bracket is unmatched, or a character has no meaning here".into(),
+        })?;
+        let tokens = bounded(tokens, 0, &mut 0)?;
+        let expression = match syn::parse2(tokens.clone()) {
+            Ok(syntax) => Scope { inputs, bound: HashMap::new() }.expression(&syntax),
+            Err(error) => Err(format!("{error}; {GRAMMAR}")),
+        };
+        expression.map_err(|why| if why.ends_with(GRAMMAR) { slips::find(tokens).unwrap_or(why) } else { why })
     };
     std::thread::scope(|scope| {
         let parser = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, read);

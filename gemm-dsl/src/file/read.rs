@@ -3,7 +3,7 @@
 use toml::de::{DeTable, DeValue};
 
 use super::entry::{Choice, Entry, Table, whole_number};
-use super::{Result, SpecFileError, VERSION, arguments, parse_expr, quoted};
+use super::{Result, SpecFileError, VERSION, arguments, not_ascii, parse_expr, quoted};
 use crate::spec::Settings;
 use crate::{ArchKind, Direction, Expr, KernelSpec, Operand, PolicyKind, Tile, TileOrder, TuningTable};
 
@@ -105,8 +105,8 @@ fn not_toml(text: &str, error: &toml::de::Error) -> SpecFileError {
     let Some(span) = error.span() else { return SpecFileError::new(message) };
     let start = text[..text.floor_char_boundary(span.start)].rfind('\n').map_or(0, |newline| newline + 1);
     let line = text[start..].lines().next().unwrap_or_default().trim_start_matches('\u{feff}');
-    match line.chars().take_while(|&letter| letter != '#').find(|letter| !letter.is_ascii()) {
-        Some(odd) => message += &format!("; the line has `{odd}` (U+{:04X}), which is not ASCII", u32::from(odd)),
+    match not_ascii(line.split('#').next().unwrap_or_default()) {
+        Some(odd) => message += &format!("; the line has {odd}"),
         None if !line.is_empty() => message += &format!("; the line is {}", quoted(line)),
         None => {}
     }
@@ -205,5 +205,5 @@ fn expression(entry: Entry<'_>, spec: &KernelSpec) -> Result<Expr> {
         [only] => Expr::input(only),
         _ => Expr::input(name),
     };
-    parse_expr::parse(entry.string()?, &input).map_err(|why| entry.error(format!("in `{}`: {why}", entry.key)))
+    parse_expr::parse(entry.string()?, &input).map_err(|why| entry.error(format!("in {}: {why}", quoted(entry.key))))
 }

@@ -79,6 +79,18 @@ fn mistakes_are_named() {
         ("acc * std::f32::consts::PI", "cannot name Rust items"),
         ("leaky(acc)", "cannot call Rust functions"),
         ("{ acc; }", "a block holds"),
+        ("acc*.5", "a number starts with a digit: write `0.5`"),
+        ("(.25 * acc).relu()", "write `0.25`"),
+        ("acc + let", "write `r#let`"),
+        ("let * acc", "write `r#let`"),
+        ("let x = acc; x * x", "goes in braces"),
+        ("acc ** 2", "there are no powers"),
+        ("acc * 0,5", "a decimal mark is `.`"),
+        ("acc.max(0) * (0,5)", "a decimal mark is `.`"),
+        ("2 acc", "no operator before `acc`"),
+        ("acc.relu", "write `.relu()`"),
+        ("acc × 2", "`×` (U+00D7)"),
+        ("acc +", "nothing follows `+`"),
         ("", "an epilogue is made of"),
     ] {
         assert!(refusal(text).contains(cause), "{text}: {}", refusal(text));

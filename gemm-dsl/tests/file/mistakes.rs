@@ -75,3 +75,18 @@ fn sizes_past_the_limits_are_refused() {
         refusal(&format!("epilogue = \"acc{}\"\n{ARGS}", ".exp()".repeat(64))).contains("more than 64 distinct terms")
     );
 }
+
+#[test]
+fn control_characters_are_escaped() {
+    for text in [
+        format!("name = \"x\\u001b[2J\"\n{ARGS}"),
+        format!("name = \"{}\"\n{ARGS}", "\\u001b".repeat(64)),
+        format!("name = \"x\\u009b\\u202e\\ny\"\n{ARGS}"),
+        format!("{ARGS}\"x\\u001b\" = {{ type = 'f32', per = 'launch' }}"),
+        format!("\"epi\\rlogue\" = '+'\n{ARGS}"),
+        format!("name = \u{9b}\n{ARGS}"),
+    ] {
+        let message = refusal(&text);
+        assert!(message.contains('\\') && message.chars().all(|c| c == ' ' || c.is_ascii_graphic()), "{message:?}");
+    }
+}
