@@ -51,13 +51,17 @@ pub(crate) fn run(args: Args) -> Result<()> {
     let table =
         args.spec.map_or_else(|| Ok(TuningTable::new(plain_product())), |spec| SpecArgs { spec }.read_table())?;
     let spec = *table.fallback();
-    let mut rows = args.shapes.problems()?;
+    let mut rows = args.shapes.problems(&spec)?;
     if rows.is_empty() {
         rows.extend(DEFAULT_SHAPES.map(|[m, n, k]| NamedProblem { name: None, problem: Problem::new(m, n, k) }));
     }
     let device = args.device.open()?;
     if device.is_simulator() {
         return Err(bad_input("bench times an NPU: give --device npu:0. Without one, `profile` estimates a time"));
+    }
+    for NamedProblem { problem, .. } in &rows {
+        Workload::check(&device, table.spec_for(problem.shape()), problem, args.blocks)
+            .map_err(|error| error.context(problem))?;
     }
     let (stream, load_options) = (device.stream()?, args.source.load_options()?);
     let operator = vendor_operator(&spec).unwrap_or("vendor");

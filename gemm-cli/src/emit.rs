@@ -4,10 +4,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use gemm_runtime::Result;
+use gemm_runtime::internal::printable;
 
 use crate::bad_input;
 use crate::options::SpecArgs;
-use crate::output::Destination;
+use crate::output::commit;
+use crate::sources::Sources;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -56,10 +58,10 @@ fn write_project(spec: &SpecArgs, directory: &Path, force: bool) -> Result<()> {
     let files = gemm_codegen::project(&gemm_codegen::generate(&spec.read()?)?).map_err(bad_input)?;
     fs::create_dir_all(directory)
         .map_err(|error| bad_input(format!("cannot make the directory {}: {error}", directory.display())))?;
-    let mut changed = Vec::new();
+    let (sources, mut changed) = (Sources::new([&spec.spec]), Vec::new());
     for (name, text) in &files {
         let path = directory.join(name);
-        let destination = Destination::new(&path)?;
+        let destination = sources.destination(&path)?;
         match fs::read(&path) {
             Ok(existing) if existing == text.as_bytes() => {}
             _ if path.exists() && !force => {
@@ -69,7 +71,7 @@ fn write_project(spec: &SpecArgs, directory: &Path, force: bool) -> Result<()> {
         }
     }
     let staged = changed.iter().map(|(destination, text)| destination.stage(|file| file.write_all(text.as_bytes())));
-    staged.collect::<Result<Vec<_>>>()?.into_iter().try_for_each(|file| file.commit())?;
-    files.iter().for_each(|(name, _)| say!("{}", directory.join(name).display()));
+    commit(staged.collect::<Result<Vec<_>>>()?)?;
+    files.iter().for_each(|(name, _)| say!("{}", printable(directory.join(name).display())));
     Ok(())
 }

@@ -8,11 +8,13 @@ mod check;
 mod doctor;
 mod emit;
 mod files;
+mod interrupt;
 mod options;
 mod profile;
 mod run;
 mod selftest;
 mod shapes;
+mod sources;
 mod spinner;
 mod tune;
 
@@ -20,6 +22,7 @@ use std::fmt::Display;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
+use gemm_runtime::internal::{printable, scratch};
 use gemm_runtime::{Error, ErrorKind, Result};
 
 const EXAMPLES: &str = "\
@@ -59,7 +62,11 @@ enum Command {
 
 #[doc(hidden)]
 pub fn main() -> ExitCode {
-    let outcome = match Cli::parse().command {
+    let Cli { command } = parse();
+    if let Err(error) = interrupt::watch() {
+        note!("warning: an interrupt may leave temporary files: {error}");
+    }
+    let outcome = match command {
         Command::Emit(args) => emit::run(args),
         Command::Run(args) => run::run(args),
         Command::Check(args) => check::run(args),
@@ -70,6 +77,7 @@ pub fn main() -> ExitCode {
         Command::Bench(args) => bench::run(args),
         Command::Completions { shell } => completions(shell),
     };
+    scratch::halt_if_stopping();
     if let Err(error) = gemm_runtime::internal::shut_down() {
         note!("warning: {error}");
     }
@@ -79,6 +87,14 @@ pub fn main() -> ExitCode {
         ErrorKind::Kernel => 1,
         ErrorKind::Input => 2,
         _ => 3,
+    })
+}
+
+/// clap quotes a bad argument as it is, so it is made to complain about an escaped copy.
+fn parse() -> Cli {
+    Cli::try_parse().unwrap_or_else(|error| {
+        let escaped = std::env::args_os().map(|word| word.to_str().map_or(word.clone(), |text| printable(text).into()));
+        Cli::try_parse_from(escaped).err().unwrap_or(error).exit()
     })
 }
 

@@ -1,5 +1,6 @@
 //! The arguments that several commands share.
 
+use std::fmt::Display;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -7,21 +8,29 @@ use std::path::{Path, PathBuf};
 use gemm_dsl::{KernelSpec, TuningTable};
 use gemm_runtime::check::Problem;
 pub(crate) use gemm_runtime::internal::parse_group_sizes as group_sizes;
-use gemm_runtime::{Device, DeviceName, LoadOptions, Result, SimulatorOptions, Soc};
+use gemm_runtime::{Device, DeviceName, Error, LoadOptions, Result, SimulatorOptions, Soc};
 
 use crate::bad_input;
 
-const MAX_SOURCE_BYTES: usize = 16 << 20;
+pub(crate) const MAX_SOURCE_BYTES: usize = 16 << 20;
 
-/// Reads a text file of at most `limit` bytes.
-pub(crate) fn read_text(path: &Path, limit: usize) -> Result<String> {
-    let refuse = |why: String| bad_input(format!("cannot read {}: {why}", path.display()));
+/// Reads a file of at most `limit` bytes in the encoding that its byte order mark names, or as UTF-8. Bytes that make
+/// no sense are replaced.
+pub(crate) fn read_any_text(path: &Path, limit: usize) -> Result<String> {
+    Ok(encoding_rs::UTF_8.decode(&read_bytes(path, limit)?).0.into_owned())
+}
+
+fn read_bytes(path: &Path, limit: usize) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     let read = File::open(path).and_then(|file| file.take(limit as u64 + 1).read_to_end(&mut bytes));
-    if read.map_err(|error| refuse(error.to_string()))? > limit {
-        return Err(refuse(format!("it has more than {limit} bytes")));
+    if read.map_err(|error| cannot_read(path, error))? > limit {
+        return Err(cannot_read(path, format!("it has more than {limit} bytes")));
     }
-    String::from_utf8(bytes).map_err(|_| refuse("it is not UTF-8 text; save it as UTF-8".into()))
+    Ok(bytes)
+}
+
+fn cannot_read(path: &Path, why: impl Display) -> Error {
+    bad_input(format!("cannot read {}: {why}", path.display()))
 }
 
 #[derive(clap::Args)]
@@ -47,7 +56,8 @@ impl SpecArgs {
     }
 
     pub fn read_table(&self) -> Result<TuningTable> {
-        let text = read_text(&self.spec, KernelSpec::MAX_TOML_BYTES)?;
+        let text = String::from_utf8(read_bytes(&self.spec, KernelSpec::MAX_TOML_BYTES)?)
+            .map_err(|_| cannot_read(&self.spec, "it is not UTF-8 text; save it as UTF-8"))?;
         TuningTable::from_toml(&text).map_err(|error| {
             let line = error.line().map(|line| format!(":{line}")).unwrap_or_default();
             bad_input(format!("{}{line}: {}", self.spec.display(), error.message()))
@@ -117,11 +127,14 @@ impl SourceArgs {
         if let Some(missing) = self.include.iter().find(|directory| !directory.is_dir()) {
             return Err(bad_input(format!("-I {}: there is no such directory", missing.display())));
         }
-        let text = read_text(path, MAX_SOURCE_BYTES)?;
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let options = LoadOptions::new().source(name, text.trim_start_matches('\u{feff}'));
-        // The file is compiled elsewhere, so its own directory has to be named.
-        let beside = Path::new(".").join(path).with_file_name("");
-        Ok([&beside].into_iter().chain(&self.include).fold(options, LoadOptions::include_dir))
+        let options = LoadOptions::new().source(name, read_any_text(path, MAX_SOURCE_BYTES)?);
+        Ok(self.directories().iter().fold(options, LoadOptions::include_dir))
+    }
+
+    /// Where included files are looked for. The kernel is compiled elsewhere, so its own directory has to be named.
+    pub fn directories(&self) -> Vec<PathBuf> {
+        let beside = self.source.iter().map(|path| Path::new(".").join(path).with_file_name(""));
+        beside.chain(self.include.iter().cloned()).collect()
     }
 }

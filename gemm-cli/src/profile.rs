@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::bad_input;
 use crate::options::{ProblemArgs, SourceArgs, SpecArgs};
-use crate::output::Destination;
+use crate::sources::Sources;
 use crate::spinner::while_showing;
 
 const EXAMPLES: &str = "\
@@ -56,19 +56,14 @@ pub(crate) fn run(args: Args) -> Result<()> {
     }
     let problem = args.problem.problem();
     let spec = args.spec.read_for(&problem)?;
-    let destination = |path: &Option<PathBuf>| path.as_deref().map(Destination::new).transpose();
+    let sources = Sources::new([&args.spec.spec]).with_kernel(&args.source);
+    let destination = |path: &Option<PathBuf>| path.as_deref().map(|path| sources.destination(path)).transpose();
     let (trace, svg) = (destination(&args.trace)?, destination(&args.svg)?);
-    let inputs =
-        std::iter::once(&args.spec.spec).chain(&args.source.source).filter_map(|path| path.canonicalize().ok());
-    let mut taken: Vec<_> = inputs.collect();
-    for target in trace.iter().chain(&svg).map(|destination| &destination.target) {
-        if taken.contains(target) {
-            return Err(bad_input(format!(
-                "{} is named twice; the timeline needs a file of its own",
-                target.display()
-            )));
-        }
-        taken.push(target.clone());
+    if let Some((trace, _)) = trace.as_ref().zip(svg.as_ref()).filter(|(trace, svg)| trace.target == svg.target) {
+        return Err(bad_input(format!(
+            "{} is named twice; --trace and --svg need a file each",
+            trace.target.display()
+        )));
     }
 
     let device = Device::simulator_with(SimulatorOptions::new().soc(args.soc))?;
@@ -76,10 +71,10 @@ pub(crate) fn run(args: Args) -> Result<()> {
     let options = ProfileOptions::new().blocks(args.blocks).warm(args.warm).timeline(trace.is_some() || svg.is_some());
     let profile = while_showing("estimating", || profile(&kernel, &problem, options))?;
     if let Some(trace) = &trace {
-        trace.stage(|out| profile.write_trace(out))?.commit()?;
+        trace.replace(|out| profile.write_trace(out))?;
     }
     if let Some(svg) = &svg {
-        svg.stage(|out| profile.write_svg(out))?.commit()?;
+        svg.replace(|out| profile.write_svg(out))?;
     }
     if profile.estimate().timeline_is_cut() {
         note!("note: the timeline ends early, at its limit of {} spans", profile.estimate().timeline().len());

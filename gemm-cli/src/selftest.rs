@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use gemm_dsl::KernelSpec;
 use gemm_runtime::check::{Case, Fill, Tensors};
-use gemm_runtime::internal::{Sample, catalogue, diagnose};
+use gemm_runtime::internal::{Sample, catalogue, diagnose, printable};
 use gemm_runtime::{Device, DeviceName, Error, ErrorKind, LaunchOptions, Precompiler, Result, SimulatorOptions};
 
 use crate::bad_input;
@@ -57,7 +57,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
     diagnose(device).iter().for_each(|finding| report += &format!("\n{finding}"));
     report += "\n\n";
 
-    let save = |text: String| destination.stage(|file| file.write_all(text.as_bytes()))?.commit();
+    let save = |text: String| destination.replace(|file| file.write_all(text.as_bytes()));
     let (mut passed, mut failures, mut details) = (0, Vec::new(), String::new());
     for sample @ Sample { spec, problem, blocks } in &samples {
         let name = sample.name();
@@ -85,7 +85,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
 
     let summary = format!("{passed} of {} kernels passed", samples.len());
     save(format!("{report}\n{summary}\n{details}"))?;
-    let summary = format!("{summary}; the report is in {}", args.report.display());
+    let summary = format!("{summary}; the report is in {}", printable(args.report.display()));
     match failures.first() {
         Some(_) if failures.contains(&ErrorKind::Kernel) => Err(Error::new(ErrorKind::Kernel, summary)),
         Some(_) => Err(Error::new(ErrorKind::Environment, summary)),

@@ -1,12 +1,13 @@
 //! The arguments of the commands that take several shapes.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use gemm_dsl::KernelSpec;
 use gemm_runtime::Result;
 use gemm_runtime::check::Problem;
 use gemm_runtime::internal::{MAX_SHAPE_LIST_BYTES, NamedProblem, parse_group_sizes, parse_shape_list};
 
-use crate::options::{GroupSizes, ProblemArgs, read_text};
+use crate::options::{GroupSizes, ProblemArgs, read_any_text};
 
 #[derive(clap::Args)]
 pub(crate) struct ShapesArgs {
@@ -30,11 +31,17 @@ impl ShapesArgs {
         self.shapes.is_some()
     }
 
+    pub fn list(&self) -> Option<&Path> {
+        self.shapes.as_deref()
+    }
+
     /// Empty if neither `--shape` nor `--shapes` is given.
-    pub fn problems(&self) -> Result<Vec<NamedProblem>> {
+    pub fn problems(&self, spec: &KernelSpec) -> Result<Vec<NamedProblem>> {
         if let Some(path) = &self.shapes {
-            let text = read_text(path, MAX_SHAPE_LIST_BYTES)?;
-            return parse_shape_list(&text).map_err(|error| error.context(path.display()));
+            let text = read_any_text(path, MAX_SHAPE_LIST_BYTES)?;
+            let list = parse_shape_list(&text, spec.is_batched()).map_err(|error| error.context(path.display()))?;
+            list.skipped.iter().for_each(|what| note!("note: {}: {what}", path.display()));
+            return Ok(list.problems);
         }
         let one =
             |shape: &Problem| ProblemArgs { shape: shape.clone(), groups: self.groups.clone(), batch: self.batch };

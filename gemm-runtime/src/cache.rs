@@ -4,8 +4,8 @@
 //! builds a new one. The lock only saves work: nothing is wrong without it. A cache that cannot be written costs time,
 //! never a result.
 
-use std::fs::{self, DirBuilder, File, TryLockError};
-use std::os::unix::fs::DirBuilderExt;
+use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Once;
 use std::time::{Duration, Instant};
@@ -14,6 +14,7 @@ use std::{env, io, thread};
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
+use crate::scratch::{Listed, to_its_end};
 use crate::{Error, Result};
 
 const DIGEST_FILE: &str = "digest";
@@ -46,26 +47,26 @@ impl Key {
 /// A directory that holds a built artifact for as long as this value lives.
 pub(crate) enum Artifact {
     Cached(PathBuf),
-    Temporary(TempDir),
+    Temporary { directory: TempDir, _listed: Listed },
 }
 
 impl Artifact {
     /// Builds outside the cache. The directory of a failed build is kept if the error names it.
     pub(crate) fn build(build: impl FnOnce(&Path) -> Result<()>) -> Result<Self> {
-        let mut directory = TempDir::with_prefix("ascend-gemm-").map_err(|error| {
+        let (mut directory, _listed) = Listed::new(|| TempDir::with_prefix("ascend-gemm-")).map_err(|error| {
             Error::environment(format!("cannot make a build directory: {error}; set TMPDIR to a writable place"))
         })?;
-        if let Err(error) = build(directory.path()) {
+        if let Err(error) = to_its_end(|| build(directory.path())) {
             directory.disable_cleanup(error.to_string().contains(&*directory.path().to_string_lossy()));
             return Err(error);
         }
-        Ok(Self::Temporary(directory))
+        Ok(Self::Temporary { directory, _listed })
     }
 
     pub(crate) fn path(&self) -> &Path {
         match self {
             Self::Cached(path) => path,
-            Self::Temporary(directory) => directory.path(),
+            Self::Temporary { directory, .. } => directory.path(),
         }
     }
 }
@@ -137,13 +138,28 @@ fn create_private(directory: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(directory)
 }
 
-fn digest(files: &[(String, Vec<u8>)]) -> String {
-    files.iter().fold(Key::default(), |key, (name, bytes)| key.with(name).with(bytes)).hex()
+/// It covers whether each file may be run, which an archive of the cache can lose.
+fn digest(directory: &Path) -> io::Result<String> {
+    let mut key = Key::default();
+    for (name, bytes) in read_files(directory)? {
+        let may_run = fs::metadata(directory.join(&name))?.permissions().mode() & 0o100 != 0;
+        key = key.with(name).with([u8::from(may_run)]).with(bytes);
+    }
+    Ok(key.hex())
 }
 
 fn is_whole(entry: &Path) -> bool {
-    fs::read_to_string(entry.join(DIGEST_FILE))
-        .is_ok_and(|expected| read_files(entry).is_ok_and(|files| digest(&files) == expected))
+    fs::read_to_string(entry.join(DIGEST_FILE)).is_ok_and(|expected| digest(entry).is_ok_and(|found| found == expected))
+}
+
+/// Removes whatever is there, even if its directories have been made read-only.
+fn remove(path: &Path) -> io::Result<()> {
+    if !fs::symlink_metadata(path)?.is_dir() {
+        return fs::remove_file(path);
+    }
+    fs::set_permissions(path, Permissions::from_mode(0o700)).ok();
+    fs::read_dir(path)?.try_for_each(|item| remove(&item?.path()))?;
+    fs::remove_dir(path)
 }
 
 /// The system drops the lock when its holder dies, so a killed build blocks nobody.
@@ -165,11 +181,11 @@ fn publish(root: &Path, entry: &Path, build: impl Fn(&Path) -> Result<()>) -> io
         // What a killed build left. Its compiler may still be writing there, and then it stays.
         fs::remove_dir_all(item.path()).ok();
     }
-    let staging = TempDir::with_prefix_in(prefix, root)?;
-    build(staging.path()).map_err(io::Error::other)?;
-    fs::write(staging.path().join(DIGEST_FILE), digest(&read_files(staging.path())?))?;
-    if entry.exists() && !is_whole(entry) {
-        fs::remove_dir_all(entry)?;
+    let (staging, _listed) = Listed::new(|| TempDir::with_prefix_in(prefix, root))?;
+    to_its_end(|| build(staging.path())).map_err(io::Error::other)?;
+    fs::write(staging.path().join(DIGEST_FILE), digest(staging.path())?)?;
+    if fs::symlink_metadata(entry).is_ok() && !is_whole(entry) {
+        remove(entry)?;
     }
     // A process that had no lock may have come first, and its entry is as good as this one.
     fs::rename(staging.path(), entry).or_else(|error| if is_whole(entry) { Ok(()) } else { Err(error) })
@@ -181,10 +197,15 @@ mod tests {
 
     use super::*;
 
+    fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
+        fs::set_permissions(path, Permissions::from_mode(mode))
+    }
+
     fn fetch(cache: &Cache, builds: &Cell<u32>) -> Artifact {
         let build = |directory: &Path| {
             builds.set(builds.get() + 1);
-            fs::write(directory.join("kernel"), "whole artifact").map_err(Error::environment)
+            fs::write(directory.join("kernel"), "whole artifact").map_err(Error::environment)?;
+            set_mode(&directory.join("kernel"), 0o755).map_err(Error::environment)
         };
         let artifact = cache.get_or_build(Key::default().with("source"), build).unwrap();
         assert_eq!(fs::read_to_string(artifact.path().join("kernel")).unwrap(), "whole artifact");
@@ -201,7 +222,11 @@ mod tests {
         let root = TempDir::new().unwrap();
         let (cache, builds) = (Cache { root: Some(root.path().join("cache")) }, Cell::new(0));
         let entry = fetch(&cache, &builds).path().to_owned();
-        let damages: [&dyn Fn() -> io::Result<()>; 5] = [
+        let damages: [&dyn Fn() -> io::Result<()>; 9] = [
+            &|| set_mode(&entry.join("kernel"), 0o644),
+            &|| set_mode(&entry.join("kernel"), 0o444).and_then(|()| set_mode(&entry, 0o555)),
+            &|| fs::remove_dir_all(&entry).and_then(|()| fs::write(&entry, "")),
+            &|| fs::remove_dir_all(&entry).and_then(|()| std::os::unix::fs::symlink("gone", &entry)),
             &|| fs::write(entry.join("kernel"), "whole"),
             &|| fs::write(entry.join("kernel"), "whole artifacT"),
             &|| fs::remove_file(entry.join("kernel")),
@@ -213,6 +238,7 @@ mod tests {
             assert_eq!(builds.get(), earlier, "a whole entry is a hit");
             damage().unwrap();
             assert_eq!(fetch(&cache, &builds).path(), entry);
+            assert_eq!(builds.get(), earlier + 1);
         }
     }
 
@@ -220,7 +246,7 @@ mod tests {
     fn an_unwritable_cache_still_gives_the_artifact() {
         let file = tempfile::NamedTempFile::new().unwrap();
         let cache = Cache { root: Some(file.path().join("below-a-file")) };
-        assert!(matches!(fetch(&cache, &Cell::new(0)), Artifact::Temporary(_)));
+        assert!(matches!(fetch(&cache, &Cell::new(0)), Artifact::Temporary { .. }));
         assert!(cache.probe().is_err());
     }
 

@@ -34,7 +34,7 @@ struct Details {
 impl Error {
     #[doc(hidden)]
     pub fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
-        Self(Box::new(Details { kind, message: message.to_string(), acl_code: None, fault: None }))
+        Self(Box::new(Details { kind, message: printable(message), acl_code: None, fault: None }))
     }
 
     pub(crate) fn kernel(message: impl fmt::Display) -> Self {
@@ -57,7 +57,7 @@ impl Error {
     /// The same error, with `context` put before its message.
     #[doc(hidden)]
     pub fn context(mut self, context: impl fmt::Display) -> Self {
-        self.0.message = format!("{context}: {}", self.0.message);
+        self.0.message = format!("{}: {}", printable(context), self.0.message);
         self
     }
 
@@ -81,6 +81,20 @@ impl Error {
     pub fn fault(&self) -> Option<&Fault> {
         self.0.fault.as_ref()
     }
+}
+
+/// Escapes what a terminal would act on, since messages quote names from files. Lines and tabs stay.
+pub fn printable(text: impl fmt::Display) -> String {
+    let mut shown = String::new();
+    for letter in text.to_string().replace("\r\n", "\n").chars() {
+        let turns_text = matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if turns_text || (letter.is_control() && !matches!(letter, '\n' | '\t')) {
+            shown.extend(letter.escape_default());
+        } else {
+            shown.push(letter);
+        }
+    }
+    shown
 }
 
 impl fmt::Display for Error {

@@ -39,6 +39,7 @@ mod module;
 #[allow(unsafe_code)]
 mod precompiled;
 pub mod profile;
+mod scratch;
 mod simulator;
 mod stream;
 pub mod tune;
@@ -57,9 +58,15 @@ pub use stream::{Event, LaunchOptions, Stream};
 #[doc(hidden)]
 pub mod internal {
     pub use crate::ascend::shut_down;
-    pub use crate::bench::{MAX_SHAPE_LIST_BYTES, NamedProblem, parse_group_sizes, parse_shape_list};
+    pub use crate::bench::{MAX_SHAPE_LIST_BYTES, NamedProblem, ShapeList, parse_group_sizes, parse_shape_list};
     pub use crate::bench::{Timing, Workload, vendor_operator};
     pub use crate::check::catalogue::{Sample, catalogue};
     pub use crate::doctor::{Finding, diagnose};
-    pub use crate::tune::tunable;
+    pub use crate::error::printable;
+    pub use crate::tune::{batch_invariant_table, tunable};
+
+    /// Temporary files, and their removal after a signal.
+    pub mod scratch {
+        pub use crate::scratch::{Listed, abandon, halt_if_stopping, stopping, to_its_end};
+    }
 }

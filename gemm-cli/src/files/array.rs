@@ -1,9 +1,8 @@
-//! A tensor as a file held it, and its conversion to the type that a kernel takes.
+//! A tensor as a file held it.
 
 use std::{fmt, io};
 
 use gemm_dsl::{ElementType, bf16, f16};
-use gemm_runtime::check::HostTensor;
 
 /// Axes past this would only be a damaged header, and so would a longer axis of an empty tensor.
 const MAX_AXES: usize = 32;
@@ -16,6 +15,7 @@ pub(super) enum Number {
     Bfloat,
     Signed(usize),
     Unsigned(usize),
+    Bool,
 }
 
 /// Row-major, little-endian elements.
@@ -36,15 +36,14 @@ impl Number {
 
     pub fn size(self) -> usize {
         match self {
+            Self::Bool => 1,
             Self::Bfloat => 2,
             Self::Float(size) | Self::Signed(size) | Self::Unsigned(size) => size,
         }
     }
 
-    fn decode(self, bytes: &[u8]) -> f64 {
-        let mut word = [0; 8];
-        word[..bytes.len()].copy_from_slice(bytes);
-        let (bits, unused) = (u64::from_le_bytes(word), 64 - 8 * bytes.len());
+    fn decode(self, bits: u64) -> f64 {
+        let unused = 64 - 8 * self.size();
         match self {
             Self::Bfloat => bf16::from_bits(bits as u16).to_f64(),
             Self::Float(2) => f16::from_bits(bits as u16).to_f64(),
@@ -52,6 +51,7 @@ impl Number {
             Self::Float(_) => f64::from_bits(bits),
             Self::Signed(_) => ((bits << unused) as i64 >> unused) as f64,
             Self::Unsigned(_) => bits as f64,
+            Self::Bool => (bits != 0).into(),
         }
     }
 }
@@ -63,6 +63,7 @@ impl fmt::Display for Number {
             Self::Bfloat => "bf",
             Self::Signed(_) => "i",
             Self::Unsigned(_) => "u",
+            Self::Bool => return f.write_str("bool"),
         };
         write!(f, "{kind}{}", 8 * self.size())
     }
@@ -76,30 +77,16 @@ pub(super) fn byte_len(number: Number, shape: &[u64]) -> io::Result<u64> {
 }
 
 impl Array {
-    /// A cast rounds floats to nearest even. It neither quantises nor overflows: those would be silent wrong answers.
-    ///
-    /// An error completes a sentence that starts with the file's name.
-    pub fn into_tensor(self, element: ElementType, cast: bool) -> Result<HostTensor, String> {
-        let Self { number, shape, bytes } = self;
-        if number == Number::of(element) {
-            return HostTensor::from_bytes(element, &shape, bytes).map_err(|error| format!("is damaged: {error}"));
-        }
-        if !cast {
-            return Err(format!("holds {number}, but the kernel takes {element}; --cast converts it"));
-        }
-        let values = || bytes.chunks_exact(number.size()).map(|each| number.decode(each));
-        let mut source = values();
-        let tensor = HostTensor::from_fn(element, &shape, || source.next().unwrap_or_default());
-        let tensor = tensor.map_err(|error| format!("cannot be converted: {error}"))?;
-        let is_lost = |(before, after): &(f64, f64)| match element.is_float() {
-            true => before.is_finite() && !after.is_finite(),
-            false => before != after,
-        };
-        let lost = values().zip(tensor.values()).find(is_lost);
-        match lost {
-            Some((value, _)) if element.is_float() => Err(format!("holds {value:?}, which is too large for {element}")),
-            Some((value, _)) => Err(format!("holds {value:?}, which {element} cannot; --cast does not quantise")),
-            None => Ok(tensor),
-        }
+    /// The bits of each element.
+    pub(super) fn words(&self) -> impl Iterator<Item = u64> {
+        self.bytes.chunks_exact(self.number.size()).map(|bytes| {
+            let mut word = [0; 8];
+            word[..bytes.len()].copy_from_slice(bytes);
+            u64::from_le_bytes(word)
+        })
+    }
+
+    pub(super) fn values(&self) -> impl Iterator<Item = f64> {
+        self.words().map(|bits| self.number.decode(bits))
     }
 }

@@ -1,9 +1,11 @@
 //! Tensor files. A header is believed only as far as the file's length bears it out, and only what is asked for is read.
 
 mod array;
+mod cast;
 mod npy;
 mod safetensors;
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
@@ -12,7 +14,9 @@ use gemm_runtime::Result;
 use gemm_runtime::check::Tensors;
 
 pub(crate) use self::array::Array;
+pub(crate) use self::cast::warn_of_underflow;
 use self::safetensors::Archive;
+pub(crate) use self::safetensors::Labels;
 use crate::bad_input;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -30,10 +34,11 @@ impl Format {
         }
     }
 
-    pub fn write(self, out: &mut dyn Write, tensors: &Tensors) -> io::Result<()> {
+    /// `labels` are those of the file that one tensor is written back to.
+    pub fn write(self, out: &mut dyn Write, tensors: &Tensors, labels: Option<&Labels>) -> io::Result<()> {
         match self {
             Self::Npy => tensors.values().try_for_each(|tensor| npy::write(out, tensor)),
-            Self::Safetensors => safetensors::write(out, tensors),
+            Self::Safetensors => safetensors::write(out, tensors, labels),
         }
     }
 }
@@ -66,13 +71,11 @@ impl Location {
             }
             let mut archive = Archive::open(file)?;
             let names = archive.names();
-            let numbered =
-                (0..).map(|index| format!("{argument}.{index}")).take_while(|name| members && names.contains(name));
-            let wanted = match (&self.tensor, numbered.collect::<Vec<_>>()) {
-                (Some(name), _) => vec![name.clone()],
-                (None, numbered) if !numbered.is_empty() => numbered,
-                (None, _) if names.len() == 1 => names,
-                (None, _) => vec![argument.into()],
+            let wanted = match &self.tensor {
+                Some(name) => vec![name.clone()],
+                None if names.len() == 1 => names,
+                None if members => numbered(argument, &names)?,
+                None => vec![argument.into()],
             };
             wanted.iter().map(|name| archive.read(name)).collect()
         })
@@ -82,9 +85,32 @@ impl Location {
         self.with_file(|file| Ok(if self.format == Format::Npy { 1 } else { Archive::open(file)?.names().len() }))
     }
 
+    pub fn labels(&self) -> Result<Option<Labels>> {
+        self.with_file(|file| Ok(if self.format == Format::Npy { None } else { Archive::open(file)?.labels() }))
+    }
+
     fn with_file<T>(&self, read: impl FnOnce(File) -> io::Result<T>) -> Result<T> {
         let outcome = File::open(&self.path).and_then(read);
         outcome.map_err(|error| bad_input(format!("cannot read {}: {error}", self.path.display())))
+    }
+}
+
+/// `argument.0`, `argument.1` and so on with no gap, or `argument` if there are none.
+fn numbered(argument: &str, names: &[String]) -> io::Result<Vec<String>> {
+    let is_member = |name: &&String| {
+        let number = name.strip_prefix(argument).and_then(|rest| rest.strip_prefix('.'));
+        number.is_some_and(|number| !number.is_empty() && number.bytes().all(|digit| digit.is_ascii_digit()))
+    };
+    let mut found: BTreeSet<_> = names.iter().filter(is_member).collect();
+    let members: Vec<_> =
+        (0..).map(|index| format!("{argument}.{index}")).take_while(|name| found.remove(name)).collect();
+    match found.first() {
+        Some(stray) => Err(io::Error::other(format!(
+            "it has {stray}, but no {argument}.{}; number a list from 0, with no gaps",
+            members.len()
+        ))),
+        None if members.is_empty() => Ok(vec![argument.into()]),
+        None => Ok(members),
     }
 }
 

@@ -1,5 +1,6 @@
 //! `.safetensors`. One tensor is read without the rest, since a checkpoint can be larger than memory.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Seek, SeekFrom, Write};
 
@@ -13,7 +14,8 @@ use super::read_exactly;
 /// The format's own limit.
 const MAX_HEADER_BYTES: u64 = 100_000_000;
 
-const TYPES: [(Dtype, Number); 12] = [
+const TYPES: [(Dtype, Number); 13] = [
+    (Dtype::BOOL, Number::Bool),
     (Dtype::F16, Number::Float(2)),
     (Dtype::BF16, Number::Bfloat),
     (Dtype::F32, Number::Float(4)),
@@ -27,6 +29,12 @@ const TYPES: [(Dtype, Number); 12] = [
     (Dtype::U32, Number::Unsigned(4)),
     (Dtype::U64, Number::Unsigned(8)),
 ];
+
+/// What a file of one tensor holds besides its values.
+pub(crate) struct Labels {
+    name: String,
+    metadata: Option<HashMap<String, String>>,
+}
 
 pub(super) struct Archive {
     file: File,
@@ -54,6 +62,12 @@ impl Archive {
         self.header.offset_keys()
     }
 
+    /// `None` unless it has just one tensor.
+    pub fn labels(&self) -> Option<Labels> {
+        let [name] = self.names().try_into().ok()?;
+        Some(Labels { name, metadata: self.header.metadata().clone() })
+    }
+
     pub fn read(&mut self, name: &str) -> io::Result<Array> {
         let info = self.header.info(name).ok_or_else(|| io::Error::other(self.unknown(name)))?;
         let Some(&(_, number)) = TYPES.iter().find(|(dtype, _)| *dtype == info.dtype) else {
@@ -75,12 +89,14 @@ impl Archive {
     }
 }
 
-pub(super) fn write(out: &mut dyn Write, tensors: &Tensors) -> io::Result<()> {
+pub(super) fn write(out: &mut dyn Write, tensors: &Tensors, labels: Option<&Labels>) -> io::Result<()> {
     let views = tensors.iter().map(|(name, tensor)| {
         let number = Number::of(tensor.element());
         let (dtype, _) = TYPES.iter().find(|(_, known)| *known == number).expect("the format has every element type");
+        let name = labels.map_or(name, |labels| &labels.name);
         Ok((name, TensorView::new(*dtype, tensor.shape().to_vec(), tensor.bytes())?))
     });
-    let bytes = views.collect::<Result<Vec<_>, _>>().and_then(|views| safetensors::serialize(views, None));
+    let metadata = labels.and_then(|labels| labels.metadata.clone());
+    let bytes = views.collect::<Result<Vec<_>, _>>().and_then(|views| safetensors::serialize(views, metadata));
     out.write_all(&bytes.map_err(io::Error::other)?)
 }

@@ -6,7 +6,7 @@ use gemm_runtime::check::{HostTensor, Tensors};
 
 use super::{Args, Named, argument, has_unrelated_members, is_transposed};
 use crate::bad_input;
-use crate::files::Location;
+use crate::files::{Location, warn_of_underflow};
 
 pub(super) fn read(spec: &KernelSpec, args: &Args) -> Result<Tensors> {
     let given = |flag, list: &[Named], wanted: &Argument| {
@@ -53,6 +53,7 @@ fn scalar(argument: &Argument, text: &str) -> Result<HostTensor> {
     if value.is_nan() || (value.is_finite() && tensor.values().any(f64::is_infinite)) {
         return Err(bad_input(format!("--set {name}: {element} cannot hold {}", text.trim())));
     }
+    warn_of_underflow(argument, [value].into_iter(), &tensor);
     Ok(tensor)
 }
 
@@ -61,9 +62,8 @@ fn from_files(spec: &KernelSpec, args: &Args, argument: &Argument, files: &[Stri
     let mut members = Vec::new();
     for file in files {
         for array in Location::parse(file)?.read(name, is_unrelated)? {
-            let tensor = array
-                .into_tensor(argument.element(), args.cast)
-                .map_err(|why| bad_input(format!("{name}: {file} {why}")))?;
+            let tensor =
+                array.into_tensor(argument, args.cast).map_err(|why| bad_input(format!("{name}: {file} {why}")))?;
             let transposed = is_transposed(spec, args, argument)?.then(|| tensor.transposed());
             members.push(transposed.unwrap_or(Ok(tensor))?);
         }

@@ -5,6 +5,7 @@ mod outputs;
 
 use gemm_dsl::{Argument, KernelSpec};
 use gemm_runtime::check::{Operands, Problem};
+use gemm_runtime::internal::printable;
 use gemm_runtime::{LaunchOptions, Result};
 use serde_json::json;
 
@@ -107,7 +108,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
     } else {
         say!("ran {} on {problem}, {device}", spec.name());
         for (name, tensor, path) in &written {
-            say!("  {name}: {} {:?} in {path}", tensor.element(), tensor.shape());
+            say!("  {name}: {} {:?} in {}", tensor.element(), tensor.shape(), printable(path));
         }
     }
     Ok(())

@@ -8,8 +8,9 @@ use gemm_runtime::check::{HostTensor, Tensors};
 
 use super::{Args, argument, has_unrelated_members, is_transposed};
 use crate::bad_input;
-use crate::files::{Format, Location};
-use crate::output::{Destination, Staged};
+use crate::files::{Format, Labels, Location};
+use crate::output::{Destination, commit};
+use crate::sources::Sources;
 
 pub(super) struct Outputs(Vec<OutputFile>);
 
@@ -17,6 +18,8 @@ struct OutputFile {
     path: String,
     format: Format,
     destination: Destination,
+    /// What an in-place `c` keeps of its file.
+    labels: Option<Labels>,
     /// Each with whether it is transposed.
     arguments: Vec<(Argument, bool)>,
 }
@@ -30,7 +33,8 @@ impl Outputs {
         for output in &args.outputs {
             let (argument, path) = (argument(spec, "--out", &output.name)?, Path::new(&output.value));
             let refuse = |why: &str| Err(bad_input(format!("--out {}: {why}", argument.name())));
-            let (format, destination) = (Format::of(path)?, Destination::new(path)?);
+            let (format, own) = (Format::of(path)?, own_input(spec, args, argument, path)?);
+            let destination = sources(args, own.as_ref().map(|(index, _)| *index))?.destination(path)?;
             let shared = files.iter().position(|file| file.destination.target == destination.target);
             if !argument.is_written() {
                 return refuse("the kernel does not write this argument");
@@ -40,14 +44,14 @@ impl Outputs {
                 return refuse(".npy has no bf16; write a .safetensors file");
             } else if format == Format::Npy && (shared.is_some() || has_unrelated_members(spec, argument)) {
                 return refuse("a .npy file holds one tensor; write a .safetensors file");
-            } else if holds_other_input(spec, args, argument, &destination)? {
-                return refuse(&format!("{} holds inputs, which would be lost; write another file", path.display()));
             }
             let planned = (*argument, is_transposed(spec, args, argument)?);
             match shared {
                 Some(index) => files[index].arguments.push(planned),
                 None => {
-                    files.push(OutputFile { path: output.value.clone(), format, destination, arguments: vec![planned] })
+                    let labels = own.map(|(_, location)| location.labels()).transpose()?.flatten();
+                    let path = output.value.clone();
+                    files.push(OutputFile { path, format, destination, labels, arguments: vec![planned] })
                 }
             }
         }
@@ -68,24 +72,29 @@ impl Outputs {
                     tensors.insert(name, if *is_transposed { tensor.transposed()? } else { tensor });
                 }
             }
-            staged.push(file.destination.stage(|out| file.format.write(out, &tensors))?);
+            staged.push(file.destination.stage(|out| file.format.write(out, &tensors, file.labels.as_ref()))?);
             written.extend(tensors.into_iter().map(|(name, tensor)| (name, tensor, file.path.as_str())));
         }
-        staged.into_iter().try_for_each(Staged::commit)?;
+        commit(staged)?;
         Ok(written)
     }
 }
 
-/// Only an in-place `c` that has a file to itself may be written where it was read.
-fn holds_other_input(spec: &KernelSpec, args: &Args, output: &Argument, destination: &Destination) -> Result<bool> {
-    for input in &args.inputs {
-        let location = Location::parse(&input.value)?;
-        if location.path.canonicalize().is_ok_and(|path| path == destination.target) {
-            let is_in_place = output.role() == Role::InOut && argument(spec, "--in", &input.name)? == output;
-            if !is_in_place || location.tensor_count()? > 1 {
-                return Ok(true);
-            }
-        }
+/// The place among `--in` of an in-place `c` that is all of the file `path`, and so may be written where it was read.
+fn own_input(spec: &KernelSpec, args: &Args, output: &Argument, path: &Path) -> Result<Option<(usize, Location)>> {
+    let is_own = |&index: &usize| argument(spec, "--in", &args.inputs[index].name).is_ok_and(|input| input == output);
+    let own: Vec<_> = (0..args.inputs.len()).filter(is_own).collect();
+    let (Role::InOut, &[index], Ok(target)) = (output.role(), &own[..], path.canonicalize()) else { return Ok(None) };
+    let location = Location::parse(&args.inputs[index].value)?;
+    let is_all = location.path.canonicalize().is_ok_and(|input| input == target) && location.tensor_count()? == 1;
+    Ok(is_all.then_some((index, location)))
+}
+
+/// Every file that is read, but for the `--in` at `except`.
+fn sources(args: &Args, except: Option<usize>) -> Result<Sources> {
+    let mut paths = vec![args.spec.spec.clone()];
+    for (_, input) in args.inputs.iter().enumerate().filter(|&(index, _)| Some(index) != except) {
+        paths.push(Location::parse(&input.value)?.path);
     }
-    Ok(false)
+    Ok(Sources::new(paths).with_kernel(&args.source))
 }

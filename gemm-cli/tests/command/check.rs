@@ -81,3 +81,17 @@ fn a_missing_compiler_is_the_environments_fault() {
     assert_eq!(output.status.code(), Some(3));
     assert!(String::from_utf8_lossy(&output.stderr).contains("no-such-compiler"));
 }
+
+#[test]
+fn a_cached_program_that_cannot_be_run_is_rebuilt() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let desk = Desk::new();
+    let check = || desk.command("check gemm.toml --shape 8x8x8").env("ASCEND_GEMM_CACHE", desk.path("cache")).output();
+    assert!(check().unwrap().status.success());
+    let entries = std::fs::read_dir(desk.path("cache")).unwrap().map(|entry| entry.unwrap().path().join("cube"));
+    let [program] = &entries.filter(|program| program.exists()).collect::<Vec<_>>()[..] else { panic!() };
+    std::fs::set_permissions(program, std::fs::Permissions::from_mode(0o644)).unwrap();
+    let output = check().unwrap();
+    assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
+}

@@ -47,3 +47,24 @@ fn help_has_examples_and_shells_have_completions() {
         assert!(desk.succeeds(&format!("completions {shell}")).contains("transpose"));
     }
 }
+
+#[test]
+fn no_message_echoes_a_control_character() {
+    let desk = Desk::new();
+    desk.write("name.toml", format!("name = \"\\u001b[2J\"\n{F32_GEMM}"));
+    desk.write("s.csv", "m,n,k,\x1b[2J\n0,8,8\n");
+    for line in [
+        "emit name.toml",
+        "emit \x1b[2J.toml",
+        "emit gemm.toml --unit \x1b[2J",
+        "emit gemm.toml --project gemm.toml/\x1b[2J",
+        "run gemm.toml --in a=\x1b[2J.npy --in b=b.npy --out c=c.npy",
+        "tune gemm.toml --shapes s.csv",
+    ] {
+        let (_, errors) = desk.ends(2, line);
+        assert!(errors.contains("\\u{1b}[2J") && !errors.contains('\x1b'), "{errors:?}");
+    }
+    for line in ["emit gemm.toml --project \x1b[2J", "run gemm.toml --in a=a.npy --in b=b.npy --out c=\x1b[2J.npy"] {
+        assert!(!desk.succeeds(line).contains('\x1b'), "{line:?}");
+    }
+}

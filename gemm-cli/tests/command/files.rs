@@ -104,3 +104,41 @@ fn an_output_keeps_its_link_and_its_permissions() {
     assert_eq!(desk.read_npy::<f32>("real.npy").1, C);
     assert_eq!(fs::metadata(desk.path("real.npy")).unwrap().permissions().mode() & 0o777, 0o640);
 }
+
+#[test]
+fn npy_types_are_read_in_each_of_numpys_spellings() {
+    let desk = Desk::new();
+    let halves = A.map(|value| gemm_dsl::f16::from_f32(value).to_ne_bytes()).concat();
+    let python_2 = header("<f2", false, &[2, 3]).replace("2,3,", "2L, 3L");
+    let headers = ["=f2", "f2", "|f2", "<e", "float16"].map(|descriptor| header(descriptor, false, &[2, 3]));
+    for header in headers.iter().chain([&python_2]) {
+        desk.raw_npy("a.npy", header, &halves);
+        desk.succeeds(&format!("{RUN} --cast"));
+        assert_eq!(desk.read_npy::<f32>("c.npy").1, C, "{header}");
+    }
+}
+
+#[test]
+fn no_command_writes_over_a_file_that_it_reads() {
+    let desk = Desk::new();
+    let source = format!("#include \"outer.h\"\n{}", desk.succeeds("emit gemm.toml"));
+    let inputs = [
+        ("spec.npy", F32_GEMM),
+        ("README.md", F32_GEMM),
+        ("edited.npy", &source),
+        ("outer.h", "  # include <inner.h>\n#include \"outer.h\""),
+        ("inner.h", "// precious"),
+        ("s.csv", "m,n,k\n8,8,8\n"),
+    ];
+    inputs.iter().for_each(|(name, text)| desk.write(name, text));
+    for line in [
+        "tune gemm.toml --shapes s.csv --out ./s.csv",
+        "run spec.npy --in a=a.npy --in b=b.npy --out c=spec.npy",
+        "run gemm.toml --in a=a.npy --in b=b.npy --source edited.npy --out c=edited.npy",
+        "profile gemm.toml --shape 8x8x8 --source edited.npy --svg inner.h",
+        "emit README.md --project . --force",
+    ] {
+        desk.refuses(line, "holds inputs, which would be lost");
+    }
+    inputs.iter().for_each(|(name, text)| assert_eq!(fs::read_to_string(desk.path(name)).unwrap(), *text));
+}

@@ -38,7 +38,7 @@ fn the_timeline_is_written_as_a_trace_and_as_a_picture() {
 #[test]
 fn bad_options_are_refused_and_nothing_is_lost() {
     let desk = Desk::new();
-    desk.refuses(&format!("{PROFILE} --trace gemm.toml"), "named twice");
+    desk.refuses(&format!("{PROFILE} --trace gemm.toml"), "gemm.toml holds inputs");
     desk.refuses(&format!("{PROFILE} --trace t --svg t"), "named twice");
     desk.refuses(&format!("{PROFILE} --trace missing/t.json"), "cannot write");
     desk.refuses(&format!("{PROFILE} --device npu:0"), "use bench");

@@ -143,3 +143,36 @@ fn mistakes_on_the_command_line() {
         desk.refuses(&format!("run {line}"), cause);
     }
 }
+
+#[test]
+fn a_gap_in_the_numbering_of_a_list_is_named() {
+    let desk = Desk::new();
+    desk.write("lists.toml", F32_GEMM.replace("\"f32\"", "{ type = \"f32\", list = true }"));
+    desk.safetensors("b.safetensors", &[("b.0", &[3, 2], &B), ("b.1", &[3, 2], &B)]);
+    for (names, missing) in [(["a.0", "a.1", "a.3", "a.4"], "a.2"), (["a.1", "a.2", "a.3", "a.4"], "a.0")] {
+        desk.safetensors("a.safetensors", &names.map(|name| (name, &[2, 3][..], &A[..])));
+        let line = "run lists.toml --in a=a.safetensors --in b=b.safetensors --out c=c.safetensors";
+        desk.refuses(line, &format!("but no {missing}"));
+    }
+}
+
+#[test]
+fn only_the_values_of_an_in_place_file_change() {
+    let desk = Desk::new();
+    let spec = F32_GEMM.replace("c = \"f32\"", "c = { type = \"f32\", inout = true }");
+    desk.write("add.toml", format!("epilogue = \"acc + c\"\n{spec}"));
+    let file = |values: [f32; 4]| {
+        let data = bytes(&values);
+        let tensor = safetensors::tensor::TensorView::new(safetensors::Dtype::F32, vec![2, 2], &data).unwrap();
+        safetensors::serialize([("layer.residual", tensor)], Some([("format".into(), "pt".into())].into())).unwrap()
+    };
+    desk.write("c.safetensors", file([100.0; 4]));
+    desk.succeeds("run add.toml --in a=a.npy --in b=b.npy --in c=c.safetensors --out c=c.safetensors");
+    assert_eq!(std::fs::read(desk.path("c.safetensors")).unwrap(), file(C.map(|sum| sum + 100.0)));
+
+    // The result is a stack of both, which is not what the first file held.
+    desk.write("add.toml", format!("batched = true\nepilogue = \"acc + c\"\n{spec}"));
+    desk.npy("c.npy", &[2, 2], &C);
+    let line = "run add.toml --in a=a.npy --in b=b.npy --in c=c.npy --in c=c.safetensors --out c=c.npy";
+    desk.refuses(line, "holds inputs, which would be lost");
+}

@@ -2,21 +2,26 @@
 //!
 //! Launches rotate through copies of the operands, so that none finds its inputs left in L2 by the one before.
 
+mod rows;
 mod shapes;
 
 use std::num::NonZero;
 use std::time::Duration;
 
+use gemm_codegen::{Plan, Request};
 use gemm_dsl::internal::Family;
 use gemm_dsl::{KernelSpec, LayoutKind, Split, Tile};
 
-pub use self::shapes::{MAX_SHAPE_LIST_BYTES, NamedProblem, parse_group_sizes, parse_shape_list};
+pub use self::shapes::{MAX_SHAPE_LIST_BYTES, NamedProblem, ShapeList, parse_group_sizes, parse_shape_list};
 use crate::ascend::{VendorCall, VendorTensor, time_vendor_calls};
-use crate::check::{Case, Fill, Operands, Problem};
-use crate::{Error, LaunchOptions, Module, Result, Stream};
+use crate::check::{Case, Fill, Operands, Problem, least_work, with_planned_values};
+use crate::{Device, Error, LaunchOptions, Module, Result, Stream};
 
 /// Timed rounds. One more comes first, to warm up.
 const ROUNDS: usize = 3;
+
+/// What the tensors of a [`Case`] may take.
+const MOST_GIB: u32 = 8;
 
 /// The time of one launch, in each of the rounds.
 #[derive(Clone, Copy, Debug)]
@@ -41,6 +46,20 @@ pub struct Workload<'a> {
 impl<'a> Workload<'a> {
     /// Launches in a round, unless the user asks for another number.
     pub const LAUNCHES: NonZero<u16> = NonZero::new(20).unwrap();
+
+    /// Refuses a problem that could not be timed. Nothing is compiled or allocated.
+    pub fn check(device: &Device, spec: &KernelSpec, problem: &Problem, blocks: Option<u32>) -> Result<()> {
+        if plan(device, spec, problem, blocks)?.blocks() == 0 {
+            return Err(Error::input("there is no result, and so nothing to time"));
+        }
+        let gib = least_work(spec, problem)?.1 / f64::from(1 << 30);
+        if gib > MOST_GIB.into() {
+            return Err(Error::input(format!(
+                "its matrices take {gib:.1} GiB, and timing holds at most {MOST_GIB} GiB"
+            )));
+        }
+        Ok(())
+    }
 
     /// Uploads copies until they add up to twice the L2 cache, or every launch has its own.
     pub fn new(stream: &'a Stream, spec: &KernelSpec, problem: &Problem, launches: NonZero<u16>) -> Result<Self> {
@@ -117,6 +136,13 @@ impl<'a> Workload<'a> {
         timed.sort();
         Ok(Timing { fastest: timed[0], median: timed[ROUNDS / 2], slowest: timed[ROUNDS - 1] })
     }
+}
+
+/// The launch that `problem` would be on `device`.
+pub(crate) fn plan(device: &Device, spec: &KernelSpec, problem: &Problem, blocks: Option<u32>) -> Result<Plan> {
+    let source = gemm_codegen::generate(spec)?;
+    let request = Request { cores: device.cube_cores(), blocks, tile: None, choice: None };
+    with_planned_values(spec, problem, |values| source.plan(values, request))?.map_err(Error::input)
 }
 
 /// The vendor's operator that multiplies this kernel's very operands, or why there is none.

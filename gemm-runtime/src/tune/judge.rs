@@ -1,12 +1,13 @@
 //! Compiles and estimates candidates for one problem, on all of the host's cores.
 
 use gemm_codegen::{Candidate, Choice};
-use gemm_dsl::internal::Finish;
-use gemm_dsl::{KernelSpec, PolicyKind};
+use gemm_dsl::KernelSpec;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use rayon::prelude::*;
 
-use super::{Trial, TuneOptions};
+use super::order::{adds_like, in_order};
+use super::{Trial, TuneOptions, check_length};
+use crate::bench::plan;
 use crate::check::{Problem, with_planned_values};
 use crate::profile::{ProfileOptions, check_hazards, profile};
 use crate::{Device, Error, Module, Result, SimulatorOptions};
@@ -15,16 +16,14 @@ pub(super) struct Judge<'a> {
     pub simulator: Device,
     pub problem: &'a Problem,
     pub options: TuneOptions,
-    /// Whether the given kernel's bias starts the sum, where a vector epilogue would add it last.
-    bias_comes_first: bool,
+    /// The kernel whose bits a batch-invariant search keeps.
+    pub model: Option<KernelSpec>,
     bar: ProgressBar,
 }
 
 impl<'a> Judge<'a> {
     pub fn new(device: &Device, spec: &KernelSpec, problem: &'a Problem, options: TuneOptions) -> Result<Self> {
-        if options.batch_invariant && spec.settings().atomic == Some(true) {
-            return Err(Error::input("atomics add in no fixed order, so this kernel cannot be batch-invariant"));
-        }
+        let model = options.batch_invariant.then(|| in_order(spec)).transpose()?;
         let simulator = Device::simulator_with(SimulatorOptions::new().soc(device.soc()).progress(false))?;
         let style = ProgressStyle::with_template("tuning {prefix}: {msg}, {pos} estimated, {elapsed}");
         let bar = if options.progress { ProgressBar::no_length() } else { ProgressBar::hidden() }
@@ -33,7 +32,7 @@ impl<'a> Judge<'a> {
             .with_message("the given kernel")
             .with_finish(ProgressFinish::AndClear);
         bar.tick();
-        Ok(Self { simulator, problem, options, bias_comes_first: bias_comes_first(spec), bar })
+        Ok(Self { simulator, problem, options, model, bar })
     }
 
     pub fn announce(&self, stage: &'static str) {
@@ -42,13 +41,16 @@ impl<'a> Judge<'a> {
 
     /// Whether a candidate is valid, and keeps what the options ask for.
     pub fn allows(&self, spec: &KernelSpec) -> bool {
-        let settings = spec.settings();
-        let reorders = spec.policy() == PolicyKind::Auto
-            || [settings.shuffle_k, settings.stream_k].contains(&Some(true))
-            || settings.split_k > Some(1)
-            || bias_comes_first(spec) != self.bias_comes_first;
         let too_many_blocks = self.options.blocks > Some(self.simulator.cube_cores());
-        spec.validate().is_ok() && !(self.options.batch_invariant && reorders) && !(too_many_blocks && is_mixed(spec))
+        spec.validate().is_ok()
+            && self.model.is_none_or(|model| adds_like(spec, &model))
+            && !(too_many_blocks && is_mixed(spec))
+    }
+
+    /// Whether a candidate can be estimated. One with small tiles may not be, where the given kernel can.
+    pub fn can_follow(&self, spec: &KernelSpec) -> bool {
+        let plan = plan(&self.simulator, spec, self.problem, self.options.blocks);
+        plan.and_then(|plan| check_length(spec, self.problem, plan.tile())).is_ok()
     }
 
     pub fn trial(&self, spec: &KernelSpec) -> Result<Trial> {
@@ -90,8 +92,4 @@ impl<'a> Judge<'a> {
 
 pub(super) fn is_mixed(spec: &KernelSpec) -> bool {
     gemm_codegen::generate(spec).is_ok_and(|source| source.units()[0].is_mixed())
-}
-
-fn bias_comes_first(spec: &KernelSpec) -> bool {
-    spec.design().is_ok_and(|design| matches!(design.finish, Finish::Fixpipe { bias: Some(_), .. }))
 }

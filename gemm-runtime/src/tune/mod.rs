@@ -29,21 +29,26 @@
 
 mod judge;
 mod moves;
+mod order;
 mod search;
 
 use std::time::Duration;
 
-use gemm_codegen::Request;
-use gemm_dsl::KernelSpec;
+use gemm_dsl::{KernelSpec, Tile};
 
 use self::judge::Judge;
-use crate::bench::Workload;
-use crate::check::{Problem, with_planned_values};
+#[doc(hidden)]
+pub use self::order::batch_invariant_table;
+use crate::bench::{Workload, plan};
+use crate::check::{Problem, tile_count};
 use crate::profile::Bound;
-use crate::{Device, Error, Result, Soc};
+use crate::{Device, Error, Result};
 
 /// How many of the best estimates are timed on an NPU, beside the kernel that was given.
 const TIMED: usize = 8;
+
+/// The steps of the L0 tile that an estimate follows.
+const MOST_STEPS: u64 = 1 << 25;
 
 /// What [`tune`] may change, and how it judges.
 #[derive(Clone, Copy, Debug, Default)]
@@ -72,7 +77,7 @@ impl TuneOptions {
     }
 
     /// Whether to try only kernels that add along k in order, so that a row's bits depend on neither the batch nor the
-    /// kernel that is chosen.
+    /// kernel that is chosen. In a table, the fallback and the other entries must add in order too.
     pub fn batch_invariant(self, batch_invariant: bool) -> Self {
         Self { batch_invariant, ..self }
     }
@@ -83,11 +88,11 @@ impl TuneOptions {
     }
 }
 
-/// Finds a kernel that computes what `spec` does, and is no slower on `problem`.
+/// Finds a kernel that computes what `spec` does, and is no slower on `problem` unless the options rule `spec` out.
 ///
 /// Only tiles, swizzle, padding and policy change. The winner has passed the simulator's hazard checks on `problem`.
 pub fn tune(device: &Device, spec: &KernelSpec, problem: &Problem, options: TuneOptions) -> Result<Tuned> {
-    tunable(spec, problem)?;
+    tunable(device, spec, problem, options)?;
     let bound = Bound::new(spec, problem, device.soc())?;
     let judge = Judge::new(device, spec, problem, options)?;
     let mut given = judge.trial(spec)?;
@@ -111,16 +116,26 @@ pub fn tune(device: &Device, spec: &KernelSpec, problem: &Problem, options: Tune
     Ok(Tuned { best: ranked[0], given, bound: if options.warm { bound.warm() } else { bound }, estimates })
 }
 
-/// Refuses a problem that the kernel does not take, or that has no result. Nothing is compiled.
+/// Refuses a problem that the kernel does not take, that has no result, or that is too large. Nothing is compiled.
 #[doc(hidden)]
-pub fn tunable(spec: &KernelSpec, problem: &Problem) -> Result<()> {
-    let source = gemm_codegen::generate(spec)?;
-    let cores = Soc::all().iter().map(Soc::cube_cores).max().unwrap_or(1);
-    let request = Request { cores, blocks: None, tile: None, choice: None };
-    match with_planned_values(spec, problem, |values| source.plan(values, request))?.map_err(Error::input)?.blocks() {
-        0 => Err(Error::input("there is nothing to compute, and so nothing to tune")),
-        _ => Ok(()),
+pub fn tunable(device: &Device, spec: &KernelSpec, problem: &Problem, options: TuneOptions) -> Result<()> {
+    let plan = plan(device, spec, problem, options.blocks)?;
+    if plan.blocks() == 0 {
+        return Err(Error::input("there is nothing to compute, and so nothing to tune"));
     }
+    check_length(spec, problem, plan.tile())?;
+    if device.is_simulator() { Ok(()) } else { Workload::check(device, spec, problem, options.blocks) }
+}
+
+fn check_length(spec: &KernelSpec, problem: &Problem, l1: Tile) -> Result<()> {
+    let l0 = spec.l0();
+    let steps = tile_count(spec, problem, [l0.m().min(l1.m()), l0.n().min(l1.n()), l0.k().min(l1.k())])? as u64;
+    if steps > MOST_STEPS {
+        return Err(Error::input(format!(
+            "it takes {steps} steps of the L0 tile, and an estimate follows at most {MOST_STEPS}; tune a smaller shape"
+        )));
+    }
+    Ok(())
 }
 
 /// A kernel and its time on the problem.

@@ -31,7 +31,10 @@ pub(super) fn search(judge: &Judge<'_>, given: &Trial) -> Result<Outcome> {
     judge.announce("scanning tiles");
     let scanned = scan(judge, given)?;
     let mut climb = Climb { judge, trials: Vec::new(), effort: CLIMB_EFFORT };
-    climb.trials.extend(judge.allows(&given.spec).then_some(*given));
+    climb.trials.push(match judge.model {
+        Some(model) if model != given.spec => judge.trial(&model)?,
+        _ => *given,
+    });
 
     judge.announce("trying pipelines");
     let fixed = |trial: &Trial| moves::fixed(&trial.spec, &given.spec, judge.options);
@@ -70,7 +73,9 @@ fn scan(judge: &Judge<'_>, given: &Trial) -> Result<Vec<Trial>> {
         let best_cycles = best_us * f64::from(judge.simulator.soc().clock_mhz());
         let affordable = ((SCAN_EFFORT - effort) / (given.instructions + START_EFFORT)).clamp(1, SCAN_BATCH as u64);
         let hopeful = candidates.by_ref().filter(|candidate| f64::from(candidate.least_cycles) < best_cycles);
-        let batch: Vec<Choice> = hopeful.map(|candidate| candidate.choice).take(affordable as usize).collect();
+        let can_follow = |choice: &Choice| judge.can_follow(&auto.source().frozen(*choice));
+        let batch: Vec<Choice> =
+            hopeful.map(|candidate| candidate.choice).filter(can_follow).take(affordable as usize).collect();
         if batch.is_empty() {
             break;
         }
@@ -102,7 +107,7 @@ impl Climb<'_> {
         specs.retain(|spec| {
             let is_new = !known.contains(spec);
             known.push(*spec);
-            is_new && self.judge.allows(spec)
+            is_new && self.judge.allows(spec) && self.judge.can_follow(spec)
         });
         let mut planned = 0;
         specs.retain(|spec| {
@@ -120,6 +125,6 @@ impl Climb<'_> {
         let better = |best: Trial, next: Trial| {
             if next.estimated_us < best.estimated_us * (1.0 - LEAST_GAIN) { next } else { best }
         };
-        self.trials.iter().copied().reduce(better).expect("the scan has a tile that every problem can use")
+        self.trials.iter().copied().reduce(better).expect("the climb starts with a trial")
     }
 }

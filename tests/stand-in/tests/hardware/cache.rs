@@ -25,6 +25,14 @@ fn start(command: &mut Command) -> Child {
     command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
 }
 
+fn wait_for_a_compile(toolkit: &Toolkit) {
+    let deadline = Instant::now() + Duration::from_secs(120);
+    while toolkit.compiles().is_empty() {
+        assert!(Instant::now() < deadline, "the first process never began to compile");
+        thread::sleep(Duration::from_millis(5));
+    }
+}
+
 fn libraries(toolkit: &Toolkit) -> Vec<PathBuf> {
     let entries = fs::read_dir(toolkit.cache()).unwrap().map(|entry| entry.unwrap().path());
     entries.filter(|entry| entry.extension().is_none()).map(|entry| entry.join("libkernel.so")).collect()
@@ -79,11 +87,7 @@ fn eight_cold_processes_survive_a_kill_and_a_truncated_entry() -> Result<()> {
     let toolkit = install(LATEST);
     let gate = toolkit.home().join("gate");
     let mut victim = start(this_test(&toolkit).env("STAND_IN_GATE", &gate));
-    let deadline = Instant::now() + Duration::from_secs(120);
-    while toolkit.compiles().is_empty() {
-        assert!(Instant::now() < deadline, "the first process never began to compile");
-        thread::sleep(Duration::from_millis(5));
-    }
+    wait_for_a_compile(&toolkit);
     let survivors = [(); 7].map(|()| start(this_test(&toolkit).env("STAND_IN_GATE", &gate)));
     victim.kill().unwrap();
     victim.wait().unwrap();
@@ -115,4 +119,18 @@ fn a_full_or_unwritable_cache_costs_only_a_warning() -> Result<()> {
     assert!(passed(this_test(&toolkit).env("ASCEND_GEMM_CACHE", below_a_file).output()).contains("cannot be kept in"));
     assert!(!passed(this_test(&toolkit).output()).contains("warning:"));
     Ok(())
+}
+
+#[test]
+fn a_command_that_is_stopped_leaves_no_bisheng_and_no_half_built_entry() {
+    let toolkit = install(LATEST);
+    let mut selftest = ascend_gemm(&toolkit, "selftest --compile-only --only dense_f16");
+    let mut command = start(selftest.env("STAND_IN_GATE", toolkit.home().join("gate")));
+    wait_for_a_compile(&toolkit);
+    assert!(Command::new("sh").args(["-c", &format!("kill {}", command.id())]).status().unwrap().success());
+    assert!(!command.wait().unwrap().success());
+
+    let directories = fs::read_dir("/proc").unwrap().flatten().flat_map(|task| fs::read_link(task.path().join("cwd")));
+    assert_eq!(directories.filter(|directory| directory.starts_with(toolkit.cache())).count(), 0);
+    assert!(fs::read_dir(toolkit.cache()).unwrap().all(|entry| entry.unwrap().path().is_file()));
 }

@@ -139,10 +139,13 @@ fn bench_times_both_sides_of_each_kind_of_product() {
 #[test]
 fn bench_goes_on_without_the_vendor_but_not_after_a_fault() {
     let toolkit = install(LATEST);
-    let bench = |more| ascend_gemm(&toolkit, &format!("bench --launches 1 --shape 8x16x32 {more}"));
+    let bench = |more: &str| ascend_gemm(&toolkit, &format!("bench --launches 1 --shape 8x16x32 {more}"));
     assert_has(&ends(0, &mut bench("--device npu:0")).0, &["aclnnMatmul us", "8x16x32"]);
     assert_has(&ends(1, bench("--device npu:0").env("STAND_IN_FAIL", "kernel:507015")).1, &["AI core exception"]);
-    assert_has(&ends(2, &mut bench("--device npu:0 --shape 0x16x32")).1, &["nothing to time"]);
+    for (shape, cause) in [("0x16x32", "nothing to time"), ("65536x65536x65536", "8 GiB")] {
+        let (out, errors) = ends(2, &mut bench(&format!("--device npu:0 --shape {shape}")));
+        assert!(out.is_empty() && errors.contains(cause), "a bad row is refused before any is timed:\n{out}{errors}");
+    }
     assert_has(&ends(2, &mut bench("")).1, &["--device npu:0"]);
     fs::remove_file(toolkit.root().join("lib64/libopapi.so")).unwrap();
     let (out, errors) = ends(0, &mut bench("--device npu:0"));

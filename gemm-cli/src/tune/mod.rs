@@ -1,16 +1,19 @@
 //! `ascend-gemm tune`: the fastest kernel for a shape, or a table of them.
 
+mod file;
+
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use gemm_dsl::TuningTable;
-use gemm_runtime::Result;
-use gemm_runtime::internal::NamedProblem;
+use gemm_runtime::internal::{NamedProblem, batch_invariant_table, tunable};
 use gemm_runtime::tune::{Trial, TuneOptions, Tuned, tune};
+use gemm_runtime::{Device, ErrorKind, Result};
 use serde_json::{Value, json};
 
+use self::file::TunedFile;
 use crate::bad_input;
 use crate::options::{DeviceArgs, SpecArgs};
-use crate::output::Destination;
 use crate::shapes::ShapesArgs;
 
 const EXAMPLES: &str = "\
@@ -30,7 +33,7 @@ pub(crate) struct Args {
     /// Write the winner here as a spec file; for several shapes, as a table that dispatches by shape
     #[arg(long, value_name = "TUNED.toml")]
     out: Option<PathBuf>,
-    /// Try only kernels that keep a row's bits independent of the batch
+    /// Keep a row's bits independent of the batch, in the winners and in the rest of a table
     #[arg(long)]
     batch_invariant: bool,
     /// Estimate with the operands already in L2
@@ -47,25 +50,34 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> Result<()> {
-    let (known, problems) = (args.spec.read_table()?, args.shapes.problems()?);
-    let problems = distinct(&known, problems)?;
-    let destination = args.out.as_deref().map(Destination::new).transpose()?;
+    let given = args.spec.read_table()?;
+    let known = if args.batch_invariant { batch_invariant_table(&given)? } else { given.clone() };
+    let rows = args.shapes.problems(known.fallback())?;
+    let problems = distinct(&known, rows.clone())?;
+    let mut file = args.out.as_deref().map(|path| TunedFile::new(path, &args, &known)).transpose()?;
     let device = args.device.open()?;
     let options =
         TuneOptions::new().blocks(args.blocks).warm(args.warm).batch_invariant(args.batch_invariant).progress(true);
-
-    // Entries of a given table stay, unless their shape is tuned again.
+    check_all(&device, &known, &rows, options)?;
     let is_retuned = |shape| problems.iter().any(|each| each.problem.shape() == shape);
-    let mut table = TuningTable::new(*known.fallback());
-    for (shape, spec) in known.entries().filter(|(shape, _)| !is_retuned(*shape)) {
-        table = table.with_entry(shape, *spec)?;
+    let is_table = args.shapes.is_list() || problems.len() > 1 || known.entries().any(|(shape, _)| !is_retuned(shape));
+    if file.is_some() && (is_table || given.entries().len() > 0) {
+        note_changes(&given, &known, is_retuned);
     }
-    let mut reports = Vec::new();
+
+    let (mut reports, mut failures) = (Vec::new(), 0);
     for NamedProblem { name, problem } in &problems {
         let label = name.as_ref().map_or(problem.to_string(), |name| format!("{} ({problem})", name.escape_debug()));
-        let tuned =
-            tune(&device, known.spec_for(problem.shape()), problem, options).map_err(|error| error.context(&label))?;
-        table = table.with_entry(problem.shape(), *tuned.best().spec())?;
+        let tuned = match tune(&device, known.spec_for(problem.shape()), problem, options) {
+            Ok(tuned) => tuned,
+            Err(error) if error.kind() == ErrorKind::Input && problems.len() > 1 => {
+                note!("error: {label}: {error}");
+                failures += 1;
+                continue;
+            }
+            Err(error) => return Err(error.context(&label)),
+        };
+        let saved = file.as_mut().map(|file| file.save(&device, problem, tuned.best().spec(), problems.len()));
         if args.json {
             reports.push(json!({
                 "name": name,
@@ -80,14 +92,11 @@ pub(crate) fn run(args: Args) -> Result<()> {
         } else {
             say!("{label} on {}: {}\n{}", device.soc(), summary(&tuned), tuned.best().spec().to_attributes());
         }
+        saved.transpose()?;
     }
 
-    let is_table = args.shapes.is_list() || table.entries().len() > 1;
-    if let Some(destination) = destination {
-        let text = if is_table { table.to_toml() } else { table.spec_for(problems[0].problem.shape()).to_toml() };
-        let how = if device.is_simulator() { "by estimate for" } else { "by measurement on" };
-        let what = if is_table { String::new() } else { format!(" {},", problems[0].problem) };
-        destination.stage(|file| write!(file, "# Tuned{what} {how} a {}.\n{text}", device.soc()))?.commit()?;
+    if failures > 0 {
+        return Err(bad_input(format!("{failures} of {} shapes could not be tuned", problems.len())));
     }
     if args.json {
         let mut report = if is_table { json!({ "shapes": reports }) } else { reports.pop().unwrap_or(Value::Null) };
@@ -99,19 +108,18 @@ pub(crate) fn run(args: Args) -> Result<()> {
     Ok(())
 }
 
-/// One problem for each shape, all of which the kernel takes. A bad row is found before the first is tuned.
+/// One problem for each shape, and no more than a table has room for.
 fn distinct(known: &TuningTable, problems: Vec<NamedProblem>) -> Result<Vec<NamedProblem>> {
     let mut distinct: Vec<NamedProblem> = Vec::new();
+    let mut shapes: HashSet<_> = known.entries().map(|(shape, _)| shape).collect();
     for named in problems {
         let problem = &named.problem;
-        gemm_runtime::internal::tunable(known.spec_for(problem.shape()), problem)
-            .map_err(|error| error.context(problem))?;
         match distinct.iter().find(|earlier| earlier.problem.shape() == problem.shape()) {
-            Some(earlier) if earlier.problem == *problem => {}
+            Some(earlier) if earlier.problem == *problem => note!("note: {problem} is listed again, and tuned once"),
             Some(earlier) => {
                 note!("note: a launch is dispatched by m, n and k, so {problem} gets the kernel of {}", earlier.problem)
             }
-            None if distinct.len() + known.entries().len() == TuningTable::MAX_ENTRIES => {
+            None if shapes.insert(problem.shape()) && shapes.len() > TuningTable::MAX_ENTRIES => {
                 return Err(bad_input(format!("a table has at most {} entries", TuningTable::MAX_ENTRIES)));
             }
             None => distinct.push(named),
@@ -121,6 +129,26 @@ fn distinct(known: &TuningTable, problems: Vec<NamedProblem>) -> Result<Vec<Name
         return Err(bad_input("there is nothing to tune: give --shape MxNxK or --shapes FILE.csv"));
     }
     Ok(distinct)
+}
+
+/// Finds a bad row before the first is tuned.
+fn check_all(device: &Device, known: &TuningTable, rows: &[NamedProblem], options: TuneOptions) -> Result<()> {
+    let mut seen = HashSet::new();
+    rows.iter().map(|row| &row.problem).filter(|problem| seen.insert(*problem)).try_for_each(|problem| {
+        tunable(device, known.spec_for(problem.shape()), problem, options).map_err(|error| error.context(problem))
+    })
+}
+
+/// Says what `--batch-invariant` changes in a table besides the shapes that are tuned.
+fn note_changes(given: &TuningTable, known: &TuningTable, is_retuned: impl Fn([usize; 3]) -> bool) {
+    if given.fallback() != known.fallback() {
+        note!("note: the fallback is changed to one that adds along k in order");
+    }
+    for (([m, n, k], before), (shape, after)) in given.entries().zip(known.entries()) {
+        if before != after && !is_retuned(shape) {
+            note!("note: the entry for {m}x{n}x{k} is changed to one that adds as the fallback does; tune it again");
+        }
+    }
 }
 
 fn summary(tuned: &Tuned) -> String {
