@@ -41,5 +41,5 @@ pub use host::{Candidate, Choice, Plan, Request, ShapeError};
 #[doc(hidden)]
 pub use project::project;
 #[doc(hidden)]
-pub use route::Route;
+pub use route::{PLUGIN_ERROR, Route};
 pub use source::{Source, Unit, generate, generate_table};

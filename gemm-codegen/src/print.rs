@@ -62,11 +62,12 @@ struct Launcher<'a> {
     entry: &'a str,
     parameters: &'a [Parameter],
     has_floats: bool,
+    has_barrier: bool,
 }
 
-pub(crate) fn launcher(entry: &str, parameters: &[Parameter]) -> String {
+pub(crate) fn launcher(kernel: &Blueprint, entry: &str, parameters: &[Parameter]) -> String {
     let has_floats = parameters.iter().any(|parameter| matches!(parameter.fill, Fill::Scalar(_)));
-    Launcher { entry, parameters, has_floats }.to_string()
+    Launcher { entry, parameters, has_floats, has_barrier: kernel.has_all_core_barrier() }.to_string()
 }
 
 pub(crate) fn kernel(kernel: &Blueprint, parameters: &[Parameter], sizing: &Sizing) -> String {
@@ -135,14 +136,19 @@ fn run(kernel: &Blueprint, sizing: &Sizing) -> Code {
     }
     if kernel.has_lists() || kernel.group_list().is_some() {
         code.comment("Scalar reads go through a cache that sees no other core's writes.");
-        put!(code, "DataCacheCleanAndInvalid<uint8_t, CacheLine::ENTIRE_DATA_CACHE>(Global(p.c))");
     }
+    for list in kernel.spec.arguments().iter().filter(|argument| argument.is_list()) {
+        put!(code, "InvalidateLines(p.{}, p.count * sizeof(ListItem))", list.name());
+    }
+    if let Some(list) = kernel.group_list() {
+        let is_sparse = matches!(list.role(), gemm_dsl::Role::Groups(_, gemm_dsl::ListKind::Sparse));
+        let entries = if is_sparse { "2 * p.pairs" } else { "p.count" };
+        put!(code, "InvalidateLines(p.groupList, {entries} * sizeof({}))", cpp_type(list.element()));
+    }
+    // A compiler that misses the kernel's type starts vector cores too.
+    code.repeat("if ASCEND_IS_AIC", |code| put!(code, "RunCube(p)"));
     if kernel.is_mixed() {
-        for (core, program) in [("AIC", "RunCube"), ("AIV", "RunVector")] {
-            code.repeat(format!("if ASCEND_IS_{core}"), |code| put!(code, "{program}(p)"));
-        }
-    } else {
-        put!(code, "RunCube(p)");
+        code.repeat("if ASCEND_IS_AIV", |code| put!(code, "RunVector(p)"));
     }
     code
 }

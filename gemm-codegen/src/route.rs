@@ -15,7 +15,12 @@ pub enum Route {
     AscWithMacro,
     /// 9.0 on: an attribute gives the type, and the compiler finds its own headers and libraries.
     AscWithAttribute,
+    /// 9.1 on: as 9.0, and a kernel can ask to start only once all its cores are free.
+    AscWithBatchMode,
 }
+
+/// Starts a line of bisheng's output that tells of a wrong build, although bisheng then succeeds.
+pub const PLUGIN_ERROR: &str = "[ERROR] ASCPLUGIN";
 
 const CCE_BACKEND_OPTIONS: [&str; 5] = [
     "-cce-aicore-stack-size=0x8000",
@@ -27,8 +32,12 @@ const CCE_BACKEND_OPTIONS: [&str; 5] = [
 
 impl Route {
     /// Each route with the major and minor number of its first release, the newest first.
-    pub const ALL: [((u32, u32), Self); 3] =
-        [((9, 0), Self::AscWithAttribute), ((8, 3), Self::AscWithMacro), ((8, 2), Self::Cce)];
+    pub const ALL: [((u32, u32), Self); 4] = [
+        ((9, 1), Self::AscWithBatchMode),
+        ((9, 0), Self::AscWithAttribute),
+        ((8, 3), Self::AscWithMacro),
+        ((8, 2), Self::Cce),
+    ];
 
     /// `None` if the release is too old.
     pub fn of(release: (u32, u32)) -> Option<Self> {
@@ -40,7 +49,9 @@ impl Route {
         let mut flags = match self {
             Self::Cce if mixed => vec!["-xcce", "--cce-aicore-arch=dav-c220"],
             Self::Cce => vec!["-xcce", "--cce-aicore-arch=dav-c220-cube"],
-            Self::AscWithMacro | Self::AscWithAttribute => vec!["-xasc", "--npu-arch=dav-2201"],
+            Self::AscWithMacro | Self::AscWithAttribute | Self::AscWithBatchMode => {
+                vec!["-xasc", "--npu-arch=dav-2201"]
+            }
         };
         flags.extend(["-std=c++17", "-O2", "-fPIC", "-shared"]);
         let mut includes = vec!["include"];
@@ -57,6 +68,7 @@ impl Route {
                 includes.extend(["pkg_inc", "pkg_inc/runtime", "pkg_inc/profiling"]);
             }
             Self::AscWithAttribute => flags.push("-DASCEND_GEMM_TYPE_BY_ATTRIBUTE"),
+            Self::AscWithBatchMode => flags.extend(["-DASCEND_GEMM_TYPE_BY_ATTRIBUTE", "-DASCEND_GEMM_HAS_SCHEDMODE"]),
         }
         let includes = includes.iter().map(|directory| path_flag("-I", &root.join(directory)));
         flags.iter().map(OsString::from).chain(includes).collect()
@@ -65,7 +77,7 @@ impl Route {
     /// What comes after the source file.
     pub fn link_flags(self, root: &Path) -> Vec<OsString> {
         let mut libraries = vec!["-lruntime", "-lascendcl"];
-        if self != Self::AscWithAttribute {
+        if matches!(self, Self::Cce | Self::AscWithMacro) {
             libraries.extend(["-lstdc++", "-lm", "-ltiling_api", "-lplatform", "-lc_sec", "-ldl"]);
         }
         [path_flag("-L", &root.join("lib64"))].into_iter().chain(libraries.iter().map(OsString::from)).collect()
@@ -78,6 +90,7 @@ impl fmt::Display for Route {
             Self::Cce => "-xcce with the kernel type in the architecture flag",
             Self::AscWithMacro => "-xasc with KERNEL_TASK_TYPE_DEFAULT",
             Self::AscWithAttribute => "-xasc with __cube__ and __mix__",
+            Self::AscWithBatchMode => "-xasc with __cube__, __mix__ and __schedmode__",
         })
     }
 }

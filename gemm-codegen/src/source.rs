@@ -81,7 +81,8 @@ impl Unit {
         let parameters = abi::parameters(&blueprint);
         let sizing = Sizing::new(&blueprint, &parameters);
         let entry = format!("{}_kernel", blueprint.name);
-        let (text, launcher) = (print::kernel(&blueprint, &parameters, &sizing), print::launcher(&entry, &parameters));
+        let (text, launcher) =
+            (print::kernel(&blueprint, &parameters, &sizing), print::launcher(&blueprint, &entry, &parameters));
         Self { blueprint, parameters, sizing, entry, text, launcher }
     }
 

@@ -21,6 +21,16 @@ __aicore__ inline GlobalTensor<T> Global(__gm__ T* address)
     return tensor;
 }
 
+{% if text.calls("InvalidateLines") -%}
+// Drops each 64-byte line of these bytes from the scalar cache. The whole cache would take far longer.
+__aicore__ inline void InvalidateLines(GM_ADDR address, uint64_t bytes)
+{
+    for (uint64_t offset = 0; offset < bytes; offset += 64 - reinterpret_cast<uint64_t>(address + offset) % 64) {
+        DataCacheCleanAndInvalid<uint8_t, CacheLine::SINGLE_CACHE_LINE>(Global(address + offset));
+    }
+}
+
+{% endif -%}
 // Takes one on-chip memory whole. Buffers then lie at fixed offsets, which every CANN from 8.1 on allows.
 template <TPosition POSITION>
 __aicore__ inline LocalTensor<uint8_t> Claim(TPipe& pipe, uint32_t bytes)

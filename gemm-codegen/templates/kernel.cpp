@@ -31,8 +31,13 @@ struct Params {
 
 // CANN generations spell the kernel's type differently.
 extern "C"
+{%- if has_barrier %}
+#if defined(ASCEND_GEMM_HAS_SCHEDMODE)
+__schedmode__(1) // The cores wait for each other, so none may start before all are free.
+#endif
+{%- endif %}
 #if defined(ASCEND_GEMM_TYPE_BY_ATTRIBUTE)
-{% if has_barrier %}__schedmode__(1) {% endif %}__global__ {% if mixed %}__mix__(1, 2){% else %}__cube__{% endif %}
+__global__ {% if mixed %}__mix__(1, 2){% else %}__cube__{% endif %}
 #else
 __global__ __aicore__
 #endif

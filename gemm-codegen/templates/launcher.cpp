@@ -12,9 +12,17 @@ static float FloatFromSlot(uint64_t slot)
 extern "C" __attribute__((visibility("default")))
 void {{ entry }}_launch(uint32_t blocks, void* stream, const uint64_t* slots)
 {
-    {{ entry }}<<<blocks, nullptr, stream>>>(
+    {{ entry }}<<<blocks, 0, stream>>>(
 {%- for parameter in parameters %}
         {{ parameter.read_slot(loop.index0) }}{% if loop.last %});{% else %},{% endif %} // {{ parameter.name }}
 {%- endfor %}
 }
+{%- if has_barrier %}
+
+// Two kernels whose cores wait for each other can deadlock if they start together. The caller keeps them apart, unless
+// the device does.
+#if !defined(ASCEND_GEMM_HAS_SCHEDMODE)
+extern "C" __attribute__((visibility("default"))) void {{ entry }}_must_run_alone() {}
+#endif
+{%- endif %}
 

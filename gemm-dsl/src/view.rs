@@ -9,7 +9,7 @@ use crate::sealed::Sealed;
 use crate::value::Value;
 use crate::{Argument, Element, KernelArgument, Layout, LayoutKind, ListForm, Role, RowMajor, SplitAxis};
 
-/// How the runtime makes a view.
+/// How the runtime makes a view. Anyone can, so a launch checks each view against the buffer that it names.
 #[doc(hidden)]
 pub trait View<'a>: KernelArgument<'a> {
     fn from_value(value: Value<'a>) -> Self;

@@ -35,6 +35,9 @@ impl<K: Kernel> sealed::Bind for K {
             return Err(Error::input(format!("the kernel {} takes ({takes}), but was given ({given})", spec.name())));
         }
         self.with_values(|values| {
+            if values.len() != fields.len() {
+                return Err(Error::input(format!("the kernel takes {} arguments, not {}", fields.len(), values.len())));
+            }
             let mut ordered = [UNSET; MAX_ARGUMENTS];
             for (slot, index) in ordered.iter_mut().zip(expected.iter().filter_map(position)) {
                 *slot = values[index];

@@ -90,6 +90,10 @@ pub(crate) trait Queue: Any + Send {
     fn check_usable(&self) -> Result<()> {
         Ok(())
     }
+    /// The cube cores that the host lets work on this queue use, each with its vector cores if `mixed`.
+    fn core_limit(&mut self, _mixed: bool) -> Result<Option<u32>> {
+        Ok(None)
+    }
     fn launch(&mut self, launch: Launch) -> Result<()>;
     fn wait(&mut self) -> Outcome;
     /// Whether all work is known to have ended well. Does not wait.

@@ -51,6 +51,18 @@ impl Soc {
         SOCS
     }
 
+    /// The chip that a device reports. An A2 or A3 part that is not listed gets the default's clock and memories.
+    #[doc(hidden)]
+    pub fn of_device(name: &str, cube_cores: u32) -> Result<Self, Error> {
+        let short = name.strip_prefix("Ascend").unwrap_or(name);
+        // A bare 910B is a chip of the first generation.
+        let is_a2_or_a3 = ["910B", "910_93"].iter().any(|family| short.starts_with(family) && short != *family);
+        match name.parse() {
+            Err(_) if is_a2_or_a3 => Ok(Self { name: short.to_owned().leak(), cube_cores, ..DEFAULT }),
+            listed => listed,
+        }
+    }
+
     /// The name without its `Ascend` prefix, such as `910B3`.
     pub fn name(&self) -> &'static str {
         self.name

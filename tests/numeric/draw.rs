@@ -207,6 +207,20 @@ fn unary(x: Expr, rng: &mut Rng) -> Expr {
     if rng.bool() { x } else { pick(rng, &functions) }
 }
 
+/// Sums and products of the i32 accumulator, i32 inputs and whole numbers, on their way to a float.
+pub fn integer_sums(spec: KernelSpec, rng: &mut Rng) -> KernelSpec {
+    let mut spec = retyped(retyped(retyped(spec, "a", I8), "b", I8), "c", F32).with_epilogue(Expr::ACC);
+    for name in ["x", "y"] {
+        let role = pick(rng, &[Role::PerRow, Role::PerColumn, Role::PerElement]);
+        let layout = if role == Role::PerElement { spec.argument("c").unwrap().layout() } else { LayoutKind::RowMajor };
+        let (sum, input) = (*spec.epilogue(), Expr::input(name));
+        let term = pick(rng, &[input, -input, input * 128.0, input * Expr::input("x"), input - 16_777_216.0]);
+        spec = spec.input(name, role, I32).layout(name, layout).with_epilogue(pick(rng, &[sum + term, term - sum]));
+    }
+    let sum = *spec.epilogue();
+    spec.with_epilogue(pick(rng, &[sum, sum * 0.25, sum.relu() + sum]))
+}
+
 pub fn w8a8(spec: KernelSpec, rng: &mut Rng) -> KernelSpec {
     let spec = retyped(retyped(retyped(spec, "a", I8), "b", I8), "c", pick(rng, &[F16, Bf16]));
     let spec = spec.input("channel", Role::PerColumn, pick(rng, &FLOATS)).input("token", Role::PerRow, F32);
@@ -246,7 +260,7 @@ pub fn anything(spec: KernelSpec, rng: &mut Rng) -> KernelSpec {
         (0.6, &[batched, split_m, split_m, groups_along_k, unrelated]),
         (0.2, &[some_lists]),
         (0.2, &[fractal]),
-        (0.7, &[bias, epilogue, epilogue, integer_epilogue, w8a8, w8a16, atomic]),
+        (0.7, &[bias, epilogue, epilogue, integer_epilogue, integer_sums, w8a8, w8a16, atomic]),
         (0.2, &[gated]),
         (0.2, &[requantised]),
         (0.8, &[tiles]),
@@ -293,7 +307,7 @@ pub fn problem(spec: &KernelSpec, rng: &mut Rng) -> Problem {
     let [m, n, k] = sizes(rng);
     let mut shares = |most: usize| -> (Vec<u64>, usize) {
         let shares: Vec<_> = (0..count).map(|_| pick(rng, &[0, 1, most, most / 2, most / 3 + 1]) as u64).collect();
-        let spare = if spec.arguments().iter().any(|argument| argument.is_list()) { 0 } else { pick(rng, &[0, 0, 3]) };
+        let spare = pick(rng, &[0, 0, 3]);
         let total = shares.iter().sum::<u64>() as usize + spare;
         (shares, total)
     };

@@ -187,3 +187,20 @@ fn packed_experts_lie_a_padded_size_apart() {
         assert_eq!(numbers(&outputs["c"]), right);
     }
 }
+
+#[test]
+fn groups_need_not_cover_the_axis_where_some_tensors_are_lists() {
+    let by = |split| gemm(F16, F16).grouped(split, ListKind::Counts);
+    let scaled = by(Split::M)
+        .input("token", Role::PerRow, F16)
+        .with_epilogue(gemm_dsl::Expr::input("token") * gemm_dsl::Expr::ACC);
+    for spec in [
+        by(Split::M).role("c", Role::OutList),
+        by(Split::M).role("a", Role::InList),
+        by(Split::K).role("a", Role::InList),
+        by(Split::K).role("b", Role::InList),
+        scaled.role("a", Role::InList).role("c", Role::OutList),
+    ] {
+        Rig::new(&spec).check(&Problem::new(8, 16, 8).with_groups(&[3, 2]), None);
+    }
+}

@@ -7,6 +7,7 @@ mod auto;
 mod checker;
 mod dense;
 mod draw;
+mod exact;
 mod grouped;
 mod large;
 mod launches;

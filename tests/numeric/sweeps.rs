@@ -73,6 +73,7 @@ sweeps! {
 
     random_epilogues: 10 x [epilogue, tiles];
     integer_epilogues: 2 x [integer_epilogue, tiles];
+    sums_of_integers: 3 x [integer_sums, tiles];
     grouped_epilogues: 3 x [split_m, epilogue, tiles];
     quantised_weights_and_activations: 3 x [w8a8, tiles];
     quantised_weights: 3 x [w8a16, tiles];

@@ -10,8 +10,9 @@ import torch
 
 
 @pytest.fixture
-def load():
+def load(monkeypatch):
     importlib.import_module("torch_npu")
+    monkeypatch.setattr(torch.npu.config, "allow_internal_format", True)
     torch.manual_seed(0)
 
     def load(name):

@@ -109,6 +109,13 @@ def test_packed_quantised_experts(load):
         experts.run(a, packed, **rest | {"groups": rest["groups"][:2]})
 
 
+def test_a_cast_that_torch_npu_ignored_is_explained(load, monkeypatch):
+    monkeypatch.setattr(torch.npu.config, "allow_internal_format", False)
+    a, w = npu(whole(5, 70, dtype=I8), whole(40, 70, dtype=I8))
+    with pytest.raises(ValueError, match=r"torch\.npu\.config\.allow_internal_format"):
+        load("nz_i8_transposed").run(a, torch_npu.npu_format_cast(w, 29).t())
+
+
 def test_packed_weights_as_pytorch_keeps_them(load):
     x, weight = whole(5, 70, dtype=I8), whole(40, 70, dtype=I8)
     a, w = npu(x, weight)

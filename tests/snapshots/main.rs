@@ -3,12 +3,13 @@
 //! After a deliberate change, `INSTA_UPDATE=always cargo test --test snapshots` rewrites the files for review.
 
 mod qualifiers;
+mod scalar_cache;
 
 use std::collections::HashSet;
 
 use gemm_codegen::generate;
 use gemm_runtime::internal::{Sample, catalogue};
-use gemm_runtime::{Device, DeviceName, LaunchOptions, Result, SimulatorOptions, check};
+use gemm_runtime::{Device, DeviceName, LaunchOptions, LoadOptions, Result, SimulatorOptions, check};
 
 const PINNED: [&str; 14] = [
     "default_f16",
@@ -51,6 +52,26 @@ fn the_text_is_the_same_each_time_and_needs_one_header() {
             assert_eq!(includes, ["#include \"kernel_operator.h\""], "{}", sample.name());
         }
     }
+}
+
+/// A 64-bit division takes the scalar unit dozens of cycles, in which it issues nothing.
+#[test]
+fn the_loop_over_k_divides_by_no_parameter() {
+    let auto = catalogue().into_iter().find(|sample| sample.name() == "auto").unwrap();
+    for unit in generate(&auto.spec).unwrap().units() {
+        let (_, rest) = unit.text().split_once("        while (walk.Next(").unwrap();
+        let (body, _) = rest.split_once("\n        }\n").unwrap();
+        assert!(body.contains("Mmad(") && !body.contains("% p.") && !body.contains("/ p."), "{body}");
+    }
+}
+
+#[test]
+fn a_cube_kernel_that_is_started_on_vector_cores_too_leaves_them_idle() -> Result<()> {
+    let sample = catalogue().into_iter().find(|sample| sample.name() == "dense_f16").unwrap();
+    let text = generate(&sample.spec)?.to_string().replace("KERNEL_TYPE_AIC_ONLY", "KERNEL_TYPE_MIX_AIC_1_2");
+    let device = Device::simulator_with(SimulatorOptions::new().deny_warnings(true))?;
+    let kernel = device.load_with(&sample.spec, &LoadOptions::new().source("mixed.cpp", text))?;
+    check::check(&device.stream()?, &kernel, &sample.problem, LaunchOptions::new()).map(drop)
 }
 
 #[test]

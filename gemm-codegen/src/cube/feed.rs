@@ -61,8 +61,11 @@ impl<'a> Feeds<'a> {
                 put!(code, "uint64_t {groups}heldLane = ~0ull, heldK = 0");
             }
         }
-        for Feed { name, .. } in &self.feeds {
+        for Feed { name, operands, .. } in &self.feeds {
             put!(code, "uint32_t {name}Loaded = 0");
+            if operands[0].is_deep() {
+                put!(code, "uint64_t {name}Used = 0");
+            }
             if self.preloads() {
                 put!(code, "Lookahead {name}Next(p)");
             }
@@ -79,8 +82,8 @@ impl<'a> Feeds<'a> {
         code.repeat(format!("while (walk.Next({}))", self.kernel.tile().k), |code| {
             self.top_up(code);
             code.gap();
-            for Feed { ring, operands, .. } in &self.feeds {
-                let begins = operands[0].is_deep().then(|| format!("walk.offset % {} == 0", operands[0].depth()));
+            for Feed { name, ring, operands } in &self.feeds {
+                let begins = operands[0].is_deep().then(|| format!("{name}Used == 0"));
                 code.when_some(begins, |code| ring.wait(code));
             }
             for (operand, ring) in self.operands_with_rings() {
@@ -89,14 +92,25 @@ impl<'a> Feeds<'a> {
             }
             multiply(code);
             for Feed { name, ring, operands } in &self.feeds {
-                let ends = format!("(walk.offset + walk.depth) % {} == 0", operands[0].depth());
-                let ends = operands[0].is_deep().then(|| ends + " || walk.offset + walk.depth == walk.total");
-                code.when_some(ends, |code| {
+                let is_deep = operands[0].is_deep();
+                if is_deep {
+                    put!(code, "{name}Used += walk.depth");
+                }
+                let ends = format!("{name}Used == {} || walk.offset + walk.depth == walk.total", operands[0].depth());
+                code.when_some(is_deep.then_some(ends), |code| {
                     ring.release(code);
                     put!(code, "--{name}Loaded");
+                    if is_deep {
+                        put!(code, "{name}Used = 0");
+                    }
                 });
             }
         });
+    }
+
+    /// The variable that holds how much k of a deep operand's stage has been multiplied.
+    pub fn used(&self, side: Side) -> String {
+        format!("{}Used", self.feeds[side.pick(0, self.feeds.len() - 1)].name)
     }
 
     /// The bias that came with the stage now in use.

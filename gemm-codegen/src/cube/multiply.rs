@@ -78,7 +78,7 @@ impl<'a> Multiply<'a> {
                     put!(code, "LoadBiasTable(At<Accumulator>(biasTable, 0), {bias}, tile.{count})");
                 });
             }
-            self.each_l0_tile(code, |code, sums| self.l0_tile(code, sums));
+            self.each_l0_tile(code, |code, sums| self.l0_tile(code, feeds, sums));
             if let Some(table) = &self.bias_table {
                 code.when("first", |code| table.release(code));
             }
@@ -114,7 +114,7 @@ impl<'a> Multiply<'a> {
         });
     }
 
-    fn l0_tile(&self, code: &mut Code, sums: &str) {
+    fn l0_tile(&self, code: &mut Code, feeds: &Feeds<'_>, sums: &str) {
         let pipeline = &self.kernel.pipeline;
         let operands = Operand::left_and_right(self.kernel);
         // A stage starts on a fractal.
@@ -125,8 +125,7 @@ impl<'a> Multiply<'a> {
         self.l0.acquire(code);
         for (operand, (target, memory)) in operands.iter().zip([("lhs", "L0A"), ("rhs", "L0B")]) {
             let span = self.span(operand.side);
-            let k =
-                if operand.is_deep() { format!("(walk.offset % {} + step)", operand.depth()) } else { "step".into() };
+            let k = if operand.is_deep() { format!("({} + step)", feeds.used(operand.side)) } else { "step".into() };
             let source = format!("{}Slab[{}]", operand.side.lower(), operand.offset_in_l1(span.start, &k));
             let verb = if operand.has_contiguous_k() { "Load" } else { "TransposeTo" };
             put!(code, "{verb}{memory}({target}, {source}, {}, {}, k)", operand.pitch(), span.padded);

@@ -85,6 +85,9 @@ pub(super) fn check(kernel: &Blueprint, values: &[Value<'_>]) -> Result<Size, Sh
     let halves = if kernel.spec.gated().is_some() { 2 } else { 1 };
     let mut size =
         if kernel.is_unrelated() { unrelated([a, b, c], halves)? } else { related(kernel, [a, b, c], halves)? };
+    if kernel.split() == Some(Split::M) && a.is_list && c.is_list {
+        size.m = size.m.max(rows_of_inputs(arguments, values));
+    }
     if let Some((axis, length)) = [("m", size.m), ("n", size.n), ("k", size.k), ("the number of problems", size.count)]
         .into_iter()
         .find(|(_, length)| *length > MAX_SIZE)
@@ -112,6 +115,16 @@ pub(super) fn check(kernel: &Blueprint, values: &[Value<'_>]) -> Result<Size, Sh
         }
     }
     Ok(size)
+}
+
+/// Where `a` and `c` are both lists, only the arguments that span all rows can show rows past the last group.
+fn rows_of_inputs(arguments: &[Argument], values: &[Value<'_>]) -> u64 {
+    let rows = |(argument, value): (&Argument, &Value<'_>)| match (argument.role(), value.shape) {
+        (Role::PerRow | Role::RowScales, Shape::Vector(rows)) => Some(rows),
+        (Role::PerElement, Shape::Matrices(extent)) => Some(extent.rows),
+        _ => None,
+    };
+    arguments.iter().zip(values).find_map(rows).unwrap_or(0)
 }
 
 /// The elements from one problem's part of an argument to the next one's.
@@ -173,6 +186,9 @@ fn related(kernel: &Blueprint, [a, b, c]: [Matrices<'_>; 3], halves: u64) -> Res
     let agree =
         |axis: &str, shared_out, (x, x_axis): (Matrices<'_>, Axis), (y, y_axis): (Matrices<'_>, Axis), times: u64| {
             match (x.length(x_axis, shared_out)?, y.length(y_axis, shared_out)?) {
+                // The groups need not cover a tensor that is no list.
+                (Some(listed), Some(whole)) if shared_out && x.is_list && !y.is_list && listed <= whole => Ok(whole),
+                (Some(whole), Some(listed)) if shared_out && y.is_list && !x.is_list && listed <= whole => Ok(whole),
                 (Some(first), Some(second)) if first != second * times => {
                     let gated = if times == 2 { "; a gated `c` has half the columns of `b`" } else { "" };
                     reject!(

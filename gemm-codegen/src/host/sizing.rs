@@ -157,14 +157,15 @@ impl Layout<'_> {
         let all_rows =
             self.define("allRows", self.member("m") * if each_has_m { self.member("count") } else { 1.into() });
         let tile_rows = (self.member("blocks") * 2).divide_up(n.clone().divide_up(tile_n) * self.splits());
-        let rows = (tile_rows.max(WAVE_TILE_ROWS) * tile_m.clone()).min(all_rows.clone().round_up(tile_m));
+        let rows = (tile_rows.max(WAVE_TILE_ROWS) * tile_m.clone()).min(all_rows.clone().round_up(tile_m.clone()));
         let rows = self.define("waveRows", rows);
-        let (outer, inner) = self.kernel.c().layout().stored(rows.clone(), n);
+        let (outer, inner) = self.kernel.c().layout().stored(rows, n);
         let ld = self.define("waveLd", inner.round_up(ALIGNMENT / ACCUMULATOR_BYTES));
         let part = self.define("partSize", outer * ld);
         let wave = self.define("waveSize", part * self.splits());
-        // Rows that do not fit one wave may take any number, since slices end on a tile's edge.
-        let slots = (all_rows.divide_up(rows) / 2).is_nonzero() * (WAVE_SLOTS - 1) + 1;
+        // Rows that do not fit one wave may take any number, since slices end on a tile's edge. Going by the lowest
+        // wave lets a workspace serve fewer blocks too.
+        let slots = (all_rows.divide_up(tile_m * WAVE_TILE_ROWS) / 2).is_nonzero() * (WAVE_SLOTS - 1) + 1;
         self.place("staging", wave * slots * ACCUMULATOR_BYTES);
     }
 }

@@ -4,7 +4,7 @@
 
 use gemm_dsl::ElementType;
 
-use super::lower::Step;
+use super::lower::{Op, Step};
 use super::scratch::{Buffer, Scratch, Spread};
 use crate::ir::Code;
 
@@ -40,13 +40,13 @@ pub(super) fn evaluate(code: &mut Code, scratch: &mut Scratch, steps: &[Step], i
                 scratch.give_back(&values[operand].buffer);
             }
         }
-        let value = match step {
-            Step::Input(name) => {
+        let value = match &step.op {
+            Op::Input(name) => {
                 let input = inputs.iter().find(|input| input.name == *name).expect("the validator resolved each name");
-                prepare(code, scratch, input)
+                prepare(code, scratch, input, step.element)
             }
             _ => {
-                let result = scratch.take(spread.unwrap_or(Spread::OneColumn));
+                let result = scratch.take_as(step.element, spread.unwrap_or(Spread::OneColumn));
                 compute(code, step, &values, &result);
                 result.into()
             }
@@ -59,15 +59,21 @@ pub(super) fn evaluate(code: &mut Code, scratch: &mut Scratch, steps: &[Step], i
 fn compute(code: &mut Code, step: &Step, values: &[Value], result: &Buffer) {
     let (target, count) = (&result.name, result.spread.count());
     let name = |index: &usize| &values[*index].buffer.name;
-    let call = match step {
-        Step::Input(_) => unreachable!("inputs are prepared, not computed"),
-        Step::Fill(scalar) => format!("Duplicate({target}, {scalar}, {count})"),
-        Step::Unary(op, x) => format!("{op}({target}, {}, {count})", name(x)),
-        Step::WithScalar(op, x, scalar) => format!("{op}({target}, {}, {scalar}, {count})", name(x)),
-        Step::Binary(op, x, y) => return binary(code, op, result, &values[*x], &values[*y]),
-    };
     let reads: Vec<_> = step.operands().into_iter().map(|operand| &*values[operand].storage).collect();
-    code.vector(call, &reads, Some(target));
+    let plain = Code::build(|code| match &step.op {
+        Op::Input(_) => unreachable!("inputs are prepared, not computed"),
+        Op::Fill(scalar) => put!(code, "Duplicate({target}, {scalar}, {count})"),
+        Op::ToFloat(x) => put!(code, "Cast({target}, {}, RoundMode::CAST_RINT, {count})", name(x)),
+        Op::Unary(op, x) => put!(code, "{op}({target}, {}, {count})", name(x)),
+        Op::WithScalar(op, x, scalar) => put!(code, "{op}({target}, {}, {scalar}, {count})", name(x)),
+        Op::Binary(op, x, y) => binary(code, op, result, &values[*x], &values[*y]),
+    });
+    let zero = Code::build(|code| put!(code, "Duplicate({target}, 0.0f, {count})"));
+    let body = match &step.zero_if[..] {
+        [] => plain,
+        conditions => Code::build(|code| code.either(conditions.join(" || "), zero, plain)),
+    };
+    code.vector_group(body, &reads, Some(target));
 }
 
 /// Operands of unlike spread are broadcast by strides of 0.
@@ -100,12 +106,12 @@ pub(super) fn spread_rows(code: &mut Code, target: &Buffer, source: &Value) {
     code.vector(call, &[&source.storage], Some(&target.name));
 }
 
-fn prepare(code: &mut Code, scratch: &mut Scratch, input: &Input) -> Value {
+fn prepare(code: &mut Code, scratch: &mut Scratch, input: &Input, element: ElementType) -> Value {
     let spread = input.buffer.spread;
     let storage = input.storage.map_or_else(|| input.buffer.name.clone(), String::from);
     let mut value = Value { buffer: input.buffer.clone(), storage };
-    if input.element != scratch.element {
-        let converted = scratch.take(spread);
+    if input.element != element {
+        let converted = scratch.take_as(element, spread);
         let mode = if input.element == ElementType::I32 { "CAST_RINT" } else { "CAST_NONE" };
         let count = if spread == Spread::OneColumn { "rows" } else { spread.count() };
         let call = format!("Cast({}, {}, RoundMode::{mode}, {count})", converted.name, value.buffer.name);
@@ -113,7 +119,7 @@ fn prepare(code: &mut Code, scratch: &mut Scratch, input: &Input) -> Value {
         value = converted.into();
     }
     if spread == Spread::OneColumn {
-        let blocks = scratch.take(spread);
+        let blocks = scratch.take_as(element, spread);
         spread_rows(code, &blocks, &value);
         scratch.give_back(&value.buffer);
         value = blocks.into();

@@ -122,7 +122,7 @@ impl<'a> Finisher<'a> {
         });
         let halves = [("gate", "halves"), ("up", "halves[CHUNK]")].map(|(name, tensor)| Input {
             name: name.into(),
-            buffer: Buffer { name: tensor.into(), spread: Spread::Full, pooled: false },
+            buffer: Buffer { name: tensor.into(), element: ElementType::F32, spread: Spread::Full, pooled: false },
             element: ElementType::F32,
             storage: Some("halves"),
         });
@@ -156,7 +156,7 @@ impl<'a> Finisher<'a> {
             ring.pass(code);
         }
         code.gap();
-        let value = evaluate(code, scratch, &lower(&self.kernel.spec, expression), &inputs);
+        let value = evaluate(code, scratch, &lower(self.kernel, expression), &inputs);
         consume(code, scratch, value);
         ring.iter().for_each(|ring| ring.release(code));
     }

@@ -1,14 +1,33 @@
-//! Rewrites an expression as steps that are one vector instruction each. Every step rounds to f32 as written.
+//! Rewrites an expression as steps that are one vector instruction each. Every step rounds to f32 as written, but for
+//! sums of integers, which are rounded once, and products with a launch scalar of 0, which are 0.
 
+use std::collections::HashMap;
+
+use gemm_dsl::ElementType::{self, F32, I32};
 use gemm_dsl::internal::{Binary, Node, Unary};
-use gemm_dsl::{Expr, KernelSpec, Role};
+use gemm_dsl::{Expr, Role};
+
+use crate::blueprint::Blueprint;
+
+/// Adding this and taking it away again rounds an f32 to a multiple of 2^32.
+const ROUNDS_TO_WRAPS: f32 = (3u64 << 54) as f32;
+
+#[derive(Debug)]
+pub(super) struct Step {
+    pub op: Op,
+    /// Of the result.
+    pub element: ElementType,
+    /// The result is 0 if any of these holds.
+    pub zero_if: Vec<String>,
+}
 
 /// Operands are indices of earlier steps.
 #[derive(Debug)]
-pub(super) enum Step {
+pub(super) enum Op {
     Input(String),
     /// A scalar, spread over a buffer for the instructions that have no scalar form.
     Fill(String),
+    ToFloat(usize),
     Unary(&'static str, usize),
     WithScalar(&'static str, usize, String),
     Binary(&'static str, usize, usize),
@@ -16,18 +35,17 @@ pub(super) enum Step {
 
 impl Step {
     pub fn operands(&self) -> Vec<usize> {
-        match *self {
-            Self::Input(_) | Self::Fill(_) => vec![],
-            Self::Unary(_, x) | Self::WithScalar(_, x, _) => vec![x],
-            Self::Binary(_, x, y) if x == y => vec![x],
-            Self::Binary(_, x, y) => vec![x, y],
+        match self.op {
+            Op::Input(_) | Op::Fill(_) => vec![],
+            Op::ToFloat(x) | Op::Unary(_, x) | Op::WithScalar(_, x, _) => vec![x],
+            Op::Binary(_, x, y) if x == y => vec![x],
+            Op::Binary(_, x, y) => vec![x, y],
         }
     }
 }
 
 #[derive(Clone)]
 enum Term {
-    /// C++ of type float.
     Scalar(String),
     Step(usize),
 }
@@ -36,41 +54,185 @@ fn number(value: f32) -> Term {
     Term::Scalar(format!("{value:?}f"))
 }
 
-/// The result is the last step.
-pub(super) fn lower(spec: &KernelSpec, expression: &Expr) -> Vec<Step> {
-    let mut steps = Steps(Vec::new());
-    let mut terms: Vec<Term> = Vec::new();
-    for node in expression.nodes() {
-        let term = match *node {
-            Node::Constant(bits) => number(f32::from_bits(bits)),
-            Node::Input(index) => match expression.input_name(index) {
-                name if spec.argument(name).is_some_and(|input| input.role() == Role::Scalar) => {
-                    Term::Scalar(format!("p.{name}_value"))
-                }
-                name => steps.push(Step::Input(name.into())),
-            },
-            Node::Unary(op, x) => steps.unary(op, &terms[usize::from(x)]),
-            Node::Binary(op, x, y) => steps.binary(op, &terms[usize::from(x)], &terms[usize::from(y)]),
-        };
-        terms.push(term);
-    }
-    steps.0
+fn negated(scalar: &str) -> String {
+    scalar.strip_prefix('-').map_or_else(|| format!("-{scalar}"), String::from)
 }
 
-struct Steps(Vec<Step>);
+/// The result is the last step.
+pub(super) fn lower(kernel: &Blueprint, expression: &Expr) -> Vec<Step> {
+    let mut lowering = Lowering::new(kernel, expression);
+    let form = if kernel.c().element() == I32 { Form::Wrapping } else { Form::Final };
+    lowering.term(expression.nodes().len() - 1, form);
+    lowering.steps.list
+}
+
+/// How a node is computed.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Form {
+    Final,
+    /// In f32 throughout.
+    Rough,
+    /// In i32, which keeps the low 32 bits.
+    Wrapping,
+}
+
+/// What is known of a node before the launch.
+#[derive(Clone, Default)]
+struct Facts {
+    is_integer: bool,
+    reads_tensor: bool,
+    has_sum: bool,
+    /// The C++ for it, if it is a launch scalar or a constant.
+    scalar: Option<String>,
+    is_constant: bool,
+    /// Under each of these conditions it has a factor of 0.
+    zero_if: Vec<String>,
+}
+
+struct Lowering<'a> {
+    expression: &'a Expr,
+    facts: Vec<Facts>,
+    terms: HashMap<(usize, Form), Term>,
+    steps: Steps,
+}
+
+impl<'a> Lowering<'a> {
+    fn new(kernel: &Blueprint, expression: &'a Expr) -> Self {
+        let mut facts: Vec<Facts> = Vec::new();
+        for node in expression.nodes() {
+            facts.push(facts_of(kernel, expression, node, &facts));
+        }
+        Self { expression, facts, terms: HashMap::new(), steps: Steps { list: Vec::new(), element: F32 } }
+    }
+
+    fn term(&mut self, index: usize, form: Form) -> Term {
+        let Facts { is_integer, has_sum, .. } = self.facts[index];
+        let form = if form == Form::Rough && !has_sum { Form::Final } else { form };
+        if let Some(term) = self.terms.get(&(index, form)) {
+            return term.clone();
+        }
+        let term =
+            if form == Form::Final && is_integer && has_sum { self.exact(index) } else { self.plain(index, form) };
+        self.terms.insert((index, form), term.clone());
+        term
+    }
+
+    /// The i32 sum has every bit but may have wrapped. The f32 sum tells how often.
+    fn exact(&mut self, index: usize) -> Term {
+        let (wrapped, rough) = (self.term(index, Form::Wrapping), self.term(index, Form::Rough));
+        let steps = &mut self.steps;
+        steps.element = F32;
+        let wrapped = steps.in_buffer(&wrapped);
+        let low = steps.push(Op::ToFloat(wrapped));
+        let lost = steps.binary(Binary::Sub, &rough, &low);
+        let shifted = steps.binary(Binary::Add, &lost, &number(ROUNDS_TO_WRAPS));
+        let wraps = steps.binary(Binary::Sub, &shifted, &number(ROUNDS_TO_WRAPS));
+        steps.binary(Binary::Add, &low, &wraps)
+    }
+
+    fn plain(&mut self, index: usize, form: Form) -> Term {
+        let node = self.expression.nodes()[index];
+        let operands: Vec<_> = operands(&node).into_iter().map(|operand| self.term(operand, form)).collect();
+        self.steps.element = if form == Form::Wrapping { I32 } else { F32 };
+        match (node, &self.facts[index].scalar) {
+            (Node::Constant(bits), _) if form == Form::Wrapping => {
+                Term::Scalar((f32::from_bits(bits) as i32).to_string())
+            }
+            (Node::Constant(_) | Node::Input(_), Some(scalar)) => Term::Scalar(scalar.clone()),
+            (Node::Constant(bits), None) => number(f32::from_bits(bits)),
+            (Node::Input(name), None) => self.steps.push(Op::Input(self.expression.input_name(name).into())),
+            (Node::Unary(op, _), _) => self.steps.unary(op, &operands[0]),
+            (Node::Binary(op, ..), _) => {
+                let term = self.steps.binary(op, &operands[0], &operands[1]);
+                if op == Binary::Mul && !self.facts[index].is_integer && !self.is_only_a_factor(index) {
+                    self.steps.list.last_mut().expect("just pushed").zero_if = self.facts[index].zero_if.clone();
+                }
+                term
+            }
+        }
+    }
+
+    /// Then the products that it is part of take care of a factor of 0.
+    fn is_only_a_factor(&self, index: usize) -> bool {
+        let mut readers = self.expression.nodes().iter().filter(|node| operands(node).contains(&index)).peekable();
+        readers.peek().is_some() && readers.all(|node| matches!(node, Node::Binary(Binary::Mul, ..)))
+    }
+}
+
+fn operands(node: &Node) -> Vec<usize> {
+    match *node {
+        Node::Input(_) | Node::Constant(_) => vec![],
+        Node::Unary(_, x) => vec![x.into()],
+        Node::Binary(_, x, y) => vec![x.into(), y.into()],
+    }
+}
+
+fn facts_of(kernel: &Blueprint, expression: &Expr, node: &Node, earlier: &[Facts]) -> Facts {
+    match *node {
+        Node::Constant(bits) => {
+            let value = f32::from_bits(bits);
+            Facts {
+                is_integer: value.fract() == 0.0 && value.abs() < i32::MAX as f32,
+                scalar: Some(format!("{value:?}f")),
+                is_constant: true,
+                zero_if: Vec::from_iter((value == 0.0).then(|| "true".into())),
+                ..Facts::default()
+            }
+        }
+        Node::Input(name) => match (expression.input_name(name), kernel.spec.argument(expression.input_name(name))) {
+            (name, Some(input)) if input.role() == Role::Scalar => {
+                let scalar = format!("p.{name}_value");
+                Facts { zero_if: vec![format!("{scalar} == 0.0f")], scalar: Some(scalar), ..Facts::default() }
+            }
+            (name, input) => {
+                let own = if name == "acc" { kernel.accumulator() } else { F32 };
+                let is_integer = input.map_or(own, |input| input.element()) == I32;
+                Facts { is_integer, reads_tensor: true, ..Facts::default() }
+            }
+        },
+        Node::Unary(Unary::Neg, x) => {
+            let x = &earlier[usize::from(x)];
+            Facts { scalar: x.scalar.as_deref().map(negated), ..x.clone() }
+        }
+        Node::Unary(..) => Facts::default(),
+        Node::Binary(op, x, y) => {
+            let [x, y] = [x, y].map(|operand| &earlier[usize::from(operand)]);
+            let (is_sum, reads_tensor) = (matches!(op, Binary::Add | Binary::Sub), x.reads_tensor || y.reads_tensor);
+            let mut zero_if = match (op, &x.scalar, &y.scalar) {
+                (Binary::Mul, ..) => [&x.zero_if[..], &y.zero_if].concat(),
+                (Binary::Div, ..) => x.zero_if.clone(),
+                _ if x.is_constant && y.is_constant => vec![],
+                (Binary::Sub, Some(x), Some(y)) => vec![format!("{x} == {y}")],
+                (Binary::Add, Some(x), Some(y)) => vec![format!("{x} == {}", negated(y))],
+                _ => vec![],
+            };
+            zero_if.sort();
+            zero_if.dedup();
+            let is_integer = x.is_integer && y.is_integer && (is_sum || op == Binary::Mul);
+            let has_sum = is_integer && (x.has_sum || y.has_sum || (is_sum && reads_tensor));
+            Facts { is_integer, reads_tensor, has_sum, zero_if, ..Facts::default() }
+        }
+    }
+}
+
+struct Steps {
+    list: Vec<Step>,
+    /// Of the steps that are being added.
+    element: ElementType,
+}
 
 impl Steps {
-    fn push(&mut self, step: Step) -> Term {
-        self.0.push(step);
-        Term::Step(self.0.len() - 1)
+    fn push(&mut self, op: Op) -> Term {
+        self.list.push(Step { op, element: self.element, zero_if: Vec::new() });
+        Term::Step(self.list.len() - 1)
     }
 
     fn in_buffer(&mut self, term: &Term) -> usize {
         match term {
             Term::Step(index) => *index,
             Term::Scalar(scalar) => {
-                self.push(Step::Fill(scalar.clone()));
-                self.0.len() - 1
+                self.push(Op::Fill(scalar.clone()));
+                self.list.len() - 1
             }
         }
     }
@@ -88,20 +250,19 @@ impl Steps {
                 return self.binary(Binary::Add, x, &negated);
             }
         };
-        let step = match (with_scalar, x, y) {
+        let op = match (with_scalar, x, y) {
             (Some(name), other, Term::Scalar(scalar)) | (Some(name), Term::Scalar(scalar), other) => {
-                Step::WithScalar(name, self.in_buffer(other), scalar.clone())
+                Op::WithScalar(name, self.in_buffer(other), scalar.clone())
             }
-            _ => Step::Binary(name, self.in_buffer(x), self.in_buffer(y)),
+            _ => Op::Binary(name, self.in_buffer(x), self.in_buffer(y)),
         };
-        self.push(step)
+        self.push(op)
     }
 
     fn unary(&mut self, op: Unary, x: &Term) -> Term {
         let name = match (op, x) {
-            (Unary::Neg, Term::Scalar(scalar)) => {
-                return Term::Scalar(scalar.strip_prefix('-').map_or_else(|| format!("-{scalar}"), String::from));
-            }
+            (Unary::Neg, Term::Scalar(scalar)) => return Term::Scalar(negated(scalar)),
+            (Unary::Neg, _) if self.element == I32 => return self.binary(Binary::Mul, x, &Term::Scalar("-1".into())),
             (Unary::Neg, _) => return self.binary(Binary::Mul, x, &number(-1.0)),
             (Unary::Sigmoid | Unary::Silu, _) => {
                 let exponent = self.unary(Unary::Neg, x);
@@ -114,8 +275,8 @@ impl Steps {
             (Unary::Sqrt, _) => "Sqrt",
             (Unary::Relu, _) => "Relu",
         };
-        let step = Step::Unary(name, self.in_buffer(x));
-        self.push(step)
+        let op = Op::Unary(name, self.in_buffer(x));
+        self.push(op)
     }
 
     /// `numerator / (1 + exp(exponent))`. An exponential that overflows gives 0, never a NaN.

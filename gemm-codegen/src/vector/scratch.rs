@@ -57,6 +57,7 @@ impl Spread {
 #[derive(Clone, Debug)]
 pub(super) struct Buffer {
     pub name: String,
+    pub element: ElementType,
     pub spread: Spread,
     /// Whether it returns to the pool after its last use.
     pub pooled: bool,
@@ -105,18 +106,22 @@ impl Scratch {
         let size = spread.size(element);
         let offset = ring.using(&self.reserve(size, 2), &size.text());
         declare(code, name, element, &offset);
-        Buffer { name: name.into(), spread, pooled: false }
+        Buffer { name: name.into(), element, spread, pooled: false }
     }
 
     /// `count` buffers in a row, for one purpose only.
     pub fn dedicated(&mut self, name: &str, element: ElementType, spread: Spread, count: u64) -> Buffer {
         let offset = self.reserve(spread.size(element), count);
         declare(&mut self.declarations, name, element, &offset);
-        Buffer { name: name.into(), spread, pooled: false }
+        Buffer { name: name.into(), element, spread, pooled: false }
     }
 
     pub fn take(&mut self, spread: Spread) -> Buffer {
-        if let Some(index) = self.free.iter().rposition(|buffer| buffer.spread == spread) {
+        self.take_as(self.element, spread)
+    }
+
+    pub fn take_as(&mut self, element: ElementType, spread: Spread) -> Buffer {
+        if let Some(index) = self.free.iter().rposition(|buffer| (buffer.element, buffer.spread) == (element, spread)) {
             return self.free.remove(index);
         }
         let kind = match spread {
@@ -125,7 +130,7 @@ impl Scratch {
             Spread::OneColumn => "columnWork",
         };
         self.pooled += 1;
-        Buffer { pooled: true, ..self.dedicated(&format!("{kind}{}", self.pooled), self.element, spread, 1) }
+        Buffer { pooled: true, ..self.dedicated(&format!("{kind}{}", self.pooled), element, spread, 1) }
     }
 
     pub fn give_back(&mut self, buffer: &Buffer) {

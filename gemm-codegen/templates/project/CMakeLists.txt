@@ -42,9 +42,22 @@ if(NOT BISHENG)
   message(FATAL_ERROR "${CANN_ROOT} has no bisheng compiler, and none is on PATH")
 endif()
 
+# After some errors, bisheng builds a kernel of the wrong type and still succeeds.
+file(WRITE "${CMAKE_CURRENT_BINARY_DIR}/strictly.sh" [=[
+product=$1
+shift
+log=$("$@" 2>&1)
+status=$?
+[ -z "$log" ] || printf '%s\n' "$log" >&2
+case $log in *'{{ crate::PLUGIN_ERROR }}'*) status=1 ;; esac
+[ $status -eq 0 ] || rm -f "$product"
+exit $status
+]=])
+
 set(KERNEL_LIBRARY "${CMAKE_CURRENT_BINARY_DIR}/lib{{ entry }}.so")
 add_custom_command(OUTPUT "${KERNEL_LIBRARY}"
-  COMMAND "${CMAKE_COMMAND}" -E env "ASCEND_HOME_PATH=${CANN_ROOT}" "${BISHENG}" ${KERNEL_FLAGS}
+  COMMAND "${CMAKE_COMMAND}" -E env "ASCEND_HOME_PATH=${CANN_ROOT}"
+          sh "${CMAKE_CURRENT_BINARY_DIR}/strictly.sh" "${KERNEL_LIBRARY}" "${BISHENG}" ${KERNEL_FLAGS}
           "${CMAKE_CURRENT_SOURCE_DIR}/{{ entry }}_launch.cpp" -o "${KERNEL_LIBRARY}" ${KERNEL_LIBRARIES}
   DEPENDS {{ entry }}.cpp {{ entry }}_launch.cpp
   VERBATIM)

@@ -58,3 +58,33 @@ const Device& CurrentDevice()
     }
     return latest;
 }
+
+// The cube cores that the host lets work on this stream use.
+uint64_t CoresOn(void* stream)
+{
+    uint64_t cores = CurrentDevice().cores;
+    if (StreamResourceLimit != nullptr) {
+        uint32_t limit = 0;
+        CheckAcl("aclrtGetStreamResLimit", StreamResourceLimit(stream, 0, &limit));
+        cores = std::min<uint64_t>(cores, limit);
+{%- if kernel.is_mixed() %}
+        CheckAcl("aclrtGetStreamResLimit", StreamResourceLimit(stream, 1, &limit));
+        cores = std::min<uint64_t>(cores, limit / 2);
+{%- endif %}
+    }
+    return std::max<uint64_t>(cores, 1);
+}
+
+// Whether this thread has lately launched on the stream with no error.
+struct ProvenStreams {
+    struct { int32_t device; void* stream; } known[16];
+    uint64_t added = 0;
+
+    bool Has(int32_t device, void* stream) const
+    {
+        return std::any_of(known, known + std::min<uint64_t>(added, 16),
+                           [&](const auto& each) { return each.device == device && each.stream == stream; });
+    }
+    void Add(int32_t device, void* stream) { known[added++ % 16] = {device, stream}; }
+};
+thread_local ProvenStreams provenStreams;

@@ -39,10 +39,10 @@ void CheckPlaceList(Argument argument, const void* table, const {{ op }}_tensor*
         allRows += tensor.rows;
         allColumns += tensor.columns;
     }
-    if ((rows.rule == Side::TOGETHER && allRows != rows.length) ||
-        (columns.rule == Side::TOGETHER && allColumns != columns.length)) {
+    if ((rows.rule == Side::TOGETHER && allRows > rows.length) ||
+        (columns.rule == Side::TOGETHER && allColumns > columns.length)) {
         const bool byRows = rows.rule == Side::TOGETHER;
-        Refuse(INVALID, "the tensors of %s have %" PRIu64 " %s together, but must have %" PRIu64, argument.name,
+        Refuse(INVALID, "the tensors of %s have %" PRIu64 " %s together, but may have at most %" PRIu64, argument.name,
                byRows ? allRows : allColumns, byRows ? "rows" : "columns", byRows ? rows.length : columns.length);
     }
 }

@@ -17,6 +17,9 @@
 #include "acl/acl.h"
 
 extern "C" void {{ project.unit.entry() }}_launch(uint32_t blocks, void* stream, const uint64_t* slots);
+// Null in the releases that have no core limits. Resource 0 is cube cores, and 1 vector cores.
+extern "C" aclError StreamResourceLimit(void* stream, int resource, uint32_t* limit)
+    __asm__("aclrtGetStreamResLimit") __attribute__((weak));
 {%- if kernel.is_mixed() %}
 #ifdef ASCEND_GEMM_SYNC_ADDRESS_FROM_RT
 extern "C" int32_t rtGetC2cCtrlAddr(uint64_t* address, uint32_t* length);
@@ -50,7 +53,7 @@ struct Plan {
     Number workspaceBytes;
 };
 
-Plan MakePlan(const {{ op }}_args* given, uint32_t blocks)
+Plan MakePlan(const {{ op }}_args* given, uint32_t blocks, uint64_t cores)
 {
     if (given == nullptr) {
         Refuse(INVALID, "args is NULL");
@@ -89,7 +92,6 @@ Plan MakePlan(const {{ op }}_args* given, uint32_t blocks)
     }
 {%- endif %}
 
-    const uint64_t cores = CurrentDevice().cores;
 {%- if kernel.is_mixed() %}
     if (blocks > cores) {
         Refuse(INVALID, "a kernel that uses vector cores would hang on %u blocks: the device has %" PRIu64 " cube cores",
@@ -123,6 +125,19 @@ Plan MakePlan(const {{ op }}_args* given, uint32_t blocks)
     return plan;
 }
 
+// The stream's core limit replaces the device's, if the kernel and the workspace allow that.
+Plan PlanOn(void* stream, const {{ op }}_args* args, uint32_t blocks, size_t capacity)
+{
+    const Plan whole = MakePlan(args, blocks, CurrentDevice().cores);
+    const uint64_t cores = blocks == 0 && whole.p.blocks.value != 0 ? CoresOn(stream) : whole.p.blocks.value;
+    if (cores >= whole.p.blocks.value) {
+        return whole;
+    }
+    Plan limited;
+    const bool fits = StatusOf([&] { limited = MakePlan(args, 0, cores); }) == {{ upper }}_OK;
+    return fits && limited.workspaceBytes.value <= capacity ? limited : whole;
+}
+
 void Launch(Plan plan, void* workspace, size_t capacity, void* stream)
 {
     Params& p = plan.p;
@@ -144,10 +159,17 @@ void Launch(Plan plan, void* workspace, size_t capacity, void* stream)
         p.{{ parameter.name }}.value,
 {%- endfor %}
     };
-    // A launch returns nothing, so its error is the thread's last one, cleared beforehand.
-    aclrtGetLastError(ACL_RT_THREAD_LEVEL);
+    // A launch returns nothing, so its error is the thread's last one. Each look at that writes to CANN's log.
+    const int32_t device = CurrentDevice().id;
+    const bool proven = provenStreams.Has(device, stream);
+    if (!proven) {
+        aclrtGetLastError(ACL_RT_THREAD_LEVEL);
+    }
     {{ project.unit.entry() }}_launch(static_cast<uint32_t>(p.blocks.value), stream, slots);
-    CheckAcl("the launch", aclrtGetLastError(ACL_RT_THREAD_LEVEL));
+    if (!proven) {
+        CheckAcl("the launch", aclrtGetLastError(ACL_RT_THREAD_LEVEL));
+        provenStreams.Add(device, stream);
+    }
 }
 
 } // namespace
@@ -160,7 +182,7 @@ void Launch(Plan plan, void* workspace, size_t capacity, void* stream)
         if (bytes == nullptr) {
             Refuse(INVALID, "bytes is NULL");
         }
-        const Plan plan = MakePlan(args, blocks);
+        const Plan plan = MakePlan(args, blocks, CurrentDevice().cores);
         *bytes = plan.workspaceBytes.value;
         if (blocks_used != nullptr) {
             *blocks_used = static_cast<uint32_t>(plan.p.blocks.value);
@@ -172,7 +194,7 @@ void Launch(Plan plan, void* workspace, size_t capacity, void* stream)
     const {{ op }}_args* args, uint32_t blocks, void* workspace, size_t workspace_bytes, void* stream)
 {
     using namespace {{ op }}_impl;
-    return StatusOf([&] { Launch(MakePlan(args, blocks), workspace, workspace_bytes, stream); });
+    return StatusOf([&] { Launch(PlanOn(stream, args, blocks, workspace_bytes), workspace, workspace_bytes, stream); });
 }
 
 const char* {{ op }}_last_error(void)

@@ -65,7 +65,12 @@ typedef struct {{ op }}_args {
 {{ op }}_status {{ op }}_workspace_size(const {{ op }}_args* args, uint32_t blocks, size_t* bytes, uint32_t* blocks_used);
 
 /* Checks the arguments and queues the kernel on an aclrtStream. It allocates no device memory, copies nothing and does
- * not wait. The workspace is aligned to 64 bytes and may hold anything. All memory must last until the kernel ends. */
+ * not wait. The workspace is aligned to 64 bytes and may hold anything. All memory must last until the kernel ends.
+ * With a block count of 0 it keeps to the stream's core limit. Only a thread's first launch on a stream asks ACL whether
+ * it was queued; a later one leaves any error in aclrtGetLastError.
+{%- if project.kernel.has_all_core_barrier() %}
+ * This kernel's cores wait for each other. Before CANN 9.1, it can deadlock with another such on a second stream.
+{%- endif %} */
 {{ op }}_status {{ op }}_launch(
     const {{ op }}_args* args, uint32_t blocks, void* workspace, size_t workspace_bytes, void* stream);
 

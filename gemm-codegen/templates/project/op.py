@@ -25,6 +25,10 @@ _SHARED = 2**64 - 1
 _DEVICE_ERROR = 4
 _PLAIN_FORMATS = (0, 1, 2, 30)
 _FRACTAL_NZ = 29
+_HOW_TO_PACK = (
+    "FRACTAL_NZ (29). torch_npu.npu_format_cast(tensor, 29) gives that, but does nothing unless "
+    "torch.npu.config.allow_internal_format = True is set first"
+)
 
 _Values = dict[str, Any]
 

@@ -62,7 +62,7 @@ def _distances(argument: _Argument, tensor: torch.Tensor) -> tuple[int, int]:
 
     found = int(_torch_npu.get_npu_format(tensor))
     if found not in ((_FRACTAL_NZ,) if is_fractal else _PLAIN_FORMATS):
-        wanted = "FRACTAL_NZ (29)" if is_fractal else "ND (2)"
+        wanted = _HOW_TO_PACK if is_fractal else "ND (2)"
         raise ValueError(f"{name} has the NPU format {found}, but must have {wanted}")
     if is_fractal:
         *stack, rows, columns = stored.shape

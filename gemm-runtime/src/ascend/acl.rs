@@ -3,12 +3,13 @@
 //! Each signature is the same in the headers of CANN 8.1 and 9.1, where an enum is a 32-bit integer and a handle is
 //! a pointer.
 
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::{CStr, c_char, c_int, c_void};
 use std::path::{Path, PathBuf};
 use std::ptr;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
+use libloading::os::unix::{Library, RTLD_LOCAL};
+pub(super) use libloading::os::unix::{RTLD_LAZY, RTLD_NOW};
 
 use super::codes;
 use crate::cann::Toolkit;
@@ -22,6 +23,11 @@ pub(super) const CUBE_CORE_COUNT: i32 = 0;
 pub(super) const THIS_THREAD: i32 = 0;
 pub(super) const STREAM_COMPLETE: i32 = 0;
 pub(super) const EVENT_WITH_TIMESTAMP: u32 = 0x8;
+pub(super) const EVENT_BETWEEN_STREAMS: u32 = 0x1;
+pub(super) const CUBE_CORE_LIMIT: i32 = 0;
+pub(super) const VECTOR_CORE_LIMIT: i32 = 1;
+
+pub(super) type GetStreamLimit = unsafe extern "C" fn(Handle, i32, *mut u32) -> i32;
 
 /// A pointer that only ACL looks behind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,6 +89,8 @@ functions!(Acl {
     fn aclrtSynchronizeStreamWithTimeout(Handle, i32) -> i32;
     fn aclrtStreamQuery(Handle, *mut i32) -> i32;
     fn aclrtCreateEventWithFlag(*mut Handle, u32) -> i32;
+    fn aclrtCreateEventExWithFlag(*mut Handle, u32) -> i32;
+    fn aclrtStreamWaitEvent(Handle, Handle) -> i32;
     fn aclrtDestroyEvent(Handle) -> i32;
     fn aclrtRecordEvent(Handle, Handle) -> i32;
     fn aclrtSynchronizeEventWithTimeout(Handle, i32) -> i32;
@@ -100,7 +108,7 @@ impl Acl {
         if let Some(acl) = Self::if_loaded() {
             return Ok(acl);
         }
-        let library = open_first(&["libascendcl.so", "libacl_rt.so"])?;
+        let library = open_first(&["libascendcl.so", "libacl_rt.so"], RTLD_NOW)?;
         let acl = Self::resolve(&[library])?;
         Ok(&LOADED.get_or_init(|| (acl, library)).0)
     }
@@ -124,6 +132,12 @@ impl Acl {
         }
     }
 
+    /// `aclrtGetStreamResLimit`, which older releases lack.
+    pub(super) fn get_stream_limit(&self) -> Option<GetStreamLimit> {
+        // SAFETY: the type is that of acl_rt.h.
+        unsafe { symbol(&[LOADED.get()?.1], "aclrtGetStreamResLimit") }.ok()
+    }
+
     /// The address through which the current device's cube and vector cores signal each other.
     pub(super) fn sync_address(&self) -> Result<u64> {
         // The process comes first, so that CANN's own simulator can put its functions in front by preloading.
@@ -135,7 +149,7 @@ impl Acl {
             if let Ok(get) = symbol::<unsafe extern "C" fn(*mut u64) -> i32>(&libraries, "aclrtGetHardwareSyncAddr") {
                 check("aclrtGetHardwareSyncAddr", get(&mut address))?;
             } else {
-                libraries.push(open_first(&["libruntime.so"])?);
+                libraries.push(open_first(&["libruntime.so"], RTLD_NOW)?);
                 let get = symbol::<unsafe extern "C" fn(*mut u64, *mut u32) -> i32>(&libraries, "rtGetC2cCtrlAddr")?;
                 check("rtGetC2cCtrlAddr", get(&mut address, &mut 0))?;
             }
@@ -150,7 +164,11 @@ pub(super) fn check(call: &str, code: i32) -> Result<()> {
         return Ok(());
     }
     // SAFETY: ACL returns null or a string that lasts until this thread's next call.
-    let message = Acl::if_loaded().and_then(|acl| unsafe { text((acl.aclGetRecentErrMsg)()) });
+    let message = Acl::if_loaded().and_then(|acl| unsafe {
+        // Left there, this error would later be taken for a launch's.
+        (acl.aclrtGetLastError)(THIS_THREAD);
+        text((acl.aclGetRecentErrMsg)())
+    });
     Err(codes::error(call, code, message))
 }
 
@@ -175,9 +193,9 @@ pub(super) unsafe fn symbol<F: Copy>(libraries: &[&'static Library], name: &str)
 ///
 /// # Safety
 /// Loading runs the library's initialisers, so it must be CANN's or built by CANN.
-pub(super) unsafe fn open(path: &Path) -> Result<&'static Library, String> {
+pub(super) unsafe fn open(path: &Path, binding: c_int) -> Result<&'static Library, String> {
     // SAFETY: the caller's promise.
-    match unsafe { Library::open(Some(path), RTLD_NOW | RTLD_LOCAL) } {
+    match unsafe { Library::open(Some(path), binding | RTLD_LOCAL) } {
         Ok(library) => Ok(Box::leak(Box::new(library))),
         Err(error) => Err(std::error::Error::source(&error).map_or_else(|| error.to_string(), ToString::to_string)),
     }
@@ -185,13 +203,13 @@ pub(super) unsafe fn open(path: &Path) -> Result<&'static Library, String> {
 
 /// The first of CANN's libraries by these names. The loader is asked before the toolkit's directory, so that a process
 /// which already has ACL gets the same copy.
-pub(super) fn open_first(names: &[&str]) -> Result<&'static Library> {
+pub(super) fn open_first(names: &[&str], binding: c_int) -> Result<&'static Library> {
     let toolkit = Toolkit::find();
     let in_toolkit = toolkit.iter().flat_map(|toolkit| names.iter().map(|name| toolkit.root.join("lib64").join(name)));
     let mut cause = None;
     for path in names.iter().map(PathBuf::from).chain(in_toolkit.filter(|path| path.exists())) {
         // SAFETY: the names are those of CANN's libraries.
-        match unsafe { open(&path) } {
+        match unsafe { open(&path, binding) } {
             Ok(library) => return Ok(library),
             Err(error) if cause.is_none() || path.is_absolute() => cause = Some(error),
             Err(_) => {}

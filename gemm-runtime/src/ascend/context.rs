@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use super::acl::{self, Acl, Handle, call};
 use super::codes;
+use super::turns::Turns;
 use crate::{Error, Result};
 
 /// The devices that this crate has set. They stay set: a reset would pull them from under any other user of ACL.
@@ -15,6 +16,7 @@ static OPENED: Mutex<BTreeMap<u32, Arc<Context>>> = Mutex::new(BTreeMap::new());
 pub(super) struct Context {
     pub acl: &'static Acl,
     handle: Handle,
+    pub turns: Turns,
 }
 
 /// While this lives, a context is current on the thread.
@@ -52,7 +54,7 @@ impl Context {
                 }
             }
         }
-        Ok(opened.entry(ordinal).or_insert(Arc::new(Self { acl, handle })).clone())
+        Ok(opened.entry(ordinal).or_insert(Arc::new(Self { acl, handle, turns: Turns::default() })).clone())
     }
 
     /// # Safety
@@ -61,7 +63,7 @@ impl Context {
         if handle.is_null() {
             return Err(Error::input("the borrowed context is null"));
         }
-        Ok(Arc::new(Self { acl: Acl::get()?, handle: Handle(handle) }))
+        Ok(Arc::new(Self { acl: Acl::get()?, handle: Handle(handle), turns: Turns::default() }))
     }
 
     #[inline]

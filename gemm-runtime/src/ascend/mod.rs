@@ -8,6 +8,8 @@ mod codes;
 mod context;
 mod memory;
 mod queue;
+mod submission;
+mod turns;
 mod vendor;
 
 use std::env;
@@ -40,6 +42,8 @@ pub(crate) struct Ascend {
 struct Launcher {
     function: unsafe extern "C" fn(blocks: u32, stream: Handle, slots: *const u64),
     sync_address: u64,
+    /// Whether it has an all-core barrier, and was built by a release that cannot ask for all its cores at once.
+    must_run_alone: bool,
 }
 
 impl Ascend {
@@ -49,7 +53,8 @@ impl Ascend {
 
     fn in_context(context: Arc<Context>) -> Result<Device> {
         let (ordinal, soc_name, reported_cores) = context.identify()?;
-        let soc: Soc = soc_name.parse().map_err(|error| Error::environment(format!("npu:{ordinal} is an {error}")))?;
+        let soc = Soc::of_device(&soc_name, reported_cores)
+            .map_err(|error| Error::environment(format!("npu:{ordinal} is an {error}")))?;
         // A partitioned device reports the whole chip's cores, and a mixed kernel would hang on that many.
         let cores = setting("ASCEND_GEMM_CUBE_CORES", &format!("a number from 1 to {reported_cores}"), |text| {
             text.parse().ok().filter(|cores| (1..=reported_cores).contains(cores))
@@ -71,22 +76,23 @@ impl Backend for Ascend {
 
     fn open(&self, job: &Job, artifact: Artifact) -> Result<Box<Program>> {
         let _entered = self.context.enter()?;
-        // SAFETY: bisheng built the library from this job, whose launcher has this signature.
-        let function = unsafe {
-            let library = acl::open(&artifact.path().join(LIBRARY_FILE)).map_err(|cause| {
+        // SAFETY: bisheng built the library from this job, whose launcher has these signatures.
+        let (function, must_run_alone) = unsafe {
+            let library = acl::open(&artifact.path().join(LIBRARY_FILE), acl::RTLD_NOW).map_err(|cause| {
                 Error::environment(format!(
                     "cannot load the compiled kernel ({cause}). Source CANN's set_env.sh before starting the program, \
                      and keep ASCEND_GEMM_CACHE and TMPDIR off file systems mounted noexec"
                 ))
             })?;
-            acl::symbol(&[library], &format!("{}_launch", job.entry))?
+            let marker = acl::symbol::<unsafe extern "C" fn()>(&[library], &format!("{}_must_run_alone", job.entry));
+            (acl::symbol(&[library], &format!("{}_launch", job.entry))?, marker.is_ok())
         };
         let sync_address = match self.sync_address.get() {
             _ if !job.mixed => 0,
             Some(&known) => known,
             None => self.context.acl.sync_address().map(|address| *self.sync_address.get_or_init(|| address))?,
         };
-        Ok(Box::new(Launcher { function, sync_address }))
+        Ok(Box::new(Launcher { function, sync_address, must_run_alone }))
     }
 
     fn allocate(&self, bytes: u64) -> Result<Box<dyn Memory>> {

@@ -5,8 +5,9 @@ use std::ffi::c_void;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::acl::{self, Handle, call};
-use super::context::Context;
+use super::acl::{self, GetStreamLimit, Handle, call};
+use super::context::{Context, Entered};
+use super::submission::Submissions;
 use super::{Launcher, codes};
 use crate::backend::{Launch, Marker, Outcome, Queue};
 use crate::{Error, Result};
@@ -20,6 +21,8 @@ pub(super) struct AclStream {
     busy: bool,
     /// After a fault, ACL would go on to run later kernels on the garbage that it left.
     fault: Option<Error>,
+    submissions: Submissions,
+    get_limit: Option<GetStreamLimit>,
 }
 
 impl AclStream {
@@ -28,22 +31,33 @@ impl AclStream {
         let mut handle = Handle::NULL;
         // SAFETY: a pointer to a local.
         unsafe { call!(context.acl, aclrtCreateStream(&mut handle))? };
-        Ok(Self { context: context.clone(), handle, owned: true, timeout_ms, busy: false, fault: None })
+        Ok(Self::new(context, handle, true, timeout_ms))
     }
 
     /// # Safety
     /// `handle` is a stream of the context that outlives the result.
     pub(super) unsafe fn borrow(context: &Arc<Context>, handle: *mut c_void, timeout_ms: i32) -> Self {
-        Self { context: context.clone(), handle: Handle(handle), owned: false, timeout_ms, busy: false, fault: None }
+        Self::new(context, Handle(handle), false, timeout_ms)
+    }
+
+    fn new(context: &Arc<Context>, handle: Handle, owned: bool, timeout_ms: i32) -> Self {
+        let (submissions, get_limit) = (Submissions::default(), context.acl.get_stream_limit());
+        Self { context: context.clone(), handle, owned, timeout_ms, busy: false, fault: None, submissions, get_limit }
     }
 
     /// Runs `submit`, which queues work on the handle, unless the stream has faulted.
     #[inline]
     pub(super) fn submit<T>(&mut self, submit: impl FnOnce(&Arc<Context>, Handle) -> Result<T>) -> Result<T> {
-        self.check_usable()?;
-        let _entered = self.context.enter()?;
-        self.busy = true;
+        let _entered = self.begin_work()?;
         submit(&self.context, self.handle)
+    }
+
+    #[inline]
+    fn begin_work(&mut self) -> Result<Entered> {
+        self.check_usable()?;
+        let entered = self.context.enter()?;
+        self.busy = true;
+        Ok(entered)
     }
 }
 
@@ -55,26 +69,40 @@ impl Queue for AclStream {
         }
     }
 
+    fn core_limit(&mut self, mixed: bool) -> Result<Option<u32>> {
+        let Some(get_limit) = self.get_limit else { return Ok(None) };
+        let _entered = self.context.enter()?;
+        let limit = |resource| {
+            let mut cores = 0;
+            // SAFETY: the handle is live, and the pointer is to a local.
+            acl::check("aclrtGetStreamResLimit", unsafe { get_limit(self.handle, resource, &mut cores) })
+                .map(|()| cores)
+        };
+        let vector_pairs = if mixed { limit(acl::VECTOR_CORE_LIMIT)? / 2 } else { u32::MAX };
+        Ok(Some(limit(acl::CUBE_CORE_LIMIT)?.min(vector_pairs).max(1)))
+    }
+
     fn launch(&mut self, mut launch: Launch) -> Result<()> {
         let launcher: &Launcher = launch.program();
         let (blocks, slots) = (launch.plan.blocks(), launch.slots(launcher.sync_address));
-        self.submit(|context, stream| {
-            // SAFETY: the slots follow the signature from which the launcher was generated, and are read before it
-            // returns. A launch returns nothing, so its error is the thread's last one, cleared beforehand.
-            unsafe {
-                (context.acl.aclrtGetLastError)(acl::THIS_THREAD);
-                (launcher.function)(blocks, stream, slots.as_ptr());
-                acl::check("the launch", (context.acl.aclrtGetLastError)(acl::THIS_THREAD))
-            }
-        })
+        let _entered = self.begin_work()?;
+        let (acl, stream) = (self.context.acl, self.handle);
+        // SAFETY: the slots follow the signature from which the launcher was generated, and are read before it returns.
+        let call = || unsafe { (launcher.function)(blocks, stream, slots.as_ptr()) };
+        let mut submit = || self.submissions.submit(acl, launcher.function as usize, call);
+        if launcher.must_run_alone && self.owned { self.context.turns.take(acl, stream, submit) } else { submit() }
     }
 
     fn wait(&mut self) -> Outcome {
-        let wait = |_entered| {
-            // SAFETY: the handle is live.
-            unsafe { call!(self.context.acl, aclrtSynchronizeStreamWithTimeout(self.handle, self.timeout_ms)) }
-        };
+        let acl = self.context.acl;
+        // The error of a launch on a borrowed stream is its owner's to read, and most likely that of the owner's call.
+        let submitted = if self.owned { self.submissions.settle(acl) } else { Ok(()) };
+        // SAFETY: the handle is live.
+        let wait = |_entered| unsafe { call!(acl, aclrtSynchronizeStreamWithTimeout(self.handle, self.timeout_ms)) };
         let result = self.check_usable().and_then(|()| self.context.enter()).and_then(wait);
+        if let Err(error) = &submitted {
+            self.fault.get_or_insert_with(|| error.clone());
+        }
         let code = result.as_ref().err().and_then(Error::acl_code);
         match result {
             Err(error) if code == Some(codes::STREAM_TIMED_OUT) => Outcome::Running(error.context(format_args!(
@@ -88,7 +116,8 @@ impl Queue for AclStream {
             }
             Ok(()) => {
                 self.busy = false;
-                Outcome::Ended(Ok(()))
+                self.context.turns.give_up(self.handle);
+                Outcome::Ended(submitted)
             }
         }
     }
@@ -120,6 +149,7 @@ impl Drop for AclStream {
     fn drop(&mut self) {
         if self.owned {
             let acl = self.context.acl;
+            self.context.turns.give_up(self.handle);
             // SAFETY: the handle came from aclrtCreateStream. The plain form would wait for a hung kernel.
             let destroy = |_entered| unsafe {
                 if self.busy {

@@ -77,8 +77,10 @@ struct Descriptors {
 /// The device time of `calls`, run back to back. Executors and workspace are made before the clock starts.
 pub(crate) fn time_vendor_calls(stream: &Stream, calls: &[VendorCall]) -> Result<Duration> {
     let _entered = stream.device().npu()?.context.enter()?;
-    let mut libraries = vec![acl::open_first(&["libnnopbase.so"])?];
-    let split = ["libopapi.so", "libopapi_nn.so", "libopapi_transformer.so"].map(|name| acl::open_first(&[name]));
+    // These libraries name functions of packages that need not be installed.
+    let open = |name| acl::open_first(&[name], acl::RTLD_LAZY);
+    let mut libraries = vec![open("libnnopbase.so")?];
+    let split = ["libopapi.so", "libopapi_nn.so", "libopapi_transformer.so"].map(open);
     libraries.extend(split.iter().flatten());
     if let [Err(error), Err(_), Err(_)] = split {
         return Err(error.context("the vendor's operators are a package of their own"));

@@ -19,9 +19,15 @@ pub(crate) struct Allocation {
     pub address: u64,
     pub bytes: u64,
     pub borrowed: bool,
-    /// For the table of a tensor list: each tensor's memory and address.
-    pub members: Vec<(Arc<Allocation>, u64)>,
+    /// For the table of a tensor list: what it says of each tensor.
+    pub members: Vec<Member>,
     claims: Mutex<Vec<Claim>>,
+}
+
+pub(crate) struct Member {
+    pub allocation: Arc<Allocation>,
+    pub address: u64,
+    pub extent: Extent,
 }
 
 struct Claim {
@@ -37,6 +43,30 @@ impl Allocation {
     pub(crate) fn borrowed(device: &Device, memory: Box<dyn Memory>, bytes: u64) -> Self {
         let (device, address) = (device.clone(), memory.address());
         Self { device, memory, address, bytes, borrowed: true, members: Vec::new(), claims: Mutex::default() }
+    }
+
+    /// The memory of a value, which must hold all that a kernel would reach through it. Buffers make no other views, but
+    /// the hidden items that the derive needs are open to any safe code.
+    pub(crate) fn holding<'a>(argument: &Argument, value: &Value<'a>) -> Result<&'a Self> {
+        let holds = |owner: &&Self| match value.shape {
+            Shape::List(extents) => {
+                let listed = owner.members.iter().map(|member| &member.extent);
+                let is_inside = |member: &Member| member.allocation.contains(argument, member.address, &member.extent);
+                value.address == owner.address && listed.eq(extents) && owner.members.iter().all(is_inside)
+            }
+            // A kernel that wrote to a list's table could send the next one anywhere.
+            _ if !owner.members.is_empty() => false,
+            _ => tensors(value).all(|(address, extent)| owner.contains(argument, address, &extent)),
+        };
+        let owner = value.owner.and_then(|owner| owner.downcast_ref()).filter(holds);
+        owner.ok_or_else(|| Error::input(format!("{} is not a view of a buffer that holds it", argument.name())))
+    }
+
+    fn contains(&self, argument: &Argument, address: u64, extent: &Extent) -> bool {
+        let size = argument.element().size() as u64;
+        let bytes = extent.span(argument.element(), argument.layout()).saturating_mul(size);
+        let room = address.checked_sub(self.address).and_then(|offset| self.bytes.checked_sub(offset));
+        address.is_multiple_of(size) && room.is_some_and(|room| bytes <= room)
     }
 
     pub(crate) fn of(owner: &Owner) -> &Self {
@@ -93,14 +123,13 @@ pub(crate) fn byte_size(element: ElementType, len: usize) -> Result<u64> {
 /// The address and extent of each tensor of a value. A vector is one row.
 pub(crate) fn tensors<'a>(value: &Value<'a>) -> impl Iterator<Item = (u64, Extent)> + use<'a> {
     let row = |len| Extent { count: 1, rows: 1, columns: len, leading: len, stride: len };
-    let (single, list) = match value.shape {
+    let (single, members) = match value.shape {
         Shape::Matrices(extent) => (Some(extent), &[][..]),
         Shape::Vector(len) | Shape::Groups { len, .. } => (Some(row(len)), &[][..]),
-        Shape::List(extents) => (None, extents),
+        Shape::List(_) => (None, value.owner.map_or(&[][..], |owner| &Allocation::of(owner).members)),
         Shape::Scalar(_) => (None, &[][..]),
     };
-    let members = value.owner.map_or(&[][..], |owner| &Allocation::of(owner).members);
-    let listed = members.iter().zip(list).map(|((_, address), extent)| (*address, *extent));
+    let listed = members.iter().map(|member| (member.address, member.extent));
     single.map(|extent| (value.address, extent)).into_iter().chain(listed)
 }
 

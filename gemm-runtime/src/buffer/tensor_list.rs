@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use gemm_dsl::internal::{Extent, Shape, Value, View};
 use gemm_dsl::{Element, ElementType, InList, Layout, LayoutKind, OutList};
 
-use super::Allocation;
+use super::allocation::{Allocation, Member};
 use crate::{Buffer, Error, Geometry, Result, Stream, Untyped};
 
 /// A tensor for each group, with the table through which a kernel finds them.
@@ -90,7 +90,7 @@ impl Stream {
                 return Err(Error::input(format!("{which} must be a single matrix")));
             };
             words.extend([value.address, extent.rows, extent.columns, extent.leading]);
-            members.push((Allocation::shared(buffer.owner()), value.address));
+            members.push(Member { allocation: Allocation::shared(buffer.owner()), address: value.address, extent });
             extents.push(extent);
             buffers.push(buffer);
         }

@@ -7,7 +7,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
-use gemm_codegen::Route;
+use gemm_codegen::{PLUGIN_ERROR, Route};
 use walkdir::WalkDir;
 
 use super::Toolkit;
@@ -60,9 +60,6 @@ impl Bisheng {
     fn arguments(&self, job: &Job) -> Vec<OsString> {
         let mut arguments = self.route.compile_flags(&self.toolkit.root, job.mixed);
         arguments.extend(job.flags());
-        // Variants of one spec share its name, but CANN's registry and logs need one each.
-        let variant = Key::default().with(job.kernel).with_all(job.flags().map(OsString::into_vec)).hex();
-        arguments.push(format!("-D{0}={0}_{1}", job.entry, &variant[..8]).into());
         arguments.extend([launcher_file(job), "-o".into(), LIBRARY_FILE.into()].map(OsString::from));
         arguments.extend(self.route.link_flags(&self.toolkit.root));
         arguments
@@ -77,12 +74,13 @@ impl Compiler for Bisheng {
 
     fn compile(&self, job: &Job, directory: &Path) -> Result<()> {
         for (name, text) in [(format!("{}.cpp", job.entry), job.kernel), (launcher_file(job), job.launcher)] {
-            fs::write(directory.join(&name), text)
+            fs::write(directory.join(&name), with_unique_entry(job, text))
                 .map_err(|error| Error::environment(format!("cannot write {name} under TMPDIR: {error}")))?;
         }
         let arguments = self.arguments(job);
         let output = run(Command::new(&self.program).args(&arguments).current_dir(directory), &self.toolkit)?;
-        if output.status.success() && directory.join(LIBRARY_FILE).is_file() {
+        let log = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+        if output.status.success() && directory.join(LIBRARY_FILE).is_file() && !log.contains(PLUGIN_ERROR) {
             return Ok(());
         }
         let words: Vec<_> = [self.program.as_os_str()]
@@ -91,7 +89,6 @@ impl Compiler for Bisheng {
             .map(|word| word.to_string_lossy())
             .collect();
         let command = shlex::try_join(words.iter().map(AsRef::as_ref)).map_err(Error::input)?;
-        let log = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
         let machine_at_fault = output.status.code().is_none() || log.contains("No space left on device");
         Err(Error::new(
             if machine_at_fault { ErrorKind::Environment } else { ErrorKind::Kernel },
@@ -105,6 +102,21 @@ impl Compiler for Bisheng {
             ),
         ))
     }
+}
+
+/// Variants of one spec share its name, but CANN's registry and logs need one each. A macro would not do: the compiler
+/// finds a kernel's type by where its name is spelt.
+fn with_unique_entry(job: &Job, text: &str) -> String {
+    let variant = Key::default().with(job.kernel).with_all(job.flags().map(OsString::into_vec)).hex();
+    let (mut renamed, mut copied) = (String::new(), 0);
+    for (start, entry) in text.match_indices(job.entry) {
+        let (end, is_tail) = (start + entry.len(), text[..start].ends_with(|c: char| c.is_alphanumeric() || c == '_'));
+        if !is_tail && text[end..].trim_start().starts_with(['(', '<']) {
+            renamed.extend([&text[copied..end], "_", &variant[..8]]);
+            copied = end;
+        }
+    }
+    renamed + &text[copied..]
 }
 
 fn launcher_file(job: &Job) -> String {

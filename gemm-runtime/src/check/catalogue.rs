@@ -173,6 +173,12 @@ fn quantised() -> Vec<Sample> {
             &[&packed("bf16"), SCALES, BIAS, BY_ROWS],
             ragged_rows(),
         ),
+        sample(
+            "w8a8_bias",
+            &[TILES, "epilogue = '(acc + bias) * channel'"],
+            &[&matrices(["i8", "i8", "f32"]), channel, "bias = { type = 'i32', per = 'column' }"],
+            ragged(),
+        ),
         sample("requantised", &[TILES, DEQUANTISE], &[&to_i8, SCALES, ROW_SCALES], ragged()),
         sample(
             "expert_swiglu",

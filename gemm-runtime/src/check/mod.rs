@@ -34,6 +34,7 @@ mod reference;
 mod seeded;
 mod storage;
 mod tensor;
+mod term;
 
 use std::fmt;
 

@@ -3,12 +3,13 @@
 use std::ops::Range;
 
 use gemm_dsl::internal::{Binary, Finish, Node, Unary};
-use gemm_dsl::{ElementType, Expr};
+use gemm_dsl::{ElementType, Expr, Role};
 
 use super::bounds::Bounded;
 use super::frame::{Frame, Part, Window};
 use super::product::{Product, product};
 use super::seeded::{WHOLE_INPUT, WHOLE_OPERAND};
+use super::term::Term;
 use super::{Fill, HostTensor, Tensors};
 
 /// Each of two operands keeps at least 10 bits after the point, rounded to nearest.
@@ -64,54 +65,59 @@ impl<'a> Reference<'a> {
     /// A row of `c`, before it is requantised or rounded to its type.
     pub fn row(&self, row: usize) -> Vec<Bounded> {
         let spec = &self.frame.spec;
-        let finished = self.evaluate(spec.epilogue(), row, &[("acc", &self.accumulators(row))]);
+        let finished = self.evaluate(spec.epilogue(), row, &[("acc", self.accumulators(row))]);
         let Some(gated) = spec.gated() else { return finished };
         let (gate, up) = finished.split_at(finished.len() / 2);
-        self.evaluate(gated, row, &[("gate", gate), ("up", up)])
+        self.evaluate(gated, row, &[("gate", Term::floats(gate.to_vec())), ("up", Term::floats(up.to_vec()))])
     }
 
-    fn accumulators(&self, row: usize) -> Vec<Bounded> {
+    fn accumulators(&self, row: usize) -> Term {
         let start = (row - self.first_row) * self.part.n;
+        if self.frame.spec.arguments()[0].element() == ElementType::I8 {
+            return Term::integers(&self.product.sums[start..][..self.part.n]);
+        }
         let accumulator = |column: usize| {
             let radius = self.product.magnitudes.get(start + column).map_or(0.0, |magnitude| {
                 let addend = self.addend.as_ref().map_or(0.0, |(tensor, window)| tensor.get(window.at(row, column)));
                 self.error_rate * magnitude + self.part.k as f64 * f64::from(f32::EPSILON) * addend.abs()
             });
-            self.number(self.product.sums[start + column], radius)
+            Bounded::within(self.product.sums[start + column], radius)
         };
-        (0..self.part.n).map(accumulator).collect()
-    }
-
-    fn number(&self, value: f64, radius: f64) -> Bounded {
-        if self.is_integer { Bounded::exactly(value) } else { Bounded::within(value, radius) }
+        Term::floats((0..self.part.n).map(accumulator).collect())
     }
 
     /// `own` are the expression's inputs that are not arguments; they give the row its width.
-    fn evaluate(&self, expression: &Expr, row: usize, own: &[(&str, &[Bounded])]) -> Vec<Bounded> {
-        let width = own[0].1.len();
-        let mut terms: Vec<Vec<Bounded>> = Vec::new();
+    fn evaluate(&self, expression: &Expr, row: usize, own: &[(&str, Term)]) -> Vec<Bounded> {
+        let width = own[0].1.width();
+        let mut terms: Vec<Term> = Vec::new();
         for node in expression.nodes() {
-            let term = |index: u8| terms[usize::from(index)].iter().copied();
+            let term = |index: u8| &terms[usize::from(index)];
             terms.push(match *node {
-                Node::Constant(bits) => vec![Bounded::exactly(f32::from_bits(bits).into()); width],
+                Node::Constant(bits) => Term::constant(f32::from_bits(bits).into(), width),
                 Node::Input(name) => match own.iter().find(|(own, _)| *own == expression.input_name(name)) {
-                    Some((_, values)) => values.to_vec(),
+                    Some((_, values)) => values.clone(),
                     None => self.input_row(expression.input_name(name), row, width),
                 },
-                Node::Unary(function, x) => term(x).map(|x| x.unary(function)).collect(),
                 // The validator lets an i32 result take only additions and relu.
-                Node::Binary(_, x, y) if self.is_integer => {
-                    term(x).zip(term(y)).map(|(x, y)| Bounded::exactly(x.value + y.value)).collect()
-                }
-                Node::Binary(operation, x, y) => term(x).zip(term(y)).map(|(x, y)| x.binary(operation, y)).collect(),
+                Node::Unary(_, x) if self.is_integer => term(x).integer_relu(),
+                Node::Unary(function, x) => term(x).unary(function),
+                Node::Binary(operation, x, y) => term(x).binary(operation, term(y)),
             });
         }
-        terms.pop().expect("an expression has a result")
+        let result = terms.pop().expect("an expression has a result");
+        if self.is_integer { result.unrounded() } else { result.bounds().into_owned() }
     }
 
-    fn input_row(&self, name: &str, row: usize, width: usize) -> Vec<Bounded> {
+    fn input_row(&self, name: &str, row: usize, width: usize) -> Term {
         let (_, (tensor, window)) = self.inputs.iter().find(|(known, _)| *known == name).expect("the spec is valid");
-        (0..width).map(|column| self.number(tensor.get(window.at(row, column)), 0.0)).collect()
+        if self.frame.spec.argument(name).is_some_and(|argument| argument.role() == Role::Scalar) {
+            return Term::launch_scalar(tensor.get(0), width);
+        }
+        let values: Vec<_> = (0..width).map(|column| tensor.get(window.at(row, column))).collect();
+        match tensor.element() == ElementType::I32 {
+            true => Term::integers(&values),
+            false => Term::floats(values.into_iter().map(|value| Bounded::within(value, 0.0)).collect()),
+        }
     }
 }
 

@@ -4,8 +4,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use gemm_codegen::{Plan, Request};
 use gemm_dsl::internal::{Owner, Value};
-use gemm_dsl::{Argument, Tile};
+use gemm_dsl::{Argument, Role, Tile};
 
 use super::work::State;
 use crate::backend::Launch;
@@ -60,13 +61,15 @@ impl Stream {
 
     fn submit(&self, module: &Module, values: &[Value], options: &LaunchOptions) -> Result<()> {
         let arguments = module.spec().arguments();
-        let owners = || arguments.iter().zip(values).filter_map(|(argument, value)| Some((argument, value.owner?)));
-        for (argument, owner) in owners() {
-            self.device.check_owns(&Allocation::of(owner).device, argument.name())?;
+        for (argument, value) in arguments.iter().zip(values).filter(|(argument, _)| argument.role() != Role::Scalar) {
+            self.device.check_owns(&Allocation::holding(argument, value)?.device, argument.name())?;
         }
         let mut plan = module.plan(values, options.blocks, options.tile)?;
         if plan.blocks() == 0 {
             return Ok(());
+        }
+        if let Some(limited) = self.within_core_limit(module, values, options, &plan)? {
+            plan = limited;
         }
         let workspace_bytes = plan.workspace_bytes();
         let workspace = match options.workspace {
@@ -97,6 +100,31 @@ impl Stream {
         })?;
         let workspace = workspace.as_deref().map(|workspace| (&*workspace.memory, workspace_bytes));
         queue.launch(Launch { module, plan: &mut plan, values, workspace })
+    }
+
+    /// A plan for the cores that the stream is limited to, if `plan` has more, and the kernel and the caller allow it.
+    fn within_core_limit(
+        &self,
+        module: &Module,
+        values: &[Value],
+        options: &LaunchOptions,
+        plan: &Plan,
+    ) -> Result<Option<Plan>> {
+        if options.blocks.is_some() {
+            return Ok(None);
+        }
+        let (source, mut blocks, mut limited) = (module.source(), plan.blocks(), None);
+        let mut mixed = source.units()[plan.unit()].is_mixed();
+        // On fewer cores, the auto policy may go over to a kernel that needs vector cores too.
+        while let Some(cores) = self.work.lock().queue.core_limit(mixed)?.filter(|&cores| cores < blocks) {
+            let Ok(plan) = source.plan(values, Request { cores, tile: options.tile, ..module.request(None) }) else {
+                break;
+            };
+            (blocks, mixed) = (plan.blocks(), source.units()[plan.unit()].is_mixed());
+            limited = Some(plan);
+        }
+        let room = options.workspace.map_or(u64::MAX, |given| Allocation::of(given).bytes);
+        Ok(limited.filter(|plan| plan.workspace_bytes() <= room))
     }
 
     fn check_workspace(&self, given: Arc<Allocation>, bytes: u64) -> Result<Arc<Allocation>> {
@@ -137,10 +165,10 @@ fn for_each_use(
     workspace: Option<&Arc<Allocation>>,
     mut visit: impl FnMut(&Arc<Allocation>, bool) -> Result<()>,
 ) -> Result<()> {
-    for (argument, value) in arguments.iter().zip(values) {
+    for (argument, value) in arguments.iter().zip(values).filter(|(argument, _)| argument.role() != Role::Scalar) {
         let Some(allocation) = value.owner.map(Allocation::shared) else { continue };
         visit(&allocation, argument.is_written() && !argument.is_list())?;
-        allocation.members.iter().try_for_each(|(member, _)| visit(member, argument.is_written()))?;
+        allocation.members.iter().try_for_each(|member| visit(&member.allocation, argument.is_written()))?;
     }
     workspace.map_or(Ok(()), |workspace| visit(workspace, true))
 }

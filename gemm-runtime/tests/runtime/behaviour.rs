@@ -256,3 +256,31 @@ fn lists_of_tensors_keep_their_members() -> Result<()> {
     assert_eq!(other.download(&results[1])?, product(&x[48..], &w[1], 24));
     Ok(())
 }
+
+#[test]
+fn a_forged_view_is_refused() -> Result<()> {
+    use gemm_dsl::internal::{Owner, Shape, Value, View};
+    use gemm_dsl::{KernelArgument, RowMajor};
+
+    let device = Device::from_env()?;
+    let (stream, gemm) = (device.stream()?, device.load(&Gemm::SPEC)?);
+    let (ones, short) = (stream.upload(&filled(256, 1.0))?, stream.zeros::<f16>(255)?);
+    let list = stream.tensor_list::<f16, RowMajor>((0..16).map(|_| (stream.zeros(1).unwrap(), (1, 1))))?;
+    let (a, foreign): (_, Owner) = (ones.matrix(16, 16)?, std::sync::Arc::new(0));
+    let whole = a.value();
+    let Shape::Matrices(extent) = whole.shape else { panic!("{a:?}") };
+    for forged in [
+        Value { address: whole.address + 2, ..whole },
+        Value { address: whole.address - 2, ..whole },
+        Value { address: u64::MAX - 1, ..whole },
+        Value { owner: None, ..whole },
+        Value { owner: Some(&foreign), ..whole },
+        Value { shape: whole.shape, ..short.per_row().value() },
+        Value { shape: whole.shape, ..list.view().value() },
+        Value { shape: Shape::List(&[extent]), ..whole },
+    ] {
+        let launched = stream.launch(&gemm, Gemm { a, b: a, c: View::from_value(forged) });
+        assert_error(launched, Input, "c is not a view of a buffer");
+    }
+    Ok(())
+}

@@ -125,6 +125,8 @@ def _copy_from_and_resize(source, target):
 
 def npu_format_cast(tensor, acl_format):
     assert acl_format == 29
+    if not npu.config.allow_internal_format:
+        return tensor
     *stack, rows, columns = tensor.shape
     line = 32 // tensor.element_size()
     padded = torch.nn.functional.pad(tensor.cpu(), (0, -columns % line, 0, -rows % 16))
@@ -157,6 +159,7 @@ class _Hooks(torch._C._acc.PrivateUse1Hooks):
 npu = types.ModuleType("torch.npu")
 vars(npu).update(
     Stream=Stream,
+    config=types.SimpleNamespace(allow_internal_format=False),
     current_device=_current_device,
     current_stream=_current_stream,
     device=_device,

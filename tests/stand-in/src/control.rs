@@ -96,6 +96,13 @@ impl Control {
         stream
     }
 
+    /// Limits work on a stream to so many cube cores and vector cores.
+    pub fn limit(self, stream: Handle, cores: [u32; 2]) {
+        for (resource, limit) in (0..).zip(cores) {
+            assert_eq!(call!(self, aclrtSetStreamResLimit(stream => Handle, resource => u32, limit => u32)), 0);
+        }
+    }
+
     /// Memory on this thread's device.
     pub fn allocate(self, bytes: usize) -> Handle {
         let mut address = ptr::null_mut();

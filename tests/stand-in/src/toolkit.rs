@@ -9,12 +9,20 @@ use std::{env, fs};
 
 use tempfile::TempDir;
 
-const LIBRARIES: [&str; 6] = ["runtime", "nnopbase", "opapi", "tiling_api", "platform", "c_sec"];
+const LIBRARIES: [&str; 5] = ["runtime", "nnopbase", "tiling_api", "platform", "c_sec"];
 
-/// The one function that later releases add.
+/// The functions that later releases add.
 const LATER_ACL: &str = r#"
 extern "C" int rtGetC2cCtrlAddr(void**, unsigned*);
 extern "C" int aclrtGetHardwareSyncAddr(void** address) { unsigned len; return rtGetC2cCtrlAddr(address, &len); }
+extern "C" int standInGetStreamResLimit(void*, int, unsigned*);
+extern "C" int aclrtGetStreamResLimit(void* stream, int of, unsigned* limit) { return standInGetStreamResLimit(stream, of, limit); }
+"#;
+
+/// Like the real one, the operators' library names a function of a package that is not installed.
+const OPERATORS: &str = r#"
+extern "C" int aclnnMatmul(), OfAnotherPackage();
+extern "C" int aclnnSomethingElse() { return aclnnMatmul() + OfAnotherPackage(); }
 "#;
 
 /// A stand-in toolkit, with a home directory and a kernel cache of its own.
@@ -42,12 +50,9 @@ impl Toolkit {
         let library = env::current_exe().unwrap().with_file_name("libgemm_stand_in.so");
         assert!(library.exists(), "{} has not been built", library.display());
         LIBRARIES.iter().for_each(|name| toolkit.link(&format!("lib64/lib{name}.so"), &library));
+        toolkit.build("libopapi.so", OPERATORS);
         if later {
-            toolkit.write("lib64/later.cpp", LATER_ACL);
-            let arguments = ["-shared", "-fPIC", "later.cpp", "-L.", "-lruntime", "-o", "libascendcl.so"];
-            assert!(
-                Command::new("c++").args(arguments).current_dir(toolkit.root.join("lib64")).status().unwrap().success()
-            );
+            toolkit.build("libascendcl.so", LATER_ACL);
         } else {
             toolkit.link("lib64/libascendcl.so", &library);
         }
@@ -100,6 +105,13 @@ impl Toolkit {
             command.env_remove(variable);
         }
         command
+    }
+
+    /// A library that adds to the stand-in's functions.
+    fn build(&self, name: &str, source: &str) {
+        self.write("lib64/source.cpp", source);
+        let arguments = ["-shared", "-fPIC", "-Wl,-z,lazy", "source.cpp", "-L.", "-lruntime", "-o", name];
+        assert!(Command::new("c++").args(arguments).current_dir(self.root.join("lib64")).status().unwrap().success());
     }
 
     fn link(&self, path: &str, target: &Path) {

@@ -16,6 +16,7 @@ typedef enum { ACL_MEM_MALLOC_HUGE_FIRST = 0 } aclrtMemMallocPolicy;
 typedef enum { ACL_MEMCPY_HOST_TO_DEVICE = 1, ACL_MEMCPY_DEVICE_TO_HOST = 2 } aclrtMemcpyKind;
 typedef enum { ACL_DEVICE_INFO_AI_CORE_NUM = 0 } aclDeviceInfo;
 typedef enum { ACL_RT_THREAD_LEVEL = 0 } aclrtLastErrLevel;
+typedef enum { ACL_RT_DEV_RES_CUBE_CORE = 0, ACL_RT_DEV_RES_VECTOR_CORE } aclrtDevResLimitType;
 
 aclError aclInit(const char* config);
 aclError aclFinalize(void);
@@ -28,6 +29,8 @@ const char* aclGetRecentErrMsg(void);
 const char* aclrtGetSocName(void);
 aclError aclrtGetHardwareSyncAddr(void** address); /* from 8.5 on */
 aclError aclrtCreateStream(aclrtStream* stream);
+aclError aclrtSetStreamResLimit(aclrtStream stream, aclrtDevResLimitType resource, uint32_t limit);
+aclError aclrtGetStreamResLimit(aclrtStream stream, aclrtDevResLimitType resource, uint32_t* limit); /* from 8.5 on */
 aclError aclrtDestroyStream(aclrtStream stream);
 aclError aclrtSynchronizeStreamWithTimeout(aclrtStream stream, int32_t milliseconds);
 aclError aclrtMalloc(void** address, size_t bytes, aclrtMemMallocPolicy policy);

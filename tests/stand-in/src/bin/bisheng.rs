@@ -2,6 +2,7 @@
 //! kernel for the simulator, and builds the launcher with the host compiler.
 //!
 //! `STAND_IN_GATE` names a file without which no compile goes on. `STAND_IN_FULL` names a directory that is full.
+//! With `STAND_IN_PLUGIN_ERROR`, the compiler's plug-in logs an error, and the compile goes on.
 
 use std::error::Error;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -54,7 +55,13 @@ fn compile(arguments: &[String]) -> Result {
     let include = include.ok_or("the launcher includes no kernel")?;
     let file_name = include.split('"').nth(1).ok_or("bad #include")?;
     let kernel_path = Path::new(line.input).with_file_name(file_name);
-    let entry = file_name.trim_end_matches(".cpp");
+    let (before, rest) = launcher.split_once("<<<").ok_or("no <<<>>> launch")?;
+    let (before, entry) = before.rsplit_once(' ').ok_or("no kernel's name")?;
+    // The plug-in files a kernel's type under the place where its name is spelt, and misses a name from a macro.
+    let is_renamed = line.defines.iter().any(|define| define.starts_with(&format!("-D{entry}=")));
+    if (is_renamed && version.starts_with("8.5")) || env::var_os("STAND_IN_PLUGIN_ERROR").is_some() {
+        eprintln!("[ERROR] ASCPLUGIN [pid:1, tid:1] no kernel type is known for {entry}");
+    }
     let (directory, program) = build_for_simulator(&fs::read_to_string(&kernel_path)?, file_name, entry)?;
 
     let header = root.join("compiler/tikcpp/tikcfw");
@@ -63,10 +70,14 @@ fn compile(arguments: &[String]) -> Result {
 
     let signature = &expanded[expanded.find("extern \"C\"").ok_or("no entry point")?..];
     let signature = &signature[..signature.find('{').ok_or("no body")?];
-    let (before, rest) = launcher.split_once(&format!("{entry}<<<")).ok_or("no <<<>>> launch")?;
+    let in_batch_mode = signature.contains("__schedmode__(1)");
+    require(!in_batch_mode || version >= "9.1", format!("CANN {version} does not know __schedmode__"))?;
+    let may_deadlock = expanded.contains("CrossCoreSetFlag<0,") && !in_batch_mode;
     let launcher = format!("{before}STAND_IN_LAUNCH({entry}, {}", rest.replacen(">>>", ")", 1));
     let text = format!(
-        "#define STAND_IN_PROGRAM {directory:?}\n{}\n{}",
+        "#define STAND_IN_PROGRAM {directory:?}\n#define STAND_IN_MAY_DEADLOCK {may_deadlock}\n\
+         #define STAND_IN_SECOND {}\n{}\n{}",
+        if version < "9" { "void*" } else { "size_t" },
         include_str!("../../include/launch.h"),
         launcher.replace(include, &format!("{signature} {{}}"))
     );

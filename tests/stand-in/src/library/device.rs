@@ -19,7 +19,9 @@ static FINALISED: AtomicBool = AtomicBool::new(false);
 static REFERENCES: [AtomicU32; DEVICES] = [const { AtomicU32::new(0) }; DEVICES];
 static SOC_NAME: LazyLock<CString> =
     LazyLock::new(|| CString::new(env::var("STAND_IN_SOC").unwrap_or("Ascend910B3".into())).unwrap());
-pub(super) static SOC: LazyLock<Soc> = LazyLock::new(|| SOC_NAME.to_str().unwrap().parse().unwrap_or_default());
+/// A part that is not listed has 22 cube cores, as no listed one does.
+pub(super) static SOC: LazyLock<Soc> =
+    LazyLock::new(|| Soc::of_device(SOC_NAME.to_str().unwrap(), 22).unwrap_or_default());
 
 thread_local! {
     static CURRENT: Cell<Option<usize>> = const { Cell::new(None) };

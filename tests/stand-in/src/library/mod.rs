@@ -86,6 +86,8 @@ use export;
 
 #[unsafe(no_mangle)]
 extern "C" fn aclrtGetLastError(level: i32) -> i32 {
+    // The real one writes a line to CANN's log.
+    count("aclrtGetLastError").ok();
     if level == 0 { LAST_ERROR.take() } else { INVALID_PARAMETER }
 }
 

@@ -34,6 +34,11 @@ static NEXT_HANDLE: AtomicUsize = AtomicUsize::new(0x5_0000);
 static STREAMS: Mutex<BTreeMap<usize, Arc<Stream>>> = Mutex::new(BTreeMap::new());
 static EVENTS: Mutex<BTreeMap<usize, Arc<OnceLock<Instant>>>> = Mutex::new(BTreeMap::new());
 
+/// The events that streams can wait for, each with its stream's `after_barrier` when it was recorded.
+static ORDERING_EVENTS: Mutex<BTreeMap<usize, usize>> = Mutex::new(BTreeMap::new());
+/// For each device: how many kernels with an all-core barrier and no batch mode were launched, and how many have ended.
+static BARRIERS: [[AtomicUsize; 2]; device::DEVICES] = [const { [const { AtomicUsize::new(0) }; 2] }; device::DEVICES];
+
 static SCRIPT: LazyLock<Option<Mutex<Script>>> = LazyLock::new(|| {
     let times = env::var("STAND_IN_TIMES").ok()?;
     let times = times.split(',').map(|us| Duration::from_micros(us.parse().expect("microseconds"))).collect();
@@ -58,6 +63,10 @@ pub(super) struct Stream {
     device: usize,
     tasks: mpsc::Sender<Task>,
     progress: Arc<Progress>,
+    /// Of cube cores and of vector cores.
+    limits: Mutex<[u32; 2]>,
+    /// The latest kernel with an all-core barrier that is sure to have ended before this stream's next task starts.
+    after_barrier: AtomicUsize,
 }
 
 #[derive(Default)]
@@ -82,6 +91,20 @@ impl Stream {
         }
         self.progress.pending.fetch_add(1, SeqCst);
         self.tasks.send(task).unwrap();
+    }
+
+    /// Two such kernels that start together may each hold some cores, and wait for ever for the rest.
+    fn submit_with_barrier(&self, task: Task) {
+        let [launched, ended] = &BARRIERS[self.device];
+        let previous = launched.fetch_add(1, SeqCst);
+        if self.after_barrier.swap(previous + 1, SeqCst) < previous && ended.load(SeqCst) < previous {
+            violation("two kernels with all-core barriers can deadlock each other");
+        }
+        self.submit(Arc::new(move || {
+            let outcome = task();
+            ended.fetch_add(1, SeqCst);
+            outcome
+        }));
     }
 
     fn is_idle(&self) -> bool {
@@ -130,7 +153,9 @@ export! {
         let (device, (tasks, queue)) = (device::current()?, mpsc::channel::<Task>());
         let progress = Arc::new(Progress::default());
         *handle = NEXT_HANDLE.fetch_add(1, SeqCst);
-        STREAMS.lock().unwrap().insert(*handle, Arc::new(Stream { device, tasks, progress: progress.clone() }));
+        let limits = Mutex::new([device::SOC.cube_cores(), device::SOC.vector_cores()]);
+        let stream = Stream { device, tasks, progress: progress.clone(), limits, after_barrier: AtomicUsize::new(0) };
+        STREAMS.lock().unwrap().insert(*handle, Arc::new(stream));
         thread::spawn(move || {
             for task in queue {
                 thread::sleep(LATENCY);
@@ -178,6 +203,33 @@ export! {
         EVENTS.lock().unwrap().insert(*handle, Arc::default());
     }
 
+    fn aclrtCreateEventExWithFlag(handle: *mut usize, flag: u32) {
+        device::current()?;
+        require(flag == 0x1, INVALID_PARAMETER, "the stand-in has these events between streams only")?;
+        *handle = NEXT_HANDLE.fetch_add(1, SeqCst);
+        EVENTS.lock().unwrap().insert(*handle, Arc::default());
+        ORDERING_EVENTS.lock().unwrap().insert(*handle, 0);
+    }
+
+    fn aclrtStreamWaitEvent(stream: usize, handle: usize) {
+        let (time, stream) = (event(handle)?, Stream::find(stream)?);
+        let after = ORDERING_EVENTS.lock().unwrap().get(&handle).copied();
+        stream.after_barrier.fetch_max(after.ok_or_else(|| Failure(107_000, "not an event to wait for".into()))?, SeqCst);
+        stream.submit(Arc::new(move || {
+            time.wait();
+            Ok(())
+        }));
+    }
+
+    fn aclrtSetStreamResLimit(handle: usize, resource: u32, limit: u32) {
+        Stream::find(handle)?.limits.lock().unwrap()[resource as usize] = limit;
+    }
+
+    // The releases that have it give it its public name.
+    fn standInGetStreamResLimit(handle: usize, resource: u32, limit: *mut u32) {
+        *limit = Stream::find(handle)?.limits.lock().unwrap()[resource as usize];
+    }
+
     fn aclrtDestroyEvent(handle: usize) {
         event(handle)?;
         EVENTS.lock().unwrap().remove(&handle);
@@ -186,7 +238,9 @@ export! {
     fn aclrtRecordEvent(handle: usize, stream: usize) {
         let (time, scripted) = (event(handle)?, SCRIPT.as_ref().map(|script| script.lock().unwrap().now));
         let reach = move || require(time.set(scripted.unwrap_or_else(Instant::now)).is_ok(), 107_000, "recorded twice");
-        Stream::find(stream)?.submit(Arc::new(reach));
+        let stream = Stream::find(stream)?;
+        ORDERING_EVENTS.lock().unwrap().entry(handle).and_modify(|after| *after = stream.after_barrier.load(SeqCst));
+        stream.submit(Arc::new(reach));
     }
 
     fn aclrtSynchronizeEventWithTimeout(handle: usize, timeout_ms: i32) {
@@ -200,7 +254,7 @@ export! {
     }
 
     // What `<<<>>>` becomes. Its caller drops the code, as a real launch has none.
-    fn standInLaunch(name: *const c_char, directory: *const c_char, blocks: u32, stream: usize, slots: *const u64, len: usize) {
+    fn standInLaunch(name: *const c_char, directory: *const c_char, may_deadlock: bool, blocks: u32, stream: usize, slots: *const u64, len: usize) {
         if DISCARDING.load(SeqCst) {
             return Ok(());
         }
@@ -222,6 +276,7 @@ export! {
         let name = CStr::from_ptr(name).to_string_lossy().into();
         match &*SCRIPT {
             Some(script) => script.lock().unwrap().launch(name),
+            None if may_deadlock => queue.submit_with_barrier(kernel_task(program, name, blocks, slots)),
             None => queue.submit(kernel_task(program, name, blocks, slots)),
         }
     }

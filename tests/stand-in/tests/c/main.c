@@ -26,6 +26,24 @@ enum { M = 37, N = 70, K = 50, LDC = N + 3 };
         REQUIRE(strstr(linear_op_last_error(), words) != NULL)                                 \
     }
 
+int standInCalls(const char* function, uint64_t* count);
+int standInLastLaunch(uint64_t* words, size_t* length);
+
+static uint64_t log_lines(void)
+{
+    uint64_t count = 0;
+    standInCalls("aclrtGetLastError", &count);
+    return count;
+}
+
+static uint64_t last_blocks(void)
+{
+    uint64_t words[2];
+    size_t length = 2;
+    standInLastLaunch(words, &length);
+    return words[1];
+}
+
 static float x[M][K], weight[N][K], bias[N], y[M][LDC];
 
 static void* upload(const void* data, size_t bytes)
@@ -64,7 +82,13 @@ static void run_on(int32_t device)
     args.b_data = upload(weight, sizeof(weight));
     args.bias_data = upload(bias, sizeof(bias));
     args.c_data = upload(y, sizeof(y));
-    REQUIRE(linear_op_launch(&args, 0, workspace, bytes, stream) == LINEAR_OP_OK)
+    REQUIRE(linear_op_launch(&args, 0, workspace, bytes, stream) == LINEAR_OP_OK && last_blocks() == 4)
+
+    /* Six vector cores go with three cube cores, where the release has such limits. */
+    const uint64_t logged = log_lines();
+    REQUIRE(aclrtSetStreamResLimit(stream, ACL_RT_DEV_RES_VECTOR_CORE, 6) == ACL_SUCCESS)
+    REQUIRE(linear_op_launch(&args, 0, workspace, bytes, stream) == LINEAR_OP_OK && log_lines() == logged)
+    printf("%d blocks; ", (int)last_blocks());
     REQUIRE(aclrtSynchronizeStreamWithTimeout(stream, -1) == ACL_SUCCESS)
     REQUIRE(aclrtMemcpy(y, sizeof(y), args.c_data, sizeof(y), ACL_MEMCPY_DEVICE_TO_HOST) == ACL_SUCCESS)
     for (int index = 0; index < M * LDC; ++index) {
@@ -75,14 +99,14 @@ static void run_on(int32_t device)
     REFUSED(bad.c_data = (void*)args.a_data, OVERLAP, "is written, but overlaps")
     REFUSED(bad.bias_data = (float*)args.c_data + (M - 1) * LDC + N - 1, OVERLAP, "c is written, but overlaps bias")
     REFUSED(bad.b_data = space + 64, OVERLAP, "the workspace is written, but overlaps b")
-    REFUSED(capacity -= 1, WORKSPACE_TOO_SMALL, "but this launch needs")
+    REFUSED((blocks = 4, capacity -= 1), WORKSPACE_TOO_SMALL, "but this launch needs")
     REFUSED(space += 32, INVALID_ARGUMENT, "aligned to 64 bytes")
     REFUSED(bad.a_data = (const char*)args.a_data + 2, INVALID_ARGUMENT, "aligned to 4 bytes")
     REFUSED(bad.bias_data = NULL, INVALID_ARGUMENT, "bias is at 0")
     REFUSED(bad.b_ld = K - 1, INVALID_ARGUMENT, "the leading dimension of the 50x70 b is 49")
     REFUSED(bad.m = (uint64_t)-1, INVALID_ARGUMENT, "the limit is 2147483647")
     REFUSED((bad.m = INT32_MAX, bad.a_ld = UINT32_MAX), INVALID_ARGUMENT, "too large to address")
-    REFUSED(blocks = 21, INVALID_ARGUMENT, "would hang on 21 blocks")
+    REFUSED(blocks = 23, INVALID_ARGUMENT, "would hang on 23 blocks")
     REQUIRE(linear_op_launch(NULL, 0, workspace, bytes, stream) == LINEAR_OP_INVALID_ARGUMENT)
     REQUIRE(linear_op_launch(&args, 0, workspace, bytes, &args) == LINEAR_OP_DEVICE_ERROR)
     REQUIRE(strstr(linear_op_last_error(), "107000. not a stream") != NULL)

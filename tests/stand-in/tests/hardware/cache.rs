@@ -71,11 +71,18 @@ fn the_options_of_one_kernel_do_not_reach_the_next() -> Result<()> {
         built.sort();
         built
     };
-    assert!(build("-DCUSTOM plain") == build("plain -DCUSTOM"), "the same keys and bytes in either order");
+    let built = build("-DCUSTOM plain");
+    assert!(built == build("plain -DCUSTOM"), "the same keys and bytes in either order");
     let [custom, plain, plain_first, _] = &toolkit.compiles()[..] else { panic!() };
     assert!(custom.contains("-DCUSTOM") && !plain.contains("-DCUSTOM") && plain == plain_first);
-    let name = |command: &str| command.split(' ').find(|flag| flag.starts_with("-Dgemm_kernel=")).unwrap().to_owned();
-    assert_ne!(name(custom), name(plain), "each variant has a kernel name of its own");
+    let name = |(library, _): &(Vec<u8>, _)| {
+        let text = String::from_utf8_lossy(library);
+        text.split('\0')
+            .find(|word| word.starts_with("gemm_kernel_") && *word != "gemm_kernel_launch")
+            .unwrap()
+            .to_owned()
+    };
+    assert_ne!(name(&built[0]), name(&built[1]), "each variant has a kernel name of its own");
     Ok(())
 }
 

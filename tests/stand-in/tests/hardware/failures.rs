@@ -137,12 +137,47 @@ fn a_kernel_that_outlasts_the_timeout_keeps_its_memory() {
 }
 
 #[test]
+fn a_warm_launch_that_was_not_queued_fails_the_next_wait() {
+    in_child(|control| {
+        let device = Device::ascend(0)?;
+        let (losing, other, idle, gemm) =
+            (device.stream()?, device.stream()?, device.stream()?, device.load(&Gemm::SPEC)?);
+        [&losing, &other, &idle].into_iter().try_for_each(|stream| round_trip(stream, &gemm))?;
+        let (ones, mut c, mut d) = (losing.upload(&filled(256, 1.0))?, losing.zeros(256)?, other.zeros(256)?);
+        multiply(&other, &gemm, &ones, &ones, &mut d)?;
+        control.fail("standInLaunch", 107_000);
+        multiply(&losing, &gemm, &ones, &ones, &mut c)?;
+        // The error is the thread's, so either stream may have lost the launch.
+        assert_error(other.synchronize(), Input, "a launch since the last wait");
+        assert_error(losing.download(&c), Input, "a launch since the last wait");
+        round_trip(&idle, &gemm)
+    });
+}
+
+#[test]
+fn a_stream_that_another_thread_waits_for_has_each_launch_checked() {
+    in_child(|control| {
+        let device = Device::ascend(0)?;
+        let (stream, gemm) = (device.stream()?, device.load(&Gemm::SPEC)?);
+        let (ones, mut c) = (stream.upload(&filled(256, 1.0))?, stream.zeros(256)?);
+        (0..2).try_for_each(|_| multiply(&stream, &gemm, &ones, &ones, &mut c))?;
+        std::thread::scope(|scope| scope.spawn(|| stream.synchronize()).join().unwrap())?;
+        control.fail("standInLaunch", 107_000);
+        assert_error(multiply(&stream, &gemm, &ones, &ones, &mut c), Input, "the launch failed");
+        Ok(())
+    });
+}
+
+#[test]
 fn an_error_left_by_other_code_is_not_blamed_on_a_launch() {
     in_child(|control| {
         let device = Device::ascend(0)?;
         let (stream, gemm) = (device.stream()?, device.load(&Gemm::SPEC)?);
-        control.fail("aclrtMalloc", 207_001);
-        assert_error(stream.zeros::<i8>(1), Environment, "cannot allocate 1 bytes");
-        round_trip(&stream, &gemm)
+        for _cold_and_warm in 0..2 {
+            control.fail("aclrtMalloc", 207_001);
+            assert_error(stream.zeros::<i8>(1), Environment, "cannot allocate 1 bytes");
+            round_trip(&stream, &gemm)?;
+        }
+        Ok(())
     });
 }

@@ -18,13 +18,18 @@ fn cmake(toolkit: &Toolkit, status: i32, line: &str) -> String {
 
 #[test]
 fn a_c_program_runs_the_project_on_both_generations() {
-    for toolkit in GENERATIONS.map(install) {
+    for (toolkit, limited_blocks) in GENERATIONS.map(install).into_iter().zip([4, 3]) {
         let directory = toolkit.write_files("my project", &USER_FILES);
         ends(0, ascend_gemm(&toolkit, "emit linear.toml --project linear").current_dir(&directory));
         ends(0, toolkit.command("cmake").arg("-S").arg(&directory).arg("-B").arg(toolkit.home().join("build")));
+        let mut logging = toolkit.command("cmake");
+        logging.args(["--build", "build"]).env("STAND_IN_PLUGIN_ERROR", "1").current_dir(toolkit.home());
+        assert!(ends(2, &mut logging).1.contains("[ERROR] ASCPLUGIN"));
         cmake(&toolkit, 0, "--build build");
         let user = || toolkit.command(toolkit.home().join("build/user"));
-        assert_eq!(ends(0, &mut user()).0, "npu:0: 2590 results are right\nnpu:1: 2590 results are right\n");
+        let right = [0, 1].map(|npu| format!("{limited_blocks} blocks; npu:{npu}: 2590 results are right\n")).concat();
+        assert_eq!(ends(0, &mut user()).0, right);
+        assert_eq!(ends(0, user().env("STAND_IN_SOC", "Ascend910_9399")).0, right);
         assert!(ends(1, user().env("STAND_IN_SOC", "Ascend910B")).1.contains("is an unsupported Ascend910B"));
         assert!(ends(1, user().env("ASCEND_GEMM_CUBE_CORES", "21")).1.contains("from 1 to 20"));
     }

@@ -103,6 +103,29 @@ fn the_soc_and_its_core_count_come_from_the_device() {
 }
 
 #[test]
+fn a_part_that_is_not_listed_runs_on_the_cores_that_it_reports() {
+    for (name, shown) in
+        [("Ascend910_9363", "910_9363, 20"), ("Ascend910_9399", "910_9399, 22"), ("Ascend910B5", "910B5, 22")]
+    {
+        in_children(&[LATEST], &[("STAND_IN_SOC", name), ("SHOWN", shown)], |_| {
+            let device = Device::ascend(0)?;
+            assert_eq!(device.to_string(), format!("npu:0 ({} cube cores)", env::var("SHOWN").unwrap()));
+            scaled_round_trip(&device.stream()?, &device.load(&Scaled::SPEC)?)
+        });
+    }
+}
+
+#[test]
+fn an_error_that_the_compilers_plug_in_only_logs_fails_the_build() {
+    in_children(&["8.5.0"], &[("STAND_IN_PLUGIN_ERROR", "1")], |_| {
+        for _ in 0..2 {
+            assert_error(run_gemm(), WrongKernel, "[ERROR] ASCPLUGIN");
+        }
+        Ok(())
+    });
+}
+
+#[test]
 fn a_first_generation_chip_is_refused_by_name() {
     in_children(&[LATEST], &[("STAND_IN_SOC", "Ascend910B")], |_| {
         assert_error(Device::ascend(0), Environment, "npu:0 is an unsupported SoC \"Ascend910B\"");

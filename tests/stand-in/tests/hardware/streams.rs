@@ -4,8 +4,9 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::thread;
 
-use gemm_dsl::Kernel;
+use gemm_dsl::{Kernel, PolicyKind, Tile};
 use gemm_runtime::ErrorKind::Input;
+use gemm_runtime::check::{Case, Fill, Problem};
 use gemm_runtime::{Device, LaunchOptions};
 
 use crate::child::*;
@@ -82,7 +83,7 @@ fn a_loop_that_never_waits_does_not_fill_the_device() {
 }
 
 #[test]
-fn a_warm_launch_does_not_allocate_even_on_the_host() {
+fn a_warm_launch_neither_logs_nor_allocates_even_on_the_host() {
     in_child(|control| {
         let device = Device::ascend(0)?;
         let (stream, scaled) = (device.stream()?, device.load(&Scaled::SPEC)?);
@@ -90,8 +91,10 @@ fn a_warm_launch_does_not_allocate_even_on_the_host() {
         let (ones, scale, mut c) = (stream.zeros(256)?, stream.zeros(16)?, stream.zeros(256)?);
         let (a, b) = (ones.matrix(16, 16)?, ones.matrix(16, 16)?);
         control.discard_launches(true);
-        let acl_calls =
-            || ["aclrtMalloc", "aclrtMemcpy", "aclrtSynchronizeStreamWithTimeout"].map(|name| control.calls(name));
+        let acl_calls = || {
+            ["aclrtMalloc", "aclrtMemcpy", "aclrtSynchronizeStreamWithTimeout", "aclrtGetLastError"]
+                .map(|name| control.calls(name))
+        };
         let before = (acl_calls(), ALLOCATIONS.get());
         for _ in 0..1000 {
             stream.launch(&scaled, Scaled { a, b, c: c.matrix_mut(16, 16)?, scale: scale.per_row(), shift: 0.5 })?;
@@ -120,6 +123,53 @@ fn threads_work_on_two_devices_at_once() {
         drop((devices, modules));
         gemm_runtime::internal::shut_down()?;
         assert_eq!((control.calls("aclrtResetDevice"), control.calls("aclFinalize")), (2, 1));
+        Ok(())
+    });
+}
+
+#[test]
+fn kernels_with_all_core_barriers_never_start_together() {
+    let versions = ["8.2.RC1", "9.0.0", LATEST];
+    in_children(&versions, &[], |control| {
+        let device = Device::ascend(0)?;
+        let spec = Gemm::SPEC.with_split_k(2);
+        let (streams, gemm) = ([device.stream()?, device.stream()?], device.load(&spec)?);
+        let ones = streams[0].upload(&filled(256, 1.0))?;
+        let mut results = [0, 0, 1, 0].map(|stream| (&streams[stream], streams[stream].zeros(256).unwrap()));
+        control.hold(true);
+        results.iter_mut().try_for_each(|(stream, c)| multiply(stream, &gemm, &ones, &ones, c))?;
+        control.hold(false);
+        assert!(results.iter().all(|(stream, c)| stream.download(c).unwrap() == filled(256, 16.0)));
+
+        // Only a change of stream takes an event, and none where the device keeps such kernels apart.
+        let compiles = std::fs::read_to_string(std::env::var("ASCEND_HOME_PATH").unwrap() + "/bisheng.log").unwrap();
+        let waits = if compiles.contains("HAS_SCHEDMODE") { 0 } else { 2 };
+        assert_eq!(control.calls("aclrtStreamWaitEvent"), waits);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_launch_keeps_to_the_core_limit_of_its_stream() {
+    in_child(|control| {
+        let (context, handle) = (control.set_device(0), control.create_stream());
+        // SAFETY: the stand-in's handles last as long as the process.
+        let stream = unsafe { Device::borrow_context(context)?.borrow_stream(handle)? };
+        let (tile, problem) = (Tile::new(16, 16, 16), Problem::new(64, 128, 16));
+        let small = Gemm::SPEC.with_policy(PolicyKind::Small);
+        control.limit(handle, [6, 8]);
+        for (spec, blocks, expected) in [
+            (Gemm::SPEC.with_l1(tile), None, 6),
+            (Scaled::SPEC.with_l1(tile), None, 4),
+            (Gemm::SPEC.with_l1(tile), Some(9), 9),
+            (small, None, 6),
+            // With this tile the kernel needs its eight cores.
+            (small.with_l1(Tile::new(32, 32, 16)), None, 8),
+        ] {
+            let case = Case::new(&spec, &problem, Fill::WholeNumbers, 0)?;
+            case.check(&stream, &stream.device().load(&spec)?, LaunchOptions::new().blocks(blocks))?;
+            assert_eq!(control.last_launch().1, expected, "{spec:?}");
+        }
         Ok(())
     });
 }
