@@ -10,6 +10,13 @@ pub enum ArchKind {
     AtlasA2,
 }
 
+/// [`ArchKind`] for the sibling crates, which can match this one without a wildcard.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[doc(hidden)]
+pub enum Chip {
+    AtlasA2,
+}
+
 /// What one core has, in bytes.
 #[derive(Clone, Copy, Debug)]
 #[doc(hidden)]
@@ -30,6 +37,13 @@ impl ArchKind {
     pub const fn name(self) -> &'static str {
         match self {
             Self::AtlasA2 => "AtlasA2",
+        }
+    }
+
+    #[doc(hidden)]
+    pub const fn chip(self) -> Chip {
+        match self {
+            Self::AtlasA2 => Chip::AtlasA2,
         }
     }
 

@@ -1,4 +1,7 @@
-//! Element types, as Rust types and as run-time values.
+//! The one table of element formats.
+//!
+//! A fact about a type is a column here. A decision about a type is a `match` on [`Encoding`] with no wildcard, so
+//! that a new row fails to compile wherever it needs one.
 
 use std::fmt;
 
@@ -6,56 +9,151 @@ use half::{bf16, f16};
 
 use crate::sealed::Sealed;
 
-/// An element type, known at run time.
+/// The width of a fractal.
+const C0_BITS: u32 = 32 * 8;
+
+/// What the bits of an element stand for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum ElementType {
+#[doc(hidden)]
+pub enum NumberKind {
+    Float,
+    /// Two's complement.
+    Integer,
+}
+
+/// The facts about one element type.
+#[derive(Debug)]
+#[doc(hidden)]
+pub struct ElementFormat {
+    pub encoding: Encoding,
+    pub bits: u32,
+    pub kind: NumberKind,
+    /// In Rust and in spec files.
+    pub name: &'static str,
+    /// What spec files accept besides `name`, `torch`, and `torch` after "torch.".
+    pub aliases: &'static [&'static str],
+    /// In Ascend C.
+    pub cpp: &'static str,
+    /// The attribute of the `torch` module.
+    pub torch: &'static str,
+    /// The `dtype` in a safetensors header.
+    pub safetensors: &'static str,
+    /// The attribute of the `numpy` module, if it has the type.
+    pub numpy: Option<&'static str>,
+    /// What the cube sums products of this type in; `None` if it cannot multiply them.
+    pub accumulator: Option<ElementType>,
+}
+
+impl ElementFormat {
+    /// Elements in one 32-byte line of a fractal, which Huawei calls C0.
+    pub const fn c0(&self) -> u32 {
+        C0_BITS / self.bits
+    }
+
+    /// The bytes that `len` adjacent elements take. Saturates, and then fits no memory.
+    pub const fn bytes(&self, len: u64) -> u64 {
+        let bytes = (len as u128 * self.bits as u128).div_ceil(8);
+        if bytes > u64::MAX as u128 { u64::MAX } else { bytes as u64 }
+    }
+
+    /// The whole elements that `bytes` hold.
+    pub const fn elements_in(&self, bytes: u64) -> u64 {
+        (bytes as u128 * 8 / self.bits as u128) as u64
+    }
+}
+
+macro_rules! element_formats {
+    ($($(#[$doc:meta])* $variant:ident { $($column:ident: $value:expr,)* })*) => {
+        /// An element type, known at run time.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[non_exhaustive]
+        pub enum ElementType {
+            $($(#[$doc])* $variant,)*
+        }
+
+        /// [`ElementType`] for the sibling crates, which can match this one without a wildcard.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[doc(hidden)]
+        pub enum Encoding {
+            $($variant,)*
+        }
+
+        impl ElementType {
+            #[doc(hidden)]
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
+
+            #[doc(hidden)]
+            pub const fn format(self) -> &'static ElementFormat {
+                match self {
+                    $(Self::$variant => &ElementFormat { encoding: Encoding::$variant, $($column: $value,)* },)*
+                }
+            }
+        }
+    };
+}
+
+element_formats! {
     /// IEEE half precision.
-    F16,
+    F16 {
+        bits: 16, kind: NumberKind::Float, accumulator: Some(ElementType::F32),
+        name: "f16", aliases: &["fp16", "half"],
+        cpp: "half", torch: "float16", safetensors: "F16", numpy: Some("float16"),
+    }
     /// bfloat16.
-    Bf16,
+    Bf16 {
+        bits: 16, kind: NumberKind::Float, accumulator: Some(ElementType::F32),
+        name: "bf16", aliases: &[],
+        cpp: "bfloat16_t", torch: "bfloat16", safetensors: "BF16", numpy: None,
+    }
     /// IEEE single precision.
-    F32,
+    F32 {
+        bits: 32, kind: NumberKind::Float, accumulator: Some(ElementType::F32),
+        name: "f32", aliases: &["fp32", "float"],
+        cpp: "float", torch: "float32", safetensors: "F32", numpy: Some("float32"),
+    }
     /// Signed 8-bit integer.
-    I8,
+    I8 {
+        bits: 8, kind: NumberKind::Integer, accumulator: Some(ElementType::I32),
+        name: "i8", aliases: &["s8"],
+        cpp: "int8_t", torch: "int8", safetensors: "I8", numpy: Some("int8"),
+    }
     /// Signed 32-bit integer.
-    I32,
+    I32 {
+        bits: 32, kind: NumberKind::Integer, accumulator: None,
+        name: "i32", aliases: &["s32"],
+        cpp: "int32_t", torch: "int32", safetensors: "I32", numpy: Some("int32"),
+    }
     /// Signed 64-bit integer, for group lists only.
-    I64,
+    I64 {
+        bits: 64, kind: NumberKind::Integer, accumulator: None,
+        name: "i64", aliases: &["s64"],
+        cpp: "int64_t", torch: "int64", safetensors: "I64", numpy: Some("int64"),
+    }
 }
 
 impl ElementType {
     /// Bytes per element.
     pub const fn size(self) -> usize {
-        match self {
-            Self::I8 => 1,
-            Self::F16 | Self::Bf16 => 2,
-            Self::F32 | Self::I32 => 4,
-            Self::I64 => 8,
-        }
+        self.format().bytes(1) as usize
     }
 
     /// The name in Rust and in spec files.
     pub const fn name(self) -> &'static str {
-        match self {
-            Self::F16 => "f16",
-            Self::Bf16 => "bf16",
-            Self::F32 => "f32",
-            Self::I8 => "i8",
-            Self::I32 => "i32",
-            Self::I64 => "i64",
-        }
+        self.format().name
     }
 
     /// Whether this is a floating-point type.
     pub const fn is_float(self) -> bool {
-        matches!(self, Self::F16 | Self::Bf16 | Self::F32)
+        match self.format().kind {
+            NumberKind::Float => true,
+            NumberKind::Integer => false,
+        }
     }
 
-    /// Elements in one 32-byte fractal line, which Huawei calls C0.
+    /// See [`ElementFormat::c0`].
     #[doc(hidden)]
     pub const fn line(self) -> u32 {
-        32 / self.size() as u32
+        self.format().c0()
     }
 
     pub(crate) const fn is(self, other: Self) -> bool {

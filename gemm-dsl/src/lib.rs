@@ -73,7 +73,8 @@ pub use view::{Groups, In, InList, InOut, Out, OutList, PerColumn, PerElement, P
 /// What the macros and the sibling crates need. None of it is a stable interface.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::arch::Capacities;
+    pub use crate::arch::{Capacities, Chip};
+    pub use crate::element::{ElementFormat, Encoding, NumberKind};
     pub use crate::error::{Culprit, report, report_unless};
     pub use crate::expr::{Binary, Lift, Node, Unary};
     pub use crate::fractal::nz_offset;
