@@ -132,6 +132,14 @@ element_formats! {
 }
 
 impl ElementType {
+    /// Whether no type is narrower than a byte. Code that multiplies by [`size`](Self::size) asserts it.
+    #[doc(hidden)]
+    pub const ALL_FILL_BYTES: bool = {
+        let mut fill = true;
+        for_each!(element in Self::ALL => { fill &= element.format().bits.is_multiple_of(8) });
+        fill
+    };
+
     /// Bytes per element.
     pub const fn size(self) -> usize {
         self.format().bytes(1) as usize
@@ -158,6 +166,15 @@ impl ElementType {
 
     pub(crate) const fn is(self, other: Self) -> bool {
         self as u8 == other as u8
+    }
+
+    pub(crate) const fn is_among(self, elements: &[Self]) -> bool {
+        for_each!(element in elements => {
+            if self.is(*element) {
+                return true;
+            }
+        });
+        false
     }
 }
 

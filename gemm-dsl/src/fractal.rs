@@ -1,6 +1,6 @@
 //! The vendor's `FRACTAL_NZ` format: strips 32 bytes wide, one after another, each padded to a multiple of 16 rows.
 
-use crate::Element;
+use crate::{Element, ElementType};
 
 /// Why a matrix could not be packed or unpacked.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -12,12 +12,17 @@ pub const fn nz_offset(row: usize, column: usize, padded_rows: usize, line: usiz
     (column / line * padded_rows + row) * line + column % line
 }
 
+pub(crate) const fn is_packable(element: ElementType) -> bool {
+    matches!(element.format().bits, 8 | 16)
+}
+
 /// The number of elements that one packed matrix takes, padding included.
 pub fn packed_nz_len<T: Element>(rows: usize, columns: usize) -> Result<usize, PackError> {
-    if T::TYPE.size() > 2 {
+    if !is_packable(T::TYPE) {
         return Err(PackError(format!("fractal NZ holds 8- and 16-bit elements, not {}", T::TYPE)));
     }
-    let padded = rows.checked_next_multiple_of(16).zip(columns.checked_next_multiple_of(T::TYPE.line() as usize));
+    let padded =
+        rows.checked_next_multiple_of(16).zip(columns.checked_next_multiple_of(T::TYPE.format().c0() as usize));
     padded
         .and_then(|(rows, columns)| rows.checked_mul(columns))
         .ok_or_else(|| PackError(format!("a {rows}x{columns} matrix is too large to address")))
@@ -62,7 +67,7 @@ fn lines<T: Element>(
     columns: usize,
     packed_len: usize,
 ) -> impl Iterator<Item = (usize, usize, usize)> {
-    let line = T::TYPE.line() as usize;
+    let line = T::TYPE.format().c0() as usize;
     (0..count * rows).flat_map(move |stacked_row| {
         (0..columns).step_by(line).map(move |column| {
             let within = nz_offset(stacked_row % rows, column, rows.next_multiple_of(16), line);

@@ -39,6 +39,7 @@ mod kernel;
 mod layout;
 mod name;
 mod policy;
+mod settings;
 mod spec;
 mod swizzle;
 mod table;
@@ -79,7 +80,8 @@ pub mod internal {
     pub use crate::expr::{Binary, Lift, Node, Unary};
     pub use crate::fractal::nz_offset;
     pub use crate::groups::{GroupListError, GroupSize, decode_groups};
-    pub use crate::spec::{MAX_ARGUMENTS, Settings};
+    pub use crate::settings::{Class, Resolved, Settings};
+    pub use crate::spec::MAX_ARGUMENTS;
     pub use crate::validate::{Design, Family, Feed, Finish, Footprint, Pipeline};
     pub use crate::value::{Extent, Owner, Shape, Value};
     pub use crate::view::View;

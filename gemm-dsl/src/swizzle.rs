@@ -1,4 +1,4 @@
-//! Block swizzles: the order in which the tiles of `c` are dealt to cores.
+//! Block swizzles: the order in which the tiles of `c` are assigned to cores.
 
 use std::marker::PhantomData;
 

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use crate::error::Culprit;
-use crate::spec::Settings;
 use crate::{KernelSpec, Role, SpecError, Split};
 
 /// Sizes that the cube rounds up to the same multiple of this cost it the same.
@@ -121,14 +120,5 @@ impl PartialEq for TuningTable {
 impl From<KernelSpec> for TuningTable {
     fn from(fallback: KernelSpec) -> Self {
         Self::new(fallback)
-    }
-}
-
-impl KernelSpec {
-    /// The same arithmetic, with the tiles, swizzle, padding and policy of `schedule`.
-    #[doc(hidden)]
-    pub const fn scheduled_like(&self, schedule: &Settings) -> Self {
-        let Settings { arch, hf32, batched, epilogue, gated, .. } = self.settings;
-        self.with_settings(Settings { arch, hf32, batched, epilogue, gated, ..*schedule })
     }
 }

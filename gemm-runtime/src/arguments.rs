@@ -1,7 +1,7 @@
 //! Matches what a caller passes with what a kernel takes. Arguments are matched by name, so their order is free, and
 //! their types must agree exactly: nothing is converted or reinterpreted.
 
-use gemm_dsl::internal::{MAX_ARGUMENTS, Shape, Value};
+use gemm_dsl::internal::{Encoding, MAX_ARGUMENTS, Shape, Value};
 use gemm_dsl::{Argument, ElementType, Kernel, KernelArgument, KernelSpec, LayoutKind, ListKind, Role};
 
 use crate::{Buffer, Error, Geometry, GroupList, Result, TensorList};
@@ -174,10 +174,11 @@ impl<'a> Given<'a> {
         Ok(match *self {
             Self::View(given, value) => (given.with_name(argument.name()) == *argument).then_some(value),
             Self::Scalar(number) => {
-                let number = match argument.element() {
-                    ElementType::F16 => gemm_dsl::f16::from_f32(number).to_f32(),
-                    ElementType::Bf16 => gemm_dsl::bf16::from_f32(number).to_f32(),
-                    _ => number,
+                let number = match argument.element().format().encoding {
+                    Encoding::F16 => gemm_dsl::f16::from_f32(number).to_f32(),
+                    Encoding::Bf16 => gemm_dsl::bf16::from_f32(number).to_f32(),
+                    Encoding::F32 => number,
+                    Encoding::I8 | Encoding::I32 | Encoding::I64 => return Ok(None),
                 };
                 (role == Role::Scalar).then_some(Value { shape: Shape::Scalar(number), ..UNSET })
             }

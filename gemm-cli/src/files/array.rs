@@ -2,6 +2,7 @@
 
 use std::{fmt, io};
 
+use gemm_dsl::internal::Encoding;
 use gemm_dsl::{ElementType, bf16, f16};
 
 /// Axes past this would only be a damaged header, and so would a longer axis of an empty tensor.
@@ -27,10 +28,10 @@ pub(crate) struct Array {
 
 impl Number {
     pub fn of(element: ElementType) -> Self {
-        match element {
-            ElementType::Bf16 => Self::Bfloat,
-            _ if element.is_float() => Self::Float(element.size()),
-            _ => Self::Signed(element.size()),
+        match element.format().encoding {
+            Encoding::F16 | Encoding::F32 => Self::Float(element.size()),
+            Encoding::Bf16 => Self::Bfloat,
+            Encoding::I8 | Encoding::I32 | Encoding::I64 => Self::Signed(element.size()),
         }
     }
 

@@ -10,7 +10,7 @@ use py_literal::Value;
 use super::array::{Array, Number, byte_len};
 use super::read_exactly;
 
-/// NumPy's spellings of each type, after the mark for the byte order.
+/// NumPy's spellings of each type, after the mark for the byte order. The first is the one that we write.
 const TYPES: [(&[&str], Number); 12] = [
     (&["f2", "e", "float16", "half"], Number::Float(2)),
     (&["f4", "f", "float32", "single"], Number::Float(4)),
@@ -103,8 +103,9 @@ fn row_major(bytes: &[u8], shape: &[usize], size: usize) -> Vec<u8> {
 
 pub(super) fn write(out: &mut dyn Write, tensor: &HostTensor) -> io::Result<()> {
     let element = tensor.element();
-    let order = if element.size() == 1 { '|' } else { '<' };
-    let descriptor = format!("{order}{}{}", if element.is_float() { 'f' } else { 'i' }, element.size());
+    let spellings = element.format().numpy.and_then(|name| TYPES.iter().find(|(names, _)| names.contains(&name)));
+    let (names, number) = spellings.ok_or_else(|| io::Error::other(format!(".npy has no {element}")))?;
+    let descriptor = format!("{}{}", if number.size() == 1 { '|' } else { '<' }, names[0]);
     let shape: Vec<u64> = tensor.shape().iter().map(|&axis| axis as u64).collect();
     let options = WriteOptions::new_header_only().dtype(DType::Plain(descriptor.parse().map_err(io::Error::other)?));
     options.shape(&shape).writer(out).write_header_only()?.write_all(tensor.bytes())

@@ -91,10 +91,10 @@ impl Archive {
 
 pub(super) fn write(out: &mut dyn Write, tensors: &Tensors, labels: Option<&Labels>) -> io::Result<()> {
     let views = tensors.iter().map(|(name, tensor)| {
-        let number = Number::of(tensor.element());
-        let (dtype, _) = TYPES.iter().find(|(_, known)| *known == number).expect("the format has every element type");
+        let dtype = serde_json::from_value(tensor.element().format().safetensors.into());
+        let dtype = dtype.expect("the format has every element type");
         let name = labels.map_or(name, |labels| &labels.name);
-        Ok((name, TensorView::new(*dtype, tensor.shape().to_vec(), tensor.bytes())?))
+        Ok((name, TensorView::new(dtype, tensor.shape().to_vec(), tensor.bytes())?))
     });
     let metadata = labels.and_then(|labels| labels.metadata.clone());
     let bytes = views.collect::<Result<Vec<_>, _>>().and_then(|views| safetensors::serialize(views, metadata));

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use gemm_dsl::{Argument, ElementType, KernelSpec, Role};
+use gemm_dsl::{Argument, KernelSpec, Role};
 use gemm_runtime::Result;
 use gemm_runtime::check::{HostTensor, Tensors};
 
@@ -40,8 +40,8 @@ impl Outputs {
                 return refuse("the kernel does not write this argument");
             } else if is_planned(&files, argument) {
                 return refuse("it is given twice");
-            } else if format == Format::Npy && argument.element() == ElementType::Bf16 {
-                return refuse(".npy has no bf16; write a .safetensors file");
+            } else if format == Format::Npy && argument.element().format().numpy.is_none() {
+                return refuse(&format!(".npy has no {}; write a .safetensors file", argument.element()));
             } else if format == Format::Npy && (shared.is_some() || has_unrelated_members(spec, argument)) {
                 return refuse("a .npy file holds one tensor; write a .safetensors file");
             }

@@ -4,6 +4,8 @@
 mod expand;
 mod expression;
 mod parse;
+mod row;
+mod settings;
 
 use proc_macro::TokenStream;
 use syn::parse_macro_input;
@@ -13,16 +15,14 @@ use syn::parse_macro_input;
 /// The fields `a`, `b` and `c` are required. Every `#[kernel(key = value)]` attribute is optional, and calls the
 /// `with_key` method of `KernelSpec`, where it is described.
 ///
-/// | Keys | Value |
+/// | The method takes | The attribute's value is |
 /// |---|---|
-/// | `arch`, `policy`, `swizzle`, `l1`, `l0` | a type, such as `Preload` or `GemmShape<128, 256, 256>` |
-/// | `stages`, `a_stages`, `b_stages`, `a_depth`, `b_depth`, `l0_stages`, `l0c_stages`, `split_k` | a const `u32` |
-/// | `padding` | a const `u32`; the bare key means 256 |
-/// | `unit_flag`, `shuffle_k`, `stream_k`, `atomic`, `bypass_l2`, `hf32`, `batched` | a const `bool`; the bare key means true |
-/// | `resident` | `a` or `b` |
-/// | `epilogue` | an expression over `acc` and the fields |
-/// | `gated` | an expression over `gate`, `up` and the fields |
-/// | `name` | a string; the default is the struct's name in snake case |
+/// | `ArchKind`, `PolicyKind`, `TileOrder`, `Tile` | a type, such as `Preload` or `GemmShape<128, 256, 256>` |
+/// | `u32` | a const `u32`; a bare `padding` means 256 |
+/// | `bool` | a const `bool`; the bare key means true |
+/// | `Operand` | `a` or `b` |
+/// | `Expr` | an expression over the fields and `acc`; for `gated`, over the fields, `gate` and `up` |
+/// | `&str` | a string; the default `name` is the struct's in snake case |
 #[proc_macro_derive(Kernel, attributes(kernel))]
 pub fn derive_kernel(input: TokenStream) -> TokenStream {
     let input = parse_macro_input!(input as syn::DeriveInput);
@@ -37,4 +37,11 @@ pub fn derive_kernel(input: TokenStream) -> TokenStream {
 pub fn expr(input: TokenStream) -> TokenStream {
     let input = parse_macro_input!(input as syn::Expr);
     expression::rewrite(&input).unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
+/// Calls the macro of the given name with the table of settings. For gemm-dsl alone.
+#[doc(hidden)]
+#[proc_macro]
+pub fn settings_table(input: TokenStream) -> TokenStream {
+    row::call_with(&parse_macro_input!(input as syn::Ident), settings::ROWS).into()
 }

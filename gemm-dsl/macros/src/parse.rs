@@ -1,6 +1,6 @@
 //! Reads the struct and its attributes into plain data, keeping the user's tokens and so their spans.
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::{Literal, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::parse::ParseStream;
@@ -8,6 +8,8 @@ use syn::spanned::Spanned;
 use syn::{Data, DeriveInput, Error, Expr, Fields, GenericParam, Generics, Ident, Result, Token, Type};
 
 use crate::expression;
+use crate::row::Row;
+use crate::settings::ROWS;
 
 pub(crate) struct Kernel<'a> {
     pub ident: &'a Ident,
@@ -36,40 +38,31 @@ pub(crate) struct Setting {
 enum Syntax {
     /// A marker type, with the trait and the constant that give its value.
     Marker(&'static str, &'static str),
-    Constant,
+    /// With the number that the key alone stands for, if any.
+    Constant(Option<u32>),
     Flag,
-    Padding,
     Operand,
     Expression(&'static [&'static str]),
 }
 
-const KEYS: &[(&str, Syntax)] = &[
-    ("name", Syntax::Constant),
-    ("arch", Syntax::Marker("Arch", "KIND")),
-    ("policy", Syntax::Marker("Policy", "KIND")),
-    ("swizzle", Syntax::Marker("Swizzle", "ORDER")),
-    ("l1", Syntax::Marker("TileShape", "TILE")),
-    ("l0", Syntax::Marker("TileShape", "TILE")),
-    ("stages", Syntax::Constant),
-    ("a_stages", Syntax::Constant),
-    ("b_stages", Syntax::Constant),
-    ("a_depth", Syntax::Constant),
-    ("b_depth", Syntax::Constant),
-    ("l0_stages", Syntax::Constant),
-    ("l0c_stages", Syntax::Constant),
-    ("split_k", Syntax::Constant),
-    ("unit_flag", Syntax::Flag),
-    ("shuffle_k", Syntax::Flag),
-    ("stream_k", Syntax::Flag),
-    ("atomic", Syntax::Flag),
-    ("bypass_l2", Syntax::Flag),
-    ("hf32", Syntax::Flag),
-    ("batched", Syntax::Flag),
-    ("padding", Syntax::Padding),
-    ("resident", Syntax::Operand),
-    ("epilogue", Syntax::Expression(&["acc"])),
-    ("gated", Syntax::Expression(&["gate", "up"])),
-];
+impl Syntax {
+    fn of(row: &Row) -> Self {
+        match row.ty {
+            "ArchKind" => Self::Marker("Arch", "KIND"),
+            "PolicyKind" => Self::Marker("Policy", "KIND"),
+            "TileOrder" => Self::Marker("Swizzle", "ORDER"),
+            "Tile" => Self::Marker("TileShape", "TILE"),
+            "bool" => Self::Flag,
+            "Operand" => Self::Operand,
+            "Expr" => Self::Expression(row.binds),
+            _ => Self::Constant(row.bare),
+        }
+    }
+}
+
+fn keys() -> impl Iterator<Item = (&'static str, Syntax)> + Clone {
+    [("name", Syntax::Constant(None))].into_iter().chain(ROWS.iter().map(|row| (row.key, Syntax::of(row))))
+}
 
 pub(crate) fn kernel(input: &DeriveInput) -> Result<Kernel<'_>> {
     if let Some(parameter) = input.generics.params.iter().find(|each| !matches!(each, GenericParam::Lifetime(_))) {
@@ -111,20 +104,22 @@ pub(crate) fn kernel(input: &DeriveInput) -> Result<Kernel<'_>> {
 
 fn setting(input: ParseStream) -> Result<Setting> {
     let key: Ident = input.parse()?;
-    let Some(&(_, syntax)) = KEYS.iter().find(|(name, _)| key == name) else {
+    let Some((_, syntax)) = keys().find(|(name, _)| key == name) else {
         return Err(unknown_key(&key));
     };
     let has_value = input.parse::<Option<Token![=]>>()?.is_some();
     let (value, written) = match syntax {
         Syntax::Flag if !has_value => (quote!(true), key.to_token_stream()),
-        Syntax::Padding if !has_value => (quote!(256), key.to_token_stream()),
+        Syntax::Constant(Some(bare)) if !has_value => {
+            (Literal::u32_unsuffixed(bare).into_token_stream(), key.to_token_stream())
+        }
         _ if !has_value => return Err(Error::new_spanned(&key, format!("`{key}` needs a value: `{key} = ..`"))),
         Syntax::Marker(marker, constant) => {
             let ty: Type = input.parse()?;
             let [marker, constant] = [marker, constant].map(|name| Ident::new(name, Span::call_site()));
             (quote_spanned!(ty.span()=> <#ty as ::gemm_dsl::#marker>::#constant), ty.into_token_stream())
         }
-        Syntax::Constant | Syntax::Flag | Syntax::Padding => {
+        Syntax::Constant(_) | Syntax::Flag => {
             let value = input.parse::<Expr>()?.into_token_stream();
             (value.clone(), value)
         }
@@ -148,7 +143,7 @@ fn setting(input: ParseStream) -> Result<Setting> {
 
 fn unknown_key(key: &Ident) -> Error {
     let written = key.to_string();
-    let names = KEYS.iter().map(|(name, _)| *name);
+    let names = keys().map(|(name, _)| name);
     let hint = match names.clone().min_by_key(|name| strsim::damerau_levenshtein(name, &written)) {
         Some(name) if strsim::damerau_levenshtein(name, &written) <= 2 => format!("did you mean `{name}`?"),
         _ => format!("the keys are {}", names.collect::<Vec<_>>().join(", ")),

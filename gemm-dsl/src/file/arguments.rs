@@ -2,18 +2,10 @@
 
 use super::entry::{Choice, Entry, Table, spelling};
 use super::{Result, quoted};
+use crate::element::ElementFormat;
 use crate::{Argument, ElementType, LayoutKind, ListKind, Role, Split};
 
 const KEYS: &[&str] = &["type", "layout", "per", "list", "split", "inout", "output"];
-
-const ELEMENTS: &[Choice<ElementType>] = &[
-    (&["f16", "fp16", "float16", "half", "torch.float16"], ElementType::F16),
-    (&["bf16", "bfloat16", "torch.bfloat16"], ElementType::Bf16),
-    (&["f32", "fp32", "float32", "float", "torch.float32"], ElementType::F32),
-    (&["i8", "int8", "s8", "torch.int8"], ElementType::I8),
-    (&["i32", "int32", "s32", "torch.int32"], ElementType::I32),
-    (&["i64", "int64", "s64", "torch.int64"], ElementType::I64),
-];
 
 // A bare "nz" is left out: it is the plain packing to the vendor, and the transposed one to CATLASS.
 const LAYOUTS: &[Choice<LayoutKind>] = &[
@@ -46,11 +38,22 @@ pub(super) fn read(entry: Entry<'_>, siblings: &Table<'_>) -> Result<Argument> {
     let is_capitalised_matrix = is_matrix && siblings.0.iter().all(|sibling| sibling.key != lowercase);
     let name = if is_capitalised_matrix { &lowercase } else { entry.key };
 
-    let element = table.read("type", |entry| entry.choice("type", ELEMENTS))?;
+    let element = table.read("type", element)?;
     let element = element.ok_or_else(|| entry.error(format!("{} needs a `type`, such as \"f16\"", quoted(name))))?;
     let layout = table.read("layout", |entry| entry.choice("layout", LAYOUTS))?;
     let role = role(entry, name, &table)?;
     Ok(Argument::new(name, role, element).with_layout(layout.unwrap_or(LayoutKind::RowMajor)))
+}
+
+fn element(entry: Entry<'_>) -> Result<ElementType> {
+    let spellings = |element: &ElementType| {
+        let ElementFormat { name, aliases, torch, .. } = element.format();
+        let words = [name, torch].into_iter().chain(*aliases).map(|word| word.to_string());
+        words.chain([format!("torch.{torch}")]).collect()
+    };
+    let spellings: Vec<Vec<String>> = ElementType::ALL.iter().map(spellings).collect();
+    let choices: Vec<_> = spellings.iter().map(Vec::as_slice).zip(ElementType::ALL.iter().copied()).collect();
+    entry.choice("type", &choices)
 }
 
 fn role(entry: Entry<'_>, name: &str, table: &Table<'_>) -> Result<Role> {
@@ -91,7 +94,7 @@ fn role(entry: Entry<'_>, name: &str, table: &Table<'_>) -> Result<Role> {
 
 /// The `key = value` pairs of an argument's table.
 pub(super) fn write(argument: &Argument) -> Vec<String> {
-    let mut pairs = vec![format!("type = \"{}\"", spelling(ELEMENTS, argument.element()))];
+    let mut pairs = vec![format!("type = \"{}\"", argument.element())];
     if argument.layout() != LayoutKind::RowMajor {
         pairs.push(format!("layout = \"{}\"", spelling(LAYOUTS, argument.layout())));
     }

@@ -106,10 +106,11 @@ impl<'a> Entry<'a> {
         whole_number(self.value).ok_or_else(|| self.expected(&format!("a whole number from 0 to {}{quotes}", u32::MAX)))
     }
 
-    pub fn choice<T: Copy>(self, what: &str, choices: &[Choice<T>]) -> Result<T> {
-        let names: Vec<_> = choices.iter().map(|(spellings, _)| spellings[0]).collect();
+    pub fn choice<T: Copy, S: AsRef<str>>(self, what: &str, choices: &[(&[S], T)]) -> Result<T> {
+        let names: Vec<_> = choices.iter().map(|(spellings, _)| spellings[0].as_ref()).collect();
         let written = self.string().map_err(|_| self.expected(&format!("one of {}, in quotes", names.join(", "))))?;
-        let found = choices.iter().find(|(spellings, _)| spellings.iter().any(|word| folded(word) == folded(written)));
+        let found =
+            choices.iter().find(|(spellings, _)| spellings.iter().any(|word| folded(word.as_ref()) == folded(written)));
         found
             .map(|(_, value)| *value)
             .ok_or_else(|| self.error(format!("unknown {what} {}; {}", quoted(written), hint(written, &names))))

@@ -5,7 +5,9 @@ mod entry;
 mod parse_expr;
 mod print_expr;
 mod read;
+mod settings;
 mod slips;
+mod values;
 mod write;
 
 use std::fmt;

@@ -1,7 +1,8 @@
 //! Checks the epilogue against the arguments, and finds the cheapest place that can compute it.
 
+use super::elements::{accumulator, cube_operand};
 use super::signature::requantises;
-use crate::ElementType::{F16, F32, I8, I32};
+use crate::ElementType::I32;
 use crate::const_util::same_text;
 use crate::expr::{Binary, MAX_NODES, Node, Unary};
 use crate::{Argument, Expr, KernelSpec, Role, SpecError};
@@ -38,8 +39,8 @@ pub(super) const fn check(spec: &KernelSpec) -> Result<(), SpecError> {
     if c.element().is(I32) && !is_exact_in_integers(spec) {
         refuse!(Setting "epilogue", "an i32 `c` is exact, so its epilogue can only add i32 inputs and apply relu");
     }
-    let accumulator = if a.element().is(I8) { I32 } else { F32 };
-    if or!(spec.settings.atomic, false) && !(c.element().is(accumulator) && adds_to_c(epilogue)) {
+    let accumulator = accumulator(a.element());
+    if spec.resolved().atomic() && !(c.element().is(accumulator) && adds_to_c(epilogue)) {
         refuse!(Setting "atomic", "atomics add the accumulator to what `c` holds: make `c` an $ InOut, with the epilogue `acc + c`", accumulator.name());
     }
     Ok(())
@@ -114,15 +115,14 @@ const fn adds_to_c(epilogue: &Expr) -> bool {
 
 /// Also answers for an invalid spec, whose tiles can still be asked for.
 pub(super) const fn finish(spec: &KernelSpec) -> Finish {
-    let settings = &spec.settings;
-    if or!(settings.atomic, false) {
+    if spec.resolved().atomic() {
         return Finish::Atomic;
     }
-    if spec.gated().is_some() || requantises(spec) || or!(settings.split_k, 1) > 1 {
+    if spec.gated().is_some() || requantises(spec) || spec.resolved().split_k() > 1 {
         return Finish::Rows;
     }
-    let [a, _, c, ..] = spec.arguments() else { return Finish::Tiles };
-    let fixpipe_converts = if a.element().is(I8) { c.element().is(I32) } else { c.element().is_float() };
+    let [_, _, c, ..] = spec.arguments() else { return Finish::Tiles };
+    let fixpipe_converts = c.element().is_among(cube_operand(spec).1.fixpipe_outputs);
     let (nodes, relu) = match spec.epilogue().nodes() {
         [rest @ .., Node::Unary(Unary::Relu, _)] => (rest, true),
         nodes => (nodes, false),
@@ -131,9 +131,9 @@ pub(super) const fn finish(spec: &KernelSpec) -> Finish {
         _ if !fixpipe_converts => Finish::Tiles,
         [Node::Input(_)] if !relu => Finish::Fixpipe { bias: None, relu },
         // The parts of a streamed tile must not each get the bias or the ReLU.
-        _ if or!(settings.stream_k, false) => Finish::Tiles,
+        _ if spec.resolved().stream_k() => Finish::Tiles,
         [Node::Input(_)] => Finish::Fixpipe { bias: None, relu },
-        [Node::Input(_), Node::Input(_), Node::Binary(Binary::Add, ..)] => match table_bias(spec, a, c) {
+        [Node::Input(_), Node::Input(_), Node::Binary(Binary::Add, ..)] => match table_bias(spec, c) {
             Some(bias) => Finish::Fixpipe { bias: Some(bias), relu },
             None => Finish::Tiles,
         },
@@ -142,7 +142,7 @@ pub(super) const fn finish(spec: &KernelSpec) -> Finish {
 }
 
 /// The argument that the epilogue adds, if the bias table can hold it.
-const fn table_bias(spec: &KernelSpec, a: &Argument, c: &Argument) -> Option<usize> {
+const fn table_bias(spec: &KernelSpec, c: &Argument) -> Option<usize> {
     let mut index = 0;
     while index < spec.arguments().len() && !spec.epilogue().reads(spec.arguments()[index].name()) {
         index += 1;
@@ -155,10 +155,10 @@ const fn table_bias(spec: &KernelSpec, a: &Argument, c: &Argument) -> Option<usi
     let transposed = c.layout().is_transposed();
     let along_table =
         if transposed { matches!(bias.role(), Role::PerRow) } else { matches!(bias.role(), Role::PerColumn) };
-    let convertible = if a.element().is(I8) { bias.element().is(I32) } else { matches!(bias.element(), F16 | F32) };
-    let fits = match or!(spec.settings.l1, or!(spec.settings.l0, crate::Tile::new(0, 0, 0))) {
-        tile if transposed => tile.m as u64 * 4 <= spec.arch().capacities().bias_table,
-        tile => tile.n as u64 * 4 <= spec.arch().capacities().bias_table,
-    };
+    let (operand, support) = cube_operand(spec);
+    let convertible = bias.element().is_among(support.biases);
+    let tile = or!(spec.settings.l1, or!(spec.settings.l0, crate::Tile::new(0, 0, 0)));
+    let lanes = if transposed { tile.m } else { tile.n };
+    let fits = accumulator(operand).format().bytes(lanes as u64) <= spec.arch().capacities().bias_table;
     if along_table && convertible && fits { Some(index) } else { None }
 }

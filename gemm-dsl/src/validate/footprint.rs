@@ -1,11 +1,9 @@
 //! What a cube pipeline takes of each on-chip memory. The validator and the generator's allocator both ask here.
 
+use super::elements::accumulator;
 use crate::arch::Capacities;
 use crate::const_util::{max, min};
 use crate::{ElementType, Tile};
-
-/// The most that one dimension of an Mmad instruction can be.
-pub(super) const MAX_MMAD: u32 = 4095;
 
 /// How one operand passes through L1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,22 +53,22 @@ pub(super) struct Overflow {
     pub available: u64,
 }
 
-const fn bytes(rows: u32, columns: u32, size: usize) -> u64 {
-    (rows as u64 * columns as u64).saturating_mul(size as u64)
+const fn bytes(rows: u32, columns: u32, element: ElementType) -> u64 {
+    element.format().bytes(rows as u64 * columns as u64)
 }
 
 impl Pipeline {
     pub const fn footprint(&self) -> Footprint {
-        let (l1, l0, size) = (self.l1, self.l0, self.element.size());
+        let (l1, l0, element) = (self.l1, self.l0, self.element);
         // Each L0 tile has a whole region of L0C, also where the L1 tile ends inside it.
         let (rows, columns) = (covering(l1.m, l0.m), covering(l1.n, l0.n));
         Footprint {
-            l1_a: bytes(l1.m, self.a.depth, size),
-            l1_b: bytes(l1.n, self.b.depth, size),
+            l1_a: bytes(l1.m, self.a.depth, element),
+            l1_b: bytes(l1.n, self.b.depth, element),
             l1_bias: if self.bias { self.capacities.bias_table } else { 0 },
-            l0_a: bytes(l0.m, l0.k, size),
-            l0_b: bytes(l0.n, l0.k, size),
-            l0c: bytes(rows, columns, 4),
+            l0_a: bytes(l0.m, l0.k, element),
+            l0_b: bytes(l0.n, l0.k, element),
+            l0c: bytes(rows, columns, accumulator(element)),
         }
     }
 
@@ -82,7 +80,7 @@ impl Pipeline {
 
     /// Whether a kernel with run-time tiles can be launched with these.
     pub const fn suits_run_time_tiles(&self) -> bool {
-        let table_bytes = bytes(if self.swapped { self.l1.m } else { self.l1.n }, 1, 4);
+        let table_bytes = bytes(if self.swapped { self.l1.m } else { self.l1.n }, 1, accumulator(self.element));
         self.is_aligned(self.l1)
             && self.l0.m == self.l1.m
             && self.l0.n == self.l1.n
@@ -100,7 +98,7 @@ impl Pipeline {
 
     /// The largest L0 tile within `limit` that fits, with k a power of two unless all of `limit.k` fits.
     pub(super) const fn l0_for(&self, limit: Tile) -> Tile {
-        let elements = (self.capacities.l0 / max(self.l0_stages, 1) as u64 / self.element.size() as u64) as u32;
+        let elements = self.element.format().elements_in(self.capacities.l0 / max(self.l0_stages, 1) as u64) as u32;
         let mut tile = limit;
         while tile.m > max(elements / self.unit.k, self.unit.m) {
             tile.m = halved(tile.m, self.unit.m);
@@ -108,7 +106,7 @@ impl Pipeline {
         while tile.n > max(elements / self.unit.k, self.unit.n) {
             tile.n = halved(tile.n, self.unit.n);
         }
-        let deepest = min(elements / max(max(tile.m, tile.n), 1), MAX_MMAD);
+        let deepest = min(elements / max(max(tile.m, tile.n), 1), self.capacities.max_mmad);
         if tile.k > deepest {
             tile.k = 1 << max(deepest, self.unit.k).ilog2();
         }

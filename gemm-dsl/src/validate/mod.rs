@@ -12,12 +12,14 @@ macro_rules! refuse {
     };
 }
 
+mod elements;
 mod epilogue;
 mod footprint;
 mod pipeline;
 mod schedule;
 mod signature;
 
+pub(crate) use elements::cube_operand;
 pub use epilogue::Finish;
 pub use footprint::{Feed, Footprint, Pipeline};
 pub(crate) use pipeline::pipeline_of;

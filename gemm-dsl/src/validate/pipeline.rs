@@ -1,52 +1,45 @@
-//! Fills in the defaults of the cube pipeline, and checks that it fits the core.
+//! Derives the tiles and depths of the cube pipeline, and checks that it fits the core.
 
+use super::elements::cube_operand;
 use super::epilogue::{Finish, finish};
-use super::footprint::{Feed, MAX_MMAD, Overflow, Pipeline};
+use super::footprint::{Feed, Overflow, Pipeline};
 use crate::const_util::{max, min};
 use crate::error::Culprit;
-use crate::{ElementType, KernelSpec, LayoutKind, Operand, PolicyKind, SpecError, Tile};
-
-/// Rows of this many bytes move at the full rate.
-const DEFAULT_ROW_BYTES: u32 = 512;
+use crate::{KernelSpec, LayoutKind, Operand, PolicyKind, SpecError, Tile};
 
 /// Also answers for an invalid spec, with no panic.
 pub(crate) const fn pipeline_of(spec: &KernelSpec) -> Pipeline {
-    let settings = &spec.settings;
-    let (element, a_layout, b_layout, swapped) = match spec.arguments() {
-        [a, b, c, ..] => (a.element(), a.layout(), b.layout(), c.layout().is_transposed()),
-        _ => (ElementType::F16, LayoutKind::RowMajor, LayoutKind::RowMajor, false),
+    let (settings, resolved) = (&spec.settings, spec.resolved());
+    let (element, support) = cube_operand(spec);
+    let (a_layout, b_layout, swapped) = match spec.arguments() {
+        [a, b, c, ..] => (a.layout(), b.layout(), c.layout().is_transposed()),
+        _ => (LayoutKind::RowMajor, LayoutKind::RowMajor, false),
     };
-    let is_i8 = element.is(ElementType::I8);
-    let is_small = matches!(spec.policy(), PolicyKind::Small);
-    // i8 is transposed in squares of 32.
     let unit = Tile::new(
-        if is_i8 && a_layout.is_transposed() { 32 } else { 16 },
-        if is_i8 && !b_layout.is_transposed() { 32 } else { 16 },
-        if is_i8 { 32 } else { 16 },
+        if a_layout.is_transposed() { support.transposed_unit } else { support.unit.m },
+        if b_layout.is_transposed() { support.unit.n } else { support.transposed_unit },
+        support.unit.k,
     );
-    let stages = or!(settings.stages, if is_small { 1 } else { 2 });
-    let a_stages = or!(settings.a_stages, if matches!(settings.resident, Some(Operand::A)) { 1 } else { stages });
-    let b_stages = or!(settings.b_stages, if matches!(settings.resident, Some(Operand::B)) { 1 } else { stages });
-    let l0c_stages = or!(settings.l0c_stages, 1);
     let untiled = Pipeline {
         capacities: spec.arch().capacities(),
         element,
         l1: unit,
         l0: unit,
         unit,
-        a: Feed { stages: a_stages, depth: unit.k },
-        b: Feed { stages: b_stages, depth: unit.k },
-        l0_stages: or!(settings.l0_stages, if is_small { 2 } else { min(stages, 2) }),
-        l0c_stages,
-        unit_flag: or!(settings.unit_flag, !is_i8 && !is_small && l0c_stages == 1),
+        a: Feed { stages: resolved.a_stages(), depth: unit.k },
+        b: Feed { stages: resolved.b_stages(), depth: unit.k },
+        l0_stages: resolved.l0_stages(),
+        l0c_stages: resolved.l0c_stages(),
+        unit_flag: resolved.unit_flag(),
         swapped,
         bias: matches!(finish(spec), Finish::Fixpipe { bias: Some(_), .. }),
     };
-    let default_k = DEFAULT_ROW_BYTES / element.size() as u32;
+    let ([default_m, default_n], default_k) =
+        (spec.arch().description().default_tile, spec.arch().full_rate_depth(element));
     let l1 = match (settings.l1, settings.l0) {
         (Some(l1), _) => l1,
         (None, Some(l0)) => Tile { k: max(untiled.shrunk(Tile { k: default_k, ..l0 }).k, l0.k), ..l0 },
-        (None, None) => untiled.shrunk(Tile::new(128, 256, default_k)),
+        (None, None) => untiled.shrunk(Tile::new(default_m, default_n, default_k)),
     };
     let mut pipeline = untiled.retiled(l1);
     pipeline.l0 = or!(settings.l0, pipeline.l0);
@@ -75,8 +68,9 @@ pub(super) const fn check(spec: &KernelSpec, pipeline: &Pipeline) -> Result<(), 
     if l0.m > l1.m || l0.n > l1.n || l0.k > l1.k {
         refuse!(Setting "l0", "the L0 tile #x#x# is larger than the L1 tile #x#x#"; l0.m, l0.n, l0.k, l1.m, l1.n, l1.k);
     }
-    if l0.k > MAX_MMAD {
-        refuse!(Setting "l0", "the L0 tile's k is #; one cube instruction takes at most #"; l0.k, MAX_MMAD);
+    let max_mmad = pipeline.capacities.max_mmad;
+    if l0.k > max_mmad {
+        refuse!(Setting "l0", "the L0 tile's k is #; one cube instruction takes at most #"; l0.k, max_mmad);
     }
     if spec.policy().has_run_time_tiles() && !pipeline.suits_run_time_tiles() {
         refuse!(Setting "l1", "the small policy multiplies its whole tile at once, and L0 holds only #x# of it"; l0.m, l0.n);
@@ -110,8 +104,10 @@ const fn check_stages(spec: &KernelSpec, pipeline: &Pipeline) -> Result<(), Spec
         _ => {}
     }
     if pipeline.unit_flag {
-        if pipeline.element.is(ElementType::I8) {
-            refuse!(Setting "unit_flag", "i8 kernels cannot use the unit flag: their tiles round up to 32, which would leave flags set");
+        let (element, support) = cube_operand(spec);
+        if !support.has_unit_flag {
+            refuse!(Setting "unit_flag", "$ kernels cannot use the unit flag: their tiles round up to #, which would leave flags set",
+                element.name(); support.transposed_unit);
         }
         if pipeline.l0c_stages > 1 || matches!(spec.policy(), PolicyKind::Small) {
             refuse!(Setting "unit_flag", "the unit flag goes with neither a second accumulator nor the small policy");

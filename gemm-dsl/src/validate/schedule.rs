@@ -1,6 +1,7 @@
-//! Checks that the policy, the way work is dealt and the repacking agree with each other and with the family.
+//! Checks that the policy, the scheduling of tiles and the repacking agree with each other and with the family.
 
 use super::signature::{Family, requantises};
+use crate::settings::Settings;
 use crate::{KernelSpec, PolicyKind, SpecError};
 
 const MAX_SPLITS: u32 = 64;
@@ -9,40 +10,19 @@ const MAX_BAND: u32 = 65536;
 
 pub(super) const fn check(spec: &KernelSpec, family: Family) -> Result<(), SpecError> {
     attempt!(check_policy(spec, family));
-    attempt!(check_dealing(spec));
+    attempt!(check_scheduling(spec));
     check_repacking(spec)
 }
 
 const fn check_policy(spec: &KernelSpec, family: Family) -> Result<(), SpecError> {
     let policy = spec.policy();
-    let own: &[&str] = match policy {
-        PolicyKind::Pingpong | PolicyKind::Preload => return Ok(()),
-        PolicyKind::Small => &["swizzle"],
-        PolicyKind::Auto => &["l1", "stages", "unit_flag", "atomic"],
-    };
-    let shared: &[&str] = &[
-        "l0",
-        "a_stages",
-        "b_stages",
-        "a_depth",
-        "b_depth",
-        "l0_stages",
-        "l0c_stages",
-        "shuffle_k",
-        "resident",
-        "split_k",
-        "stream_k",
-        "padding",
-    ];
-    for_each!(keys in &[own, shared] as &[&[&str]] => {
-        for_each!(key in *keys => {
-            if spec.settings.has(key) {
-                refuse!(Setting key, "the $ policy settles `$` itself: remove it, or use pingpong or preload", policy.name(), key);
-            }
-        });
+    for_each!(setting in Settings::ALL => {
+        if setting.is_settled_by(policy) && spec.settings.has(setting.key) {
+            refuse!(Setting setting.key, "the $ policy settles `$` itself: remove it, or use pingpong or preload", policy.name(), setting.key);
+        }
     });
     if matches!(policy, PolicyKind::Small) {
-        if or!(spec.settings.stages, 1) != 1 {
+        if spec.resolved().stages() != 1 {
             refuse!(Setting "stages", "the small policy has one stage");
         }
         if !matches!(family, Family::Dense | Family::Batched) {
@@ -52,7 +32,7 @@ const fn check_policy(spec: &KernelSpec, family: Family) -> Result<(), SpecError
     Ok(())
 }
 
-const fn check_dealing(spec: &KernelSpec) -> Result<(), SpecError> {
+const fn check_scheduling(spec: &KernelSpec) -> Result<(), SpecError> {
     let settings = &spec.settings;
     let swizzle = spec.swizzle();
     if swizzle.offset() == 0 || swizzle.offset() > MAX_BAND {
@@ -61,11 +41,11 @@ const fn check_dealing(spec: &KernelSpec) -> Result<(), SpecError> {
     if swizzle.is_aswt() && swizzle.panel() > 0 {
         refuse!(Setting "swizzle", "only the identity swizzle has panels");
     }
-    let splits = or!(settings.split_k, 1);
+    let splits = spec.resolved().split_k();
     if splits == 0 || splits > MAX_SPLITS {
         refuse!(Setting "split_k", "split_k is #; it must be from 1 to #"; splits, MAX_SPLITS);
     }
-    let stream_k = or!(settings.stream_k, false);
+    let stream_k = spec.resolved().stream_k();
     if stream_k && splits > 1 {
         refuse!(Setting "stream_k", "stream_k and split_k both cut k: choose one");
     }
@@ -92,7 +72,7 @@ const fn check_repacking(spec: &KernelSpec) -> Result<(), SpecError> {
         }
     }
     if b.is_list() && !a.element().is(b.element()) {
-        refuse!(Argument "b", "i8 weights against $ are widened as one tensor, so `b` cannot be a list", a.element().name());
+        refuse!(Argument "b", "$ weights against $ are widened as one tensor, so `b` cannot be a list", b.element().name(), a.element().name());
     }
     Ok(())
 }

@@ -1,7 +1,8 @@
-//! Checks the names, roles, element types and layouts of the arguments, and finds the kernel's family.
+//! Checks the names, roles and layouts of the arguments, and finds the kernel's family.
 
-use crate::ElementType::{Bf16, F16, F32, I8, I32, I64};
+use super::elements;
 use crate::const_util::same_text;
+use crate::fractal::is_packable;
 use crate::name::Name;
 use crate::spec::MAX_ARGUMENTS;
 use crate::{Argument, KernelSpec, LayoutKind, ListKind, Role, SpecError, Split};
@@ -33,7 +34,7 @@ pub(super) const fn check(spec: &KernelSpec) -> Result<Family, SpecError> {
     });
     let [a, b, c, extras @ ..] = spec.arguments() else { unreachable!() };
     attempt!(check_matrices(a, b, c));
-    attempt!(check_elements(spec, a, b, c));
+    attempt!(elements::check_matrices(spec, a, b, c));
     let (mut groups, mut scales) = (None, false);
     for_each!(extra in extras => {
         attempt!(check_extra(spec, extra, c));
@@ -82,35 +83,8 @@ const fn check_matrices(a: &Argument, b: &Argument, c: &Argument) -> Result<(), 
             refuse!(Argument matrix.name(), "only `b` can be $; make `$` row-major or column-major", matrix.layout().name(), matrix.name());
         }
     });
-    if b.layout().is_fractal() && b.element().size() > 2 {
+    if b.layout().is_fractal() && !is_packable(b.element()) {
         refuse!(Argument "b", "$ holds 8- and 16-bit elements, not $", b.layout().name(), b.element().name());
-    }
-    Ok(())
-}
-
-const fn check_elements(spec: &KernelSpec, a: &Argument, b: &Argument, c: &Argument) -> Result<(), SpecError> {
-    let is_in_place = matches!(c.role(), Role::InOut);
-    let (a, b, c) = (a.element(), b.element(), c.element());
-    if matches!(a, I32 | I64) {
-        refuse!(Argument "a", "the cube multiplies f16, bf16, f32 or i8, not $", a.name());
-    }
-    if !a.is(b) && !matches!((a, b), (F16 | Bf16, I8)) {
-        refuse!(Argument "b", "`a` is $ and `b` is $: they must be alike, or `b` i8 against f16 or bf16", a.name(), b.name());
-    }
-    if spec.is_hf32() && !a.is(F32) {
-        refuse!(Setting "hf32", "hf32 applies to f32 operands, but `a` is $", a.name());
-    }
-    if c.is(I64) || (c.is(I32) && !a.is(I8)) {
-        refuse!(Argument "c", "a product of $ cannot be stored as $", a.name(), c.name());
-    }
-    if c.is(I8) && is_in_place {
-        refuse!(Argument "c", "the epilogue reads f16, bf16, f32 or i32, so an i8 `c` cannot be an InOut");
-    }
-    // Without an epilogue these would lose range unasked.
-    let converted = spec.settings.epilogue.is_some() || spec.gated().is_some() || requantises(spec);
-    if !converted && (c.is(I8) || (a.is(I8) && !c.is(I32)) || (a.is(F32) && !c.is(F32))) {
-        let natural = if a.is(I8) { "i32" } else { "f32" };
-        refuse!(Argument "c", "a product of $ is $: storing it as $ takes an epilogue, such as `acc * scale`", a.name(), natural, c.name());
     }
     Ok(())
 }
@@ -125,7 +99,7 @@ pub(super) const fn requantises(spec: &KernelSpec) -> bool {
 }
 
 const fn check_extra(spec: &KernelSpec, extra: &Argument, c: &Argument) -> Result<(), SpecError> {
-    let (name, element) = (extra.name(), extra.element());
+    let name = extra.name();
     if !extra.name.is_identifier() {
         refuse!(Argument name, NAME_RULE, name; Name::MAX_LEN);
     }
@@ -135,24 +109,13 @@ const fn check_extra(spec: &KernelSpec, extra: &Argument, c: &Argument) -> Resul
     if !extra.is_matrix() && !matches!(extra.layout(), LayoutKind::RowMajor) {
         refuse!(Argument name, "`$` is not a matrix, so it has no layout", name);
     }
+    attempt!(elements::check_extra(extra, c));
     match extra.role() {
         Role::In | Role::InList | Role::Out | Role::OutList | Role::InOut => {
             refuse!(Argument name, "only `a`, `b` and `c` are plain matrices; make `$` per launch, per row, per column or per element", name)
         }
-        Role::Scalar if !element.is_float() => {
-            refuse!(Argument name, "the scalar `$` must be f16, bf16 or f32, not $", name, element.name())
-        }
-        Role::PerRow | Role::PerColumn | Role::PerElement if matches!(element, I8 | I64) => {
-            refuse!(Argument name, "the epilogue input `$` must be f16, bf16, f32 or i32, not $", name, element.name())
-        }
         Role::PerElement if extra.layout() as u8 != c.layout() as u8 => {
             refuse!(Argument name, "`$` must be $, as `c` is", name, c.layout().name())
-        }
-        Role::RowScales if !element.is(F32) || !c.element().is(I8) || c.layout().is_transposed() => {
-            refuse!(Argument name, "requantisation stores f32 scales in `$` and needs a row-major i8 `c`", name)
-        }
-        Role::Groups(..) if !matches!(element, I32 | I64) => {
-            refuse!(Argument name, "the group list `$` must be i32 or i64, not $", name, element.name())
         }
         Role::Groups(Split::K, ListKind::Sparse) => {
             refuse!(Argument name, "a sparse list splits m only: along k, every group has a result to write")

@@ -3,6 +3,7 @@
 mod capacity;
 mod fractal;
 mod rules;
+mod settings;
 
 use gemm_dsl::{Argument, ElementType, KernelSpec, Role};
 

@@ -6,6 +6,7 @@ use std::ffi::c_void;
 use std::time::Duration;
 use std::{mem, ptr};
 
+use gemm_dsl::internal::Encoding;
 use gemm_dsl::{ElementType, Split};
 
 use super::acl::{self, Handle, call, functions};
@@ -184,7 +185,7 @@ impl Descriptors {
         };
         let stored = swap(dims.clone());
         let strides = swap((0..rank).map(|axis| stored[axis + 1..].iter().product()).collect());
-        let (data_type, address, rank) = (data_type(buffer.element())?, buffer.address() as *mut c_void, rank as u64);
+        let (data_type, address, rank) = (data_type(buffer.element()), buffer.address() as *mut c_void, rank as u64);
         // SAFETY: the arrays have `rank` items, and the tensor lies inside the buffer.
         let handle = unsafe {
             (self.operators.aclCreateTensor)(
@@ -232,14 +233,14 @@ fn created(call: &str, handle: Handle) -> Result<Handle> {
     if handle == Handle::NULL { Err(Error::environment(format!("{call} gave no descriptor"))) } else { Ok(handle) }
 }
 
-fn data_type(element: ElementType) -> Result<i32> {
-    Ok(match element {
-        ElementType::F32 => 0,
-        ElementType::F16 => 1,
-        ElementType::I8 => 2,
-        ElementType::I32 => 3,
-        ElementType::I64 => 9,
-        ElementType::Bf16 => 27,
-        _ => return Err(Error::input(format!("ACL has no type {element}"))),
-    })
+/// The `aclDataType`.
+fn data_type(element: ElementType) -> i32 {
+    match element.format().encoding {
+        Encoding::F32 => 0,
+        Encoding::F16 => 1,
+        Encoding::I8 => 2,
+        Encoding::I32 => 3,
+        Encoding::I64 => 9,
+        Encoding::Bf16 => 27,
+    }
 }

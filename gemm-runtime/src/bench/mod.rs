@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use gemm_codegen::{Plan, Request};
 use gemm_dsl::internal::Family;
-use gemm_dsl::{KernelSpec, LayoutKind, Split, Tile};
+use gemm_dsl::{ElementType, KernelSpec, LayoutKind, Split, Tile};
 
 pub use self::shapes::{MAX_SHAPE_LIST_BYTES, NamedProblem, ShapeList, parse_group_sizes, parse_shape_list};
 use crate::ascend::{VendorCall, VendorTensor, time_vendor_calls};
@@ -95,7 +95,7 @@ impl<'a> Workload<'a> {
         let (stream, spec, problem) = (self.stream, self.spec, self.problem.clone());
         let family = spec.design()?.family;
         let sizes: Vec<i64> = problem.groups().unwrap_or_default().iter().map(|&size| size as i64).collect();
-        let list = stream.upload_bytes(gemm_dsl::ElementType::I64, bytemuck::cast_slice(&sizes))?;
+        let list = stream.upload_bytes(ElementType::I64, bytemuck::cast_slice(&sizes))?;
         let (m, n, k) = (problem.m(), problem.n(), problem.k());
         let stacks = match family {
             Family::Batched => [Some(problem.batch()); 3],
@@ -149,8 +149,9 @@ pub(crate) fn plan(device: &Device, spec: &KernelSpec, problem: &Problem, blocks
 pub fn vendor_operator(spec: &KernelSpec) -> Result<&'static str> {
     let [a, b, c] = [0, 1, 2].map(|index| spec.arguments()[index]);
     let transposed = (a.layout().is_transposed(), b.layout().is_transposed());
+    let is_plain_float = [ElementType::F16, ElementType::Bf16, ElementType::F32].contains(&a.element());
     let needs = match spec.design()?.family {
-        _ if [a, b, c].iter().any(|x| x.element() != a.element()) || !a.element().is_float() => "one float type",
+        _ if [a, b, c].iter().any(|x| x.element() != a.element()) || !is_plain_float => "one float type",
         _ if [a, b, c].iter().any(|x| x.is_list() || x.layout().is_fractal()) => "single, unpacked tensors",
         _ if c.layout() != LayoutKind::RowMajor || spec.gated().is_some() => "a row-major c of n columns",
         Family::Grouped(Split::M, _) if transposed.0 => "a row-major a",

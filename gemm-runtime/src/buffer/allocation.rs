@@ -63,10 +63,10 @@ impl Allocation {
     }
 
     fn contains(&self, argument: &Argument, address: u64, extent: &Extent) -> bool {
-        let size = argument.element().size() as u64;
-        let bytes = extent.span(argument.element(), argument.layout()).saturating_mul(size);
+        let format = argument.element().format();
+        let bytes = format.bytes(extent.span(argument.element(), argument.layout()));
         let room = address.checked_sub(self.address).and_then(|offset| self.bytes.checked_sub(offset));
-        address.is_multiple_of(size) && room.is_some_and(|room| bytes <= room)
+        address.is_multiple_of(format.bytes(1)) && room.is_some_and(|room| bytes <= room)
     }
 
     pub(crate) fn of(owner: &Owner) -> &Self {
@@ -114,9 +114,8 @@ impl Allocation {
 }
 
 pub(crate) fn byte_size(element: ElementType, len: usize) -> Result<u64> {
-    let bytes = len.checked_mul(element.size()).filter(|&bytes| isize::try_from(bytes).is_ok());
-    bytes
-        .map(|bytes| bytes as u64)
+    Some(element.format().bytes(len as u64))
+        .filter(|&bytes| isize::try_from(bytes).is_ok())
         .ok_or_else(|| Error::input(format!("{len} elements of {element} are too many to address")))
 }
 
@@ -136,5 +135,5 @@ pub(crate) fn tensors<'a>(value: &Value<'a>) -> impl Iterator<Item = (u64, Exten
 /// The bytes from the first to the last that each tensor of an argument addresses.
 pub(crate) fn spans(argument: &Argument, value: &Value) -> impl Iterator<Item = Range<u64>> {
     let (element, layout) = (argument.element(), argument.layout());
-    tensors(value).map(move |(address, extent)| address..address + extent.span(element, layout) * element.size() as u64)
+    tensors(value).map(move |(address, extent)| address..address + element.format().bytes(extent.span(element, layout)))
 }

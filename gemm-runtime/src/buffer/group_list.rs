@@ -43,18 +43,23 @@ impl Stream {
 
     fn group_list<T, F>(&self, element: ElementType, kind: ListKind, entries: &[i64]) -> Result<GroupList<T, F>> {
         let sizes = decode_groups(kind, entries)?;
-        let narrow = |(index, &entry)| {
-            i32::try_from(entry)
-                .map_err(|_| Error::input(format!("entry {index} of the group list is {entry}, too large for i32")))
-        };
-        let buffer = match element {
-            ElementType::I64 => self.upload_bytes(element, bytemuck::cast_slice(entries))?,
-            ElementType::I32 => {
-                let entries: Vec<i32> = entries.iter().enumerate().map(narrow).collect::<Result<_>>()?;
-                self.upload_bytes(element, bytemuck::cast_slice(&entries))?
-            }
-            _ => return Err(Error::input(format!("a group list holds i32 or i64, not {element}"))),
-        };
+        let buffer = self.upload_bytes(element, &encode_entries(element, entries)?)?;
         Ok(GroupList { buffer, kind, sizes, marker: PhantomData })
+    }
+}
+
+/// A list as the device holds it.
+pub(crate) fn encode_entries(element: ElementType, entries: &[i64]) -> Result<Vec<u8>> {
+    let narrow = |(index, &entry)| {
+        i32::try_from(entry)
+            .map_err(|_| Error::input(format!("entry {index} of the group list is {entry}, too large for i32")))
+    };
+    match element {
+        ElementType::I64 => Ok(bytemuck::cast_slice(entries).to_vec()),
+        ElementType::I32 => {
+            let entries: Vec<i32> = entries.iter().enumerate().map(narrow).collect::<Result<_>>()?;
+            Ok(bytemuck::cast_slice(&entries).to_vec())
+        }
+        _ => Err(Error::input(format!("a group list holds i32 or i64, not {element}"))),
     }
 }

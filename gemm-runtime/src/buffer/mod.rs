@@ -22,6 +22,7 @@ pub use self::geometry::Geometry;
 pub use self::group_list::GroupList;
 pub use self::tensor_list::TensorList;
 use crate::{Error, Result};
+pub(crate) use group_list::encode_entries;
 
 /// Stands for a type parameter that is known only at run time. Such values are bound through
 /// [`Arguments`](crate::Arguments).
@@ -76,7 +77,7 @@ impl<T> Buffer<T> {
         if range.start > range.end || range.end > self.len {
             return Err(Error::input(format!("elements {range:?} are not inside a buffer of {}", self.len)));
         }
-        Ok((range.start * self.element.size()) as u64)
+        Ok(byte_address(self.element, range.start))
     }
 
     pub(crate) fn value(&self, shape: Shape<'static>) -> Value<'_> {
@@ -188,4 +189,11 @@ impl<T> fmt::Debug for Buffer<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Buffer([{}; {}] on {})", self.element, self.len, self.allocation().device.name())
     }
+}
+
+const _: () = assert!(ElementType::ALL_FILL_BYTES, "views and transfers need a rule for an offset inside a byte");
+
+/// Where the element at `index` starts.
+pub(crate) fn byte_address(element: ElementType, index: usize) -> u64 {
+    (index * element.size()) as u64
 }

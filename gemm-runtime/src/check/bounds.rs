@@ -3,7 +3,7 @@
 //! Each step rounds its ends outward to f32, which covers any order of rounding and a fused multiply-add, and leaves a
 //! single value where the step is exact. The error allowed to each function is the one in `docs/numerics.md`.
 
-use gemm_dsl::internal::{Binary, Unary};
+use gemm_dsl::internal::{Binary, Encoding, Unary};
 use gemm_dsl::{ElementType, bf16, f16};
 
 const fn power_of_half(exponent: u32) -> f64 {
@@ -107,12 +107,12 @@ impl Bounded {
 
     /// The range after the one rounding to the output type. Rounding is monotonic, so the ends tell it.
     pub fn stored_as(self, element: ElementType) -> Self {
-        let round = |end: f64| match element {
-            ElementType::F16 => f16::from_f32_const(end as f32).to_f64_const(),
-            ElementType::Bf16 => bf16::from_f32(end as f32).to_f64(),
-            ElementType::I8 => end.round_ties_even().clamp(-128.0, 127.0),
-            ElementType::I32 => end.clamp(i32::MIN.into(), i32::MAX.into()),
-            _ => end,
+        let round = |end: f64| match element.format().encoding {
+            Encoding::F16 => f16::from_f32_const(end as f32).to_f64_const(),
+            Encoding::Bf16 => bf16::from_f32(end as f32).to_f64(),
+            Encoding::I8 => end.round_ties_even().clamp(-128.0, 127.0),
+            Encoding::I32 => end.clamp(i32::MIN.into(), i32::MAX.into()),
+            Encoding::F32 | Encoding::I64 => end,
         };
         let value = if element.is_float() { self.value } else { round(self.value) };
         Self { value, low: round(self.low), high: round(self.high) }

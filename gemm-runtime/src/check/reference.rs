@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use gemm_dsl::internal::{Binary, Finish, Node, Unary};
+use gemm_dsl::internal::{Binary, Finish, Node, NumberKind, Unary};
 use gemm_dsl::{ElementType, Expr, Role};
 
 use super::bounds::Bounded;
@@ -41,7 +41,7 @@ impl<'a> Reference<'a> {
         };
         let (a, b) = (input(0), input(1));
         let largest_whole_sum = part.k as f64 * f64::from(WHOLE_OPERAND.pow(2)) + f64::from(WHOLE_INPUT);
-        let is_exact = a.0.element() == ElementType::I8
+        let is_exact = sums_integers(a.0.element())
             || (fill == Fill::WholeNumbers && largest_whole_sum <= f64::from(1 << f32::MANTISSA_DIGITS));
         let addend = match spec.design().map(|design| design.finish) {
             Ok(Finish::Fixpipe { bias: Some(index), .. }) => Some(input(index)),
@@ -73,7 +73,7 @@ impl<'a> Reference<'a> {
 
     fn accumulators(&self, row: usize) -> Term {
         let start = (row - self.first_row) * self.part.n;
-        if self.frame.spec.arguments()[0].element() == ElementType::I8 {
+        if sums_integers(self.frame.spec.arguments()[0].element()) {
             return Term::integers(&self.product.sums[start..][..self.part.n]);
         }
         let accumulator = |column: usize| {
@@ -114,11 +114,15 @@ impl<'a> Reference<'a> {
             return Term::launch_scalar(tensor.get(0), width);
         }
         let values: Vec<_> = (0..width).map(|column| tensor.get(window.at(row, column))).collect();
-        match tensor.element() == ElementType::I32 {
-            true => Term::integers(&values),
-            false => Term::floats(values.into_iter().map(|value| Bounded::within(value, 0.0)).collect()),
+        match tensor.element().format().kind {
+            NumberKind::Integer => Term::integers(&values),
+            NumberKind::Float => Term::floats(values.into_iter().map(|value| Bounded::within(value, 0.0)).collect()),
         }
     }
+}
+
+fn sums_integers(operand: ElementType) -> bool {
+    operand.format().accumulator.is_some_and(|sum| !sum.is_float())
 }
 
 /// The scale by which requantisation divides a row.

@@ -1,8 +1,8 @@
 //! Seeded inputs. Every element is drawn on its own, so no two groups share weights or scales.
 
 use fastrand::Rng;
-use gemm_dsl::internal::{Binary, Node};
-use gemm_dsl::{Argument, ElementType, Expr, KernelSpec, Role};
+use gemm_dsl::internal::{Binary, Encoding, Node};
+use gemm_dsl::{Argument, Expr, KernelSpec, Role};
 
 use super::frame::Frame;
 use super::storage::poison;
@@ -46,30 +46,58 @@ pub(super) fn tensors(frame: &Frame, fill: Fill, seed: u64) -> Result<Tensors> {
 fn range(frame: &Frame, argument: &Argument, fill: Fill) -> (f64, f64) {
     let spec = &frame.spec;
     let around_zero = |most: f64| (-most, most);
-    let is_operand = matches!(argument.name(), "a" | "b");
     let depth = (frame.problem.k.max(1) as f64).sqrt();
-    match (fill, argument.element()) {
-        (Fill::WholeNumbers, _) if is_operand => around_zero(WHOLE_OPERAND.into()),
-        (Fill::WholeNumbers, _) if is_factor(spec, argument) => (1.0, 4.0),
-        (Fill::WholeNumbers, _) => around_zero(WHOLE_INPUT.into()),
-        (_, ElementType::I8) => (-128.0, 127.0),
-        _ if argument.name() == "a" => around_zero(1.0),
-        _ if argument.name() == "b" => around_zero(3.0 / depth),
-        (_, ElementType::I32) if is_factor(spec, argument) => (1.0, 4.0),
-        (_, ElementType::I32) => around_zero(1000.0),
-        _ if is_factor(spec, argument) => {
-            // The factors together undo the size of a product of i8, as real scales do.
+    let is_factor_of_result = is_factor(spec, argument);
+    if fill == Fill::WholeNumbers {
+        return match argument.name() {
+            "a" | "b" => around_zero(WHOLE_OPERAND.into()),
+            _ if is_factor_of_result => (1.0, 4.0),
+            _ => around_zero(WHOLE_INPUT.into()),
+        };
+    }
+    match (Draw::of(argument), argument.name()) {
+        (Draw::Quantised { low, high }, _) => (low, high),
+        (Draw::Integer, _) if is_factor_of_result => (1.0, 4.0),
+        (Draw::Integer, _) => around_zero(1000.0),
+        (Draw::Real, "a") => around_zero(1.0),
+        (Draw::Real, "b") => around_zero(3.0 / depth),
+        (Draw::Real, _) if is_factor_of_result => {
+            // The factors together undo the size of a quantised product, as real scales do.
             let [a, b, ..] = spec.arguments() else { unreachable!("a valid spec has its matrices") };
-            let typical = match (a.element(), b.element()) {
-                (ElementType::I8, _) => 5461.0 * depth,
-                (_, ElementType::I8) => 43.0 * depth,
-                _ => 1.0,
+            // Each operand's root mean square is its largest magnitude over the root of 3.
+            let typical = match [a, b].map(|operand| Draw::of(operand).quantised_magnitude()) {
+                [None, None] => 1.0,
+                [a, b] => (a.unwrap_or(1.0) * b.unwrap_or(1.0) / 3.0).round() * depth,
             };
             let factors = spec.arguments().iter().filter(|each| is_factor(spec, each)).count();
             let middle = typical.powf(-1.0 / factors as f64);
             (0.5 * middle, 1.5 * middle)
         }
-        _ => around_zero(1.0),
+        (Draw::Real, _) => around_zero(1.0),
+    }
+}
+
+/// How random numbers of a type are drawn.
+enum Draw {
+    /// Scaled to suit the argument.
+    Real,
+    /// From the type's whole range.
+    Quantised { low: f64, high: f64 },
+    /// Far from the type's limits.
+    Integer,
+}
+
+impl Draw {
+    fn of(argument: &Argument) -> Self {
+        match argument.element().format().encoding {
+            Encoding::F16 | Encoding::Bf16 | Encoding::F32 => Self::Real,
+            Encoding::I8 => Self::Quantised { low: -128.0, high: 127.0 },
+            Encoding::I32 | Encoding::I64 => Self::Integer,
+        }
+    }
+
+    fn quantised_magnitude(self) -> Option<f64> {
+        if let Self::Quantised { low, .. } = self { Some(-low) } else { None }
     }
 }
 

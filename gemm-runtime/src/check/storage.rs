@@ -8,6 +8,9 @@ use super::tensor::{byte_len, filled_bytes, transpose};
 use super::{HostTensor, Problem};
 use crate::{Error, Result};
 
+// Host tensors hold each element in whole bytes, and are copied to the device as they are.
+const _: () = assert!(gemm_dsl::ElementType::ALL_FILL_BYTES, "narrower elements must be packed and unpacked here");
+
 /// One buffer of matrices: the part of a logical tensor that it holds, and how.
 pub(super) struct Stored {
     argument: Argument,
@@ -197,7 +200,8 @@ pub(crate) fn least_work(spec: &KernelSpec, problem: &Problem) -> Result<(f64, f
     let parts = || frame.parts.iter().filter(|part| part.m > 0 && part.n > 0 && part.k > 0);
     let bytes = |argument: &Argument| {
         let sides = parts().map(|part| frame.sides(argument, part));
-        let each = sides.map(|(rows, columns)| rows as f64 * columns as f64 * argument.element().size() as f64);
+        let each = sides
+            .map(|(rows, columns)| rows as f64 * columns as f64 * f64::from(argument.element().format().bits) / 8.0);
         each.fold(0.0, |all, one| if frame.is_shared(argument) { one.max(all) } else { one + all })
     };
     let multiply_adds = parts().fold(0.0, |sum, part| sum + part.m as f64 * part.n as f64 * part.k as f64);

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use gemm_dsl::internal::Encoding;
 use gemm_dsl::{Element, ElementType, bf16, f16};
 
 use crate::{Error, Result};
@@ -44,13 +45,13 @@ impl HostTensor {
         }
         let mut tensor = Self::filled(element, shape, 0)?;
         let bytes = &mut tensor.bytes;
-        match element {
-            ElementType::F16 => fill(bytes, || f16::from_f32(rounded_to_odd(next())).to_le_bytes()),
-            ElementType::Bf16 => fill(bytes, || bf16::from_f32(rounded_to_odd(next())).to_le_bytes()),
-            ElementType::F32 => fill(bytes, || (next() as f32).to_le_bytes()),
-            ElementType::I8 => fill(bytes, || (next().round_ties_even() as i8).to_le_bytes()),
-            ElementType::I32 => fill(bytes, || (next().round_ties_even() as i32).to_le_bytes()),
-            _ => fill(bytes, || (next().round_ties_even() as i64).to_le_bytes()),
+        match element.format().encoding {
+            Encoding::F16 => fill(bytes, || f16::from_f32(rounded_to_odd(next())).to_le_bytes()),
+            Encoding::Bf16 => fill(bytes, || bf16::from_f32(rounded_to_odd(next())).to_le_bytes()),
+            Encoding::F32 => fill(bytes, || (next() as f32).to_le_bytes()),
+            Encoding::I8 => fill(bytes, || (next().round_ties_even() as i8).to_le_bytes()),
+            Encoding::I32 => fill(bytes, || (next().round_ties_even() as i32).to_le_bytes()),
+            Encoding::I64 => fill(bytes, || (next().round_ties_even() as i64).to_le_bytes()),
         }
         Ok(tensor)
     }
@@ -115,13 +116,13 @@ impl HostTensor {
         }
         let size = self.element.size();
         let bytes = &self.bytes[start * size..][..values.len() * size];
-        match self.element {
-            ElementType::F16 => widen(bytes, values, |bits| f16::from_le_bytes(bits).to_f64_const()),
-            ElementType::Bf16 => widen(bytes, values, |bits| bf16::from_le_bytes(bits).to_f32().into()),
-            ElementType::F32 => widen(bytes, values, |bits| f32::from_le_bytes(bits).into()),
-            ElementType::I8 => widen(bytes, values, |bits| i8::from_le_bytes(bits).into()),
-            ElementType::I32 => widen(bytes, values, |bits| i32::from_le_bytes(bits).into()),
-            _ => widen(bytes, values, |bits| i64::from_le_bytes(bits) as f64),
+        match self.element.format().encoding {
+            Encoding::F16 => widen(bytes, values, |bits| f16::from_le_bytes(bits).to_f64_const()),
+            Encoding::Bf16 => widen(bytes, values, |bits| bf16::from_le_bytes(bits).to_f32().into()),
+            Encoding::F32 => widen(bytes, values, |bits| f32::from_le_bytes(bits).into()),
+            Encoding::I8 => widen(bytes, values, |bits| i8::from_le_bytes(bits).into()),
+            Encoding::I32 => widen(bytes, values, |bits| i32::from_le_bytes(bits).into()),
+            Encoding::I64 => widen(bytes, values, |bits| i64::from_le_bytes(bits) as f64),
         }
     }
 }
@@ -175,7 +176,8 @@ pub(super) fn transpose(size: usize, shape: (usize, usize), from: (&[u8], usize)
         1 => sized::<1>(shape, from, to),
         2 => sized::<2>(shape, from, to),
         4 => sized::<4>(shape, from, to),
-        _ => sized::<8>(shape, from, to),
+        8 => sized::<8>(shape, from, to),
+        _ => unreachable!("no element has {size} bytes"),
     }
 }
 

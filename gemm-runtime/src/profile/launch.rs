@@ -1,11 +1,12 @@
 //! A launch whose tensors have addresses but no bytes. Only group lists and the tables of tensor lists are written.
 
 use gemm_codegen::{Plan, Request};
+use gemm_dsl::Argument;
 use gemm_dsl::internal::{Extent, Shape, Value};
-use gemm_dsl::{Argument, ElementType};
 use gemm_sim::{Allocation, Launch, Memory};
 
 use super::ProfileOptions;
+use crate::buffer::encode_entries;
 use crate::check::{Problem, group_entries, tile_count, with_planned_values};
 use crate::simulator::Executable;
 use crate::{Error, Module, Result};
@@ -64,16 +65,13 @@ struct Placement {
 
 impl Placement {
     fn argument(&mut self, argument: &Argument, shape: Shape<'_>, entries: &[i64]) -> Result<u64> {
-        let (element, size) = (argument.element(), argument.element().size() as u64);
-        let bytes = |extent: &Extent| extent.span(element, argument.layout()).saturating_mul(size);
+        let (element, format) = (argument.element(), argument.element().format());
+        let bytes = |extent: &Extent| format.bytes(extent.span(element, argument.layout()));
         match shape {
             Shape::Scalar(_) => Ok(0),
-            Shape::Vector(len) => Ok(self.reserve(len * size)?.address()),
+            Shape::Vector(len) => Ok(self.reserve(format.bytes(len))?.address()),
             Shape::Matrices(extent) => Ok(self.reserve(bytes(&extent))?.address()),
-            Shape::Groups { .. } if element == ElementType::I32 => {
-                self.hold(bytemuck::cast_slice(&entries.iter().map(|&entry| entry as i32).collect::<Vec<_>>()))
-            }
-            Shape::Groups { .. } => self.hold(bytemuck::cast_slice(entries)),
+            Shape::Groups { .. } => self.hold(&encode_entries(element, entries)?),
             Shape::List(extents) => {
                 let mut table = Vec::new();
                 for extent in extents {

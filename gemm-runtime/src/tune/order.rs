@@ -1,7 +1,7 @@
 //! The order in which a kernel adds. Kernels that go along k in order, and add a bias at the same point, give a row the
 //! same bits.
 
-use gemm_dsl::internal::{Finish, Settings};
+use gemm_dsl::internal::{Class, Finish, Settings};
 use gemm_dsl::{KernelSpec, PolicyKind, TuningTable};
 
 use crate::{Error, Result};
@@ -13,15 +13,16 @@ pub(super) fn adds_like(spec: &KernelSpec, model: &KernelSpec) -> bool {
 
 /// The nearest kernel that adds along k in order.
 pub(super) fn in_order(spec: &KernelSpec) -> Result<KernelSpec> {
-    let settings = *spec.settings();
-    if settings.atomic == Some(true) {
+    if spec.resolved().atomic() {
         return Err(Error::input("atomics add in no fixed order, so this kernel cannot be batch-invariant"));
     }
     if !reorders(spec) {
         return Ok(*spec);
     }
-    let policy = if spec.policy() == PolicyKind::Auto { Some(PolicyKind::Preload) } else { settings.policy };
-    let nearest = spec.with_settings(Settings { policy, shuffle_k: None, stream_k: None, split_k: None, ..settings });
+    let mut nearest = spec.without(Class::Order);
+    if spec.policy() == PolicyKind::Auto {
+        nearest = nearest.with_policy(PolicyKind::Preload);
+    }
     Ok(if nearest.validate().is_ok() { nearest } else { spec.scheduled_like(&Settings::NONE) })
 }
 
@@ -35,11 +36,9 @@ pub fn batch_invariant_table(table: &TuningTable) -> Result<TuningTable> {
     })
 }
 
+/// The auto policy chooses settings of this class itself.
 fn reorders(spec: &KernelSpec) -> bool {
-    let settings = spec.settings();
-    spec.policy() == PolicyKind::Auto
-        || [settings.shuffle_k, settings.stream_k].contains(&Some(true))
-        || settings.split_k > Some(1)
+    spec.policy() == PolicyKind::Auto || !spec.has_defaults(Class::Order)
 }
 
 /// The bias table starts the sum, where a vector epilogue adds the bias last.

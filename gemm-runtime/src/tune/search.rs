@@ -8,7 +8,7 @@ use gemm_dsl::{KernelSpec, PolicyKind};
 
 use super::Trial;
 use super::judge::{Judge, is_mixed};
-use super::moves::{self, Setting};
+use super::moves::{self, Context};
 use crate::Result;
 
 /// The effort of the scan and of the climb, and what compiling a kernel and starting an estimate count as.
@@ -37,20 +37,20 @@ pub(super) fn search(judge: &Judge<'_>, given: &Trial) -> Result<Outcome> {
     });
 
     judge.announce("trying pipelines");
-    let fixed = |trial: &Trial| moves::fixed(&trial.spec, &given.spec, judge.options);
-    let seeds: Vec<_> = scanned.iter().map(fixed).filter(|spec| judge.allows(spec)).take(2).collect();
+    let seed = |trial: &Trial| moves::seed(&trial.spec, &given.spec, judge.options);
+    let seeds: Vec<_> = scanned.iter().map(seed).filter(|spec| judge.allows(spec)).take(2).collect();
     let plain = given.spec.scheduled_like(&Settings { atomic: given.spec.settings().atomic, ..Settings::NONE });
     let instructions = scanned.first().unwrap_or(given).instructions;
     climb.try_all(seeds, 0)?;
     climb.try_all(vec![plain], instructions)?;
 
-    let setting = Setting { problem: judge.problem, soc: judge.simulator.soc() };
+    let context = Context { problem: judge.problem, soc: judge.simulator.soc() };
     // One gain can open the way for another.
     let mut settled = None;
     while settled.replace(climb.best()) != Some(climb.best()) {
         for change in moves::ALL {
             let best = climb.best();
-            climb.try_all(change(&best.spec, &setting), best.instructions)?;
+            climb.try_all(change(&best.spec, &context), best.instructions)?;
         }
     }
     let (best, mut ranked) = (climb.best(), climb.trials);
@@ -64,7 +64,7 @@ pub(super) fn search(judge: &Judge<'_>, given: &Trial) -> Result<Outcome> {
 fn scan(judge: &Judge<'_>, given: &Trial) -> Result<Vec<Trial>> {
     let auto = given.spec.scheduled_like(&Settings { policy: Some(PolicyKind::Auto), ..Settings::NONE });
     let auto = judge.simulator.load(&auto)?;
-    let allowed = |choice| judge.allows(&moves::fixed(&auto.source().frozen(choice), &given.spec, judge.options));
+    let allowed = |choice| judge.allows(&moves::seed(&auto.source().frozen(choice), &given.spec, judge.options));
     let mut candidates = judge.candidates(&auto)?.into_iter().filter(|candidate| allowed(candidate.choice));
 
     let (mut trials, mut effort) = (Vec::<Trial>::new(), 0);

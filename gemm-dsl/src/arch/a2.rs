@@ -1,0 +1,50 @@
+//! Atlas A2 and A3.
+
+use super::{Capacities, CubeSupport, Description};
+use crate::ElementType::{self, Bf16, F16, F32, I8, I32, I64};
+use crate::Tile;
+
+const KIB: u64 = 1024;
+
+pub(super) const DESCRIPTION: Description = Description {
+    spellings: &["atlas-a2", "atlas-a3", "a2", "a3"],
+    capacities: Capacities {
+        l1: 512 * KIB,
+        l0: 64 * KIB,
+        l0c: 128 * KIB,
+        bias_table: KIB,
+        // Some vector instructions use the last 8 KiB as scratch.
+        unified_buffer: 184 * KIB,
+        // Two more are reserved.
+        event_ids: 6,
+        max_mmad: 4095,
+    },
+    default_tile: [128, 256],
+    full_rate_bytes: 512,
+};
+
+const FLOATS: CubeSupport = CubeSupport {
+    unit: Tile::new(16, 16, 16),
+    transposed_unit: 16,
+    widened_weights: &[],
+    biases: &[F16, F32],
+    fixpipe_outputs: &[F16, Bf16, F32],
+    has_unit_flag: true,
+};
+
+pub(super) const fn cube_support(element: ElementType) -> Option<CubeSupport> {
+    match element {
+        F16 | Bf16 => Some(CubeSupport { widened_weights: &[I8], ..FLOATS }),
+        F32 => Some(FLOATS),
+        // It is transposed in squares of 32, and a tile that is rounded up to them would leave unit flags set.
+        I8 => Some(CubeSupport {
+            unit: Tile::new(16, 16, 32),
+            transposed_unit: 32,
+            widened_weights: &[],
+            biases: &[I32],
+            fixpipe_outputs: &[I32],
+            has_unit_flag: false,
+        }),
+        I32 | I64 => None,
+    }
+}

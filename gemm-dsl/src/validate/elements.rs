@@ -1,0 +1,119 @@
+//! Where in a signature each element type may stand, and which types go together.
+
+use super::signature::requantises;
+use crate::ElementType::{self, Bf16, F16, F32, I8, I32, I64};
+use crate::arch::CubeSupport;
+use crate::error::Culprit;
+use crate::{ArchKind, Argument, KernelSpec, Role, SpecError};
+
+/// A place in a signature.
+#[derive(Clone, Copy)]
+enum Use {
+    Operand(ArchKind),
+    Output,
+    Scalar,
+    EpilogueInput,
+    GroupList,
+}
+
+impl Use {
+    const fn allows(self, element: ElementType) -> bool {
+        match (element, self) {
+            (_, Self::Operand(arch)) => arch.cube_support(element).is_some(),
+            (F16 | Bf16 | F32, _) => matches!(self, Self::Output | Self::Scalar | Self::EpilogueInput),
+            (I8, _) => matches!(self, Self::Output),
+            (I32, _) => matches!(self, Self::Output | Self::EpilogueInput | Self::GroupList),
+            (I64, _) => matches!(self, Self::GroupList),
+        }
+    }
+
+    /// An error about an argument that ends with the types that this allows: "f16, bf16 or f32".
+    const fn listed(self, argument: &str, template: &str) -> SpecError {
+        let mut left = 0;
+        for_each!(element in ElementType::ALL => { left += self.allows(*element) as usize });
+        let mut error = SpecError::new(Culprit::Argument(argument), template, &[argument], &[]);
+        for_each!(element in ElementType::ALL => {
+            if self.allows(*element) {
+                left -= 1;
+                error = error.and(match left { 0 => "$", 1 => "$ or ", _ => "$, " }, &[element.name()], &[]);
+            }
+        });
+        error
+    }
+
+    const fn check(self, argument: &Argument, template: &str) -> Result<(), SpecError> {
+        match self.allows(argument.element()) {
+            true => Ok(()),
+            false => Err(self.listed(argument.name(), template).and(", not $", &[argument.element().name()], &[])),
+        }
+    }
+}
+
+/// What a product of `a` may be stored as with no epilogue. Any other type would lose range unasked.
+const fn plain_outputs(a: ElementType) -> &'static [ElementType] {
+    match a {
+        F16 | Bf16 => &[F16, Bf16, F32],
+        F32 => &[F32],
+        I8 => &[I32],
+        I32 | I64 => &[],
+    }
+}
+
+/// What the cube multiplies, and how. For an invalid spec, whose tiles can still be asked for, it may be f16 instead.
+pub(crate) const fn cube_operand(spec: &KernelSpec) -> (ElementType, CubeSupport) {
+    if let [a, _, _, ..] = spec.arguments()
+        && let Some(support) = spec.arch().cube_support(a.element())
+    {
+        return (a.element(), support);
+    }
+    (F16, spec.arch().cube_support(F16).expect("every chip multiplies f16"))
+}
+
+pub(super) const fn accumulator(operand: ElementType) -> ElementType {
+    operand.format().accumulator.expect("a type that a chip multiplies has an accumulator")
+}
+
+pub(super) const fn check_matrices(
+    spec: &KernelSpec,
+    a: &Argument,
+    b: &Argument,
+    c: &Argument,
+) -> Result<(), SpecError> {
+    attempt!(Use::Operand(spec.arch()).check(a, "the cube multiplies "));
+    let is_in_place = matches!(c.role(), Role::InOut);
+    let ((a, support), b, c) = (cube_operand(spec), b.element(), c.element());
+    if !a.is(b) && !b.is_among(support.widened_weights) {
+        refuse!(Argument "b", "`a` is $ and `b` is $: they must be alike, or `b` i8 against f16 or bf16", a.name(), b.name());
+    }
+    if spec.is_hf32() && !a.is(F32) {
+        refuse!(Setting "hf32", "hf32 applies to f32 operands, but `a` is $", a.name());
+    }
+    if !Use::Output.allows(c) || (c.is(I32) && !accumulator(a).is(I32)) {
+        refuse!(Argument "c", "a product of $ cannot be stored as $", a.name(), c.name());
+    }
+    if is_in_place && !Use::EpilogueInput.allows(c) {
+        let error = Use::EpilogueInput.listed("c", "the epilogue reads ");
+        return Err(error.and(", so an $ `c` cannot be an InOut", &[c.name()], &[]));
+    }
+    let converted = spec.settings.epilogue.is_some() || spec.gated().is_some() || requantises(spec);
+    if !converted && !c.is_among(plain_outputs(a)) {
+        refuse!(Argument "c", "a product of $ is $: storing it as $ takes an epilogue, such as `acc * scale`",
+            a.name(), accumulator(a).name(), c.name());
+    }
+    Ok(())
+}
+
+/// Of an argument besides `a`, `b` and `c`.
+pub(super) const fn check_extra(extra: &Argument, c: &Argument) -> Result<(), SpecError> {
+    match extra.role() {
+        Role::Scalar => Use::Scalar.check(extra, "the scalar `$` must be "),
+        Role::PerRow | Role::PerColumn | Role::PerElement => {
+            Use::EpilogueInput.check(extra, "the epilogue input `$` must be ")
+        }
+        Role::Groups(..) => Use::GroupList.check(extra, "the group list `$` must be "),
+        Role::RowScales if !extra.element().is(F32) || !c.element().is(I8) || c.layout().is_transposed() => {
+            refuse!(Argument extra.name(), "requantisation stores f32 scales in `$` and needs a row-major i8 `c`", extra.name())
+        }
+        Role::RowScales | Role::In | Role::InList | Role::Out | Role::OutList | Role::InOut => Ok(()),
+    }
+}
