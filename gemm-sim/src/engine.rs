@@ -2,7 +2,8 @@
 //! has a batch of work; hazards are checked as it goes. Then the batches' values are computed in parallel.
 //!
 //! Signals between cores arrive only between rounds, so the batches of one round are independent unless they race.
-//! Atomic adds end a batch and are applied in order of core. Results therefore do not depend on the threads.
+//! Atomic adds end a batch and are applied in order of core, and so are batches that race while hazard checks are off.
+//! Results therefore do not depend on the threads.
 
 use std::io::{self, Write};
 use std::ops::Range;
@@ -11,8 +12,10 @@ use std::thread;
 
 use crate::hardware::Space;
 use crate::hazards::{CrossCore, GlobalRaces, Pipes, Shared};
+use crate::memory::Extent;
+use crate::region_map::RegionMap;
 use crate::report::{Checked, Problem};
-use crate::stream::{Instruction, Op, Streams, Use};
+use crate::stream::{Access, Instruction, Op, Streams, Use};
 use crate::values::{self, Chip, Global, Scratch};
 use crate::{CoreKind, Error, FaultKind, Launch, Progress, Report};
 
@@ -41,6 +44,25 @@ impl Work {
     fn independent(&self) -> usize {
         self.first_atomic.unwrap_or(self.batch.len())
     }
+}
+
+/// Whether one batch writes bytes of GM that another touches.
+fn batches_race(busy: &[&mut Work]) -> bool {
+    let (mut writers, mut race) = (RegionMap::<usize>::default(), false);
+    for usage in [Use::Write, Use::Read] {
+        for (index, work) in busy.iter().enumerate() {
+            let mut visit = |access: Access| {
+                if !race && (access.space, access.usage) == (Space::Gm, usage) {
+                    race = writers.overlapping(access.region).iter().any(|&&(_, writer)| writer != index);
+                    if usage == Use::Write {
+                        *writers.entry(access.region) = index;
+                    }
+                }
+            };
+            work.batch[..work.independent()].iter().for_each(|instruction| instruction.op.accesses(&mut visit));
+        }
+    }
+    race
 }
 
 struct CoreRun {
@@ -73,9 +95,13 @@ pub(crate) fn run(launch: &Launch<'_>) -> Result<Report, Error> {
 }
 
 fn run_once(launch: &Launch<'_>) -> Result<Report, Error> {
-    let streams = Streams::open(launch)?;
+    let extents = launch.memory.extents();
+    if launch.values {
+        extents.iter().try_for_each(Extent::back)?;
+    }
+    let streams = Streams::with_extents(launch, extents)?;
     let topology = streams.topology();
-    let races = launch.hazards.then(|| GlobalRaces::new(launch, topology));
+    let races = launch.hazards.then(|| GlobalRaces::new(launch, streams.extents(), topology));
     let mut engine = Engine {
         launch,
         streams,
@@ -93,6 +119,8 @@ fn run_once(launch: &Launch<'_>) -> Result<Report, Error> {
     if let Some((core, problem)) = engine.shared.flags.leftover() {
         return Err(engine.streams.fault(core, *problem).into());
     }
+    engine.report.comparisons =
+        engine.streams.compared() + engine.shared.races.as_ref().map_or(0, GlobalRaces::compared);
     Ok(Report { instructions: engine.streams.issued(), warnings: engine.streams.into_warnings(), ..engine.report })
 }
 
@@ -195,15 +223,12 @@ impl Engine<'_> {
     }
 
     fn compute(&mut self, cores: &mut [CoreRun]) -> Result<(), Error> {
-        let gm = &Global {
-            mapping: self.launch.memory.mapping(),
-            extents: self.streams.extents(),
-            workspace: self.launch.workspace,
-        };
+        let gm = &Global { extents: self.streams.extents(), workspace: self.launch.workspace };
         let busy: Vec<_> =
             cores.iter_mut().filter_map(|core| core.work.as_mut()).filter(|work| !work.batch.is_empty()).collect();
-        let threads =
-            if std::mem::take(&mut self.round_bytes) < PARALLEL_BYTES { 1 } else { self.threads.min(busy.len()) };
+        let worth_threads = std::mem::take(&mut self.round_bytes) >= PARALLEL_BYTES && self.threads > 1;
+        let parallel = worth_threads && (self.launch.hazards || !batches_race(&busy));
+        let threads = if parallel { self.threads.min(busy.len()) } else { 1 };
         let queue = Mutex::new(busy.into_iter());
         let serve = |scratch: &mut Scratch| {
             let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();

@@ -23,7 +23,8 @@ impl Progress {
     }
 }
 
-/// A kernel with its arguments, ready to [`run`](Self::run). Every check is on unless it is turned off.
+/// A kernel with its arguments, ready to [`run`](Self::run). Values and hazard checks are on unless they are turned
+/// off. Any allocation may be written, unless [`writable`](Self::writable) names the outputs.
 #[derive(Clone)]
 #[must_use]
 pub struct Launch<'a> {
@@ -90,6 +91,7 @@ impl<'a> Launch<'a> {
     }
 
     /// Lets the kernel store dirty data, such as a tile's padding, in this region. The bytes are then dirty there too.
+    /// Without this, storing dirty data anywhere in GM is a fault.
     pub fn workspace(self, region: Region) -> Self {
         Self { workspace: Some(region), ..self }
     }
@@ -100,7 +102,7 @@ impl<'a> Launch<'a> {
         Self { keep_l0: true, ..self }
     }
 
-    /// Calls `callback` on the launching thread, typically a few times a second.
+    /// Calls `callback` on the launching thread after each round of the cores, which can be thousands of times a second.
     pub fn progress(self, callback: &'a dyn Fn(Progress)) -> Self {
         Self { progress: Some(callback), ..self }
     }
@@ -115,7 +117,8 @@ impl<'a> Launch<'a> {
         Self { silence_limit, ..self }
     }
 
-    /// Computes values on at most this many threads, instead of on every CPU. Results do not depend on it.
+    /// Computes values on at most this many threads, instead of on every CPU. Results do not depend on it, even if
+    /// cores race.
     pub fn threads(self, threads: usize) -> Self {
         Self { threads: Some(threads), ..self }
     }

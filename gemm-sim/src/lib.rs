@@ -2,7 +2,8 @@
 //!
 //! A kernel's text is compiled by the host's C++ compiler against a `kernel_operator.h` that only records each call
 //! and its source line. The result runs in a child process. This crate decodes the records and gives them meaning, on
-//! raw bytes at real on-chip addresses. An instruction or parameter that is not modelled is a [`Fault`].
+//! raw bytes at real on-chip addresses. An instruction or parameter that is not modelled fails to compile or is a
+//! [`Fault`].
 
 mod engine;
 mod error;
@@ -12,6 +13,7 @@ mod host;
 mod launch;
 mod memory;
 mod region;
+mod region_map;
 mod report;
 mod soc;
 mod stream;
@@ -20,6 +22,8 @@ mod values;
 
 pub use error::Error;
 pub use hardware::Pipe;
+#[doc(hidden)]
+pub use host::limits::blame_address_space;
 pub use host::{Compiler, KernelType, Parameter, Program, Source};
 pub use launch::{Launch, Progress};
 pub use memory::{Allocation, Memory};

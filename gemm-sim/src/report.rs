@@ -196,6 +196,7 @@ pub struct Report {
     pub(crate) warnings: Vec<Fault>,
     pub(crate) instructions: u64,
     pub(crate) multiply_adds: u64,
+    pub(crate) comparisons: u64,
     pub(crate) l0: [Vec<Option<u8>>; 2],
 }
 
@@ -213,6 +214,12 @@ impl Report {
     /// The sum of m * n * k over every Mmad.
     pub fn multiply_adds(&self) -> u64 {
         self.multiply_adds
+    }
+
+    /// How many regions of GM the checks compared: their cost, for tests that must not time it.
+    #[doc(hidden)]
+    pub fn comparisons(&self) -> u64 {
+        self.comparisons
     }
 
     /// L0A and L0B as the kernel left them, with `None` for a dirty byte, if the launch asked for them.

@@ -117,10 +117,10 @@ fn main() -> Result<()> {
     let sgemm = sgemm()?;
     println!("OpenBLAS sgemm, {SIDE}^3: {sgemm}, {:.0} GFLOP/s", 2e-9 * (SIDE as f64).powi(3) / sgemm.wall);
     let half = launch(HALVES, SIDE, true, 4)?;
-    println!("f16, every check: {half}, {} times sgemm (target: at most 3)", half.over(sgemm));
+    println!("f16, every check: {half}, {} times sgemm", half.over(sgemm));
     let int = launch(INTEGERS, SIDE, true, 4)?;
-    println!("i8, every check: {int}, {} times f16 (target: at most 1)", int.over(half));
-    println!("f16, hazards only: {} (target: under 1 s)", launch(HALVES, SIDE, false, 4)?);
+    println!("i8, every check: {int}, {} times f16", int.over(half));
+    println!("f16, hazards only: {}", launch(HALVES, SIDE, false, 4)?);
     let mixed = launch(MIXED, SIDE, true, 2)?;
     println!("f16 with a vector epilogue: {mixed}, {} times sgemm", mixed.over(sgemm));
     let work = (LARGE_SIDE as f64 / SIDE as f64).powi(3);
@@ -129,9 +129,6 @@ fn main() -> Result<()> {
         println!("{name}, {LARGE_SIDE}^3: {large}, {} times as long for {work:.1} times the work", large.over(small));
     }
     let tensors = (3 * 2 * LARGE_SIDE * LARGE_SIDE) as f64 / f64::from(1 << 20);
-    println!(
-        "peak memory beyond its {tensors:.0} MiB of tensors: {:.0} MiB (target: at most 256)",
-        peak_mib()? - tensors
-    );
+    println!("peak memory beyond its {tensors:.0} MiB of tensors: {:.0} MiB", peak_mib()? - tensors);
     Ok(())
 }

@@ -21,10 +21,10 @@ __attribute__((weak)) extern char SIM_SECTIONS(__start_sim_), SIM_SECTIONS(__sto
 namespace sim {
 
 constexpr size_t chunkWords = 8192, longestRecord = 256, stackBytes = 1 << 20, mostParameters = 256, mostFiles = 4096;
-enum Status : uint32_t { Paused, Finished, Signalled };
+enum Status : uint32_t { Paused, Finished, Signalled, OutOfMemory };
 
 static struct {
-    uint64_t gmAddress, gmBytes, blocks, coresPerBlock, silenceMicros, slots[mostParameters];
+    uint64_t allocations, blocks, coresPerBlock, silenceMicros, slots[mostParameters];
 } launch;
 static struct {
     Status status;
@@ -34,6 +34,12 @@ static struct {
 static struct {
     uint64_t core, answer;
 } request;
+
+// In order of address. One with no offset in the file reads as zeros.
+static struct Allocation {
+    uint64_t address, bytes, offset;
+}* allocations;
+constexpr uint64_t unbacked = ~0ull;
 
 struct Coroutine {
     ucontext_t context;
@@ -57,10 +63,16 @@ static void sendChunk() {
     }
 }
 
+static void* mapOrEnd(size_t bytes, int protection, int flags, int file) {
+    void* memory = ::mmap(nullptr, bytes ? bytes : 1, protection, flags, file, 0);
+    if (memory != MAP_FAILED) return memory;
+    chunk.status = OutOfMemory;
+    sendChunk();
+    ::_exit(0);
+}
+
 static void* mapZeros(size_t bytes) {
-    void* memory = ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (memory == MAP_FAILED) ::_exit(1);
-    return memory;
+    return mapOrEnd(bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
 }
 
 uint64_t catchUp() {
@@ -109,10 +121,33 @@ void notModelled(const char* what, Site at) {
     put(Op::NotModelled, at, words, pack(what, words));
 }
 
+static const Allocation* holder(uint64_t address, size_t bytes) {
+    uint64_t low = 0, high = launch.allocations;
+    while (low < high) {
+        const uint64_t middle = (low + high) / 2;
+        if (allocations[middle].address <= address) low = middle + 1;
+        else high = middle;
+    }
+    if (low == 0) return nullptr;
+    const Allocation& below = allocations[low - 1];
+    return bytes <= below.bytes && address - below.address <= below.bytes - bytes ? &below : nullptr;
+}
+
 // A read outside GM gives 0 here, and a fault once its record is decoded.
 void readGlobal(uint64_t address, void* value, size_t bytes) {
-    const uint64_t offset = address - launch.gmAddress;
-    if (offset <= launch.gmBytes - bytes) __builtin_memcpy(value, gm + offset, bytes);
+    const Allocation* found = holder(address, bytes);
+    if (!found || found->offset == unbacked) return;
+    __builtin_memcpy(value, gm + found->offset + (address - found->address), bytes);
+}
+
+// Maps an allocation at its own address, read-only, when a plain pointer first reaches it.
+static bool mapForPointer(uint64_t address) {
+    const Allocation* found = holder(address, 1);
+    if (!found) return false;
+    void* const wanted = reinterpret_cast<void*>(found->address);
+    const bool zeros = found->offset == unbacked;
+    const int flags = zeros ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED;
+    return ::mmap(wanted, found->bytes, PROT_READ, flags, zeros ? -1 : 0, zeros ? 0 : found->offset) == wanted;
 }
 
 // An entry with a parameter of any other type fails to compile here.
@@ -158,7 +193,8 @@ static void runCore() {
 }
 
 // Sends the records so far, so that the report can say how far the core came.
-static void onSignal(int number) {
+static void onSignal(int number, siginfo_t* info, void*) {
+    if (number == SIGSEGV && info->si_code == SEGV_MAPERR && mapForPointer(uint64_t(info->si_addr))) return;
     chunk.status = Signalled;
     chunk.signal = number;
     sendChunk();
@@ -171,8 +207,8 @@ static void catchSignals() {
     stack.ss_size = stackBytes;
     ::sigaltstack(&stack, nullptr);
     struct sigaction action {};
-    action.sa_handler = onSignal;
-    action.sa_flags = SA_ONSTACK;
+    action.sa_sigaction = onSignal;
+    action.sa_flags = SA_ONSTACK | SA_SIGINFO;
     const int numbers[] = {SIGSEGV, SIGBUS, SIGILL, SIGTRAP, SIGFPE, SIGABRT, SIGPROF};
     for (int number : numbers) ::sigaction(number, &action, nullptr);
 }
@@ -182,19 +218,26 @@ static void serve() {
     ::dup2(2, 1);
     catchSignals();
     receive(&launch, sizeof launch);
-    // At GM's own addresses if they are free, so that plain pointers work too.
-    void* mapped = ::mmap(reinterpret_cast<void*>(launch.gmAddress), launch.gmBytes, PROT_READ, MAP_SHARED, 0, 0);
-    if (mapped == MAP_FAILED) ::_exit(1);
-    gm = static_cast<const char*>(mapped);
+    allocations = static_cast<Allocation*>(mapZeros(launch.allocations * sizeof(Allocation)));
+    receive(allocations, launch.allocations * sizeof(Allocation));
+    uint64_t fileBytes = 0;
+    for (const Allocation* each = allocations; each < allocations + launch.allocations; ++each) {
+        if (each->offset != unbacked && each->offset + each->bytes > fileBytes) fileBytes = each->offset + each->bytes;
+    }
     blockCount = launch.blocks;
     subBlockCount = launch.coresPerBlock;
-    Coroutine* cores = static_cast<Coroutine*>(mapZeros(blockCount * subBlockCount * sizeof(Coroutine)));
+    Coroutine* cores = nullptr;
     itimerval silence{};
     silence.it_value.tv_sec = launch.silenceMicros / 1000000;
     silence.it_value.tv_usec = launch.silenceMicros % 1000000;
 
     for (;;) {
         receive(&request, sizeof request);
+        // Mapped only now, so that a failure has a request to answer.
+        if (!cores) {
+            gm = static_cast<const char*>(mapOrEnd(fileBytes, PROT_READ, MAP_SHARED, 0));
+            cores = static_cast<Coroutine*>(mapZeros(blockCount * subBlockCount * sizeof(Coroutine)));
+        }
         running = cores + request.core;
         blockIndex = request.core;
         subBlockIndex = blockIndex % subBlockCount;

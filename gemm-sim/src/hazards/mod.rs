@@ -2,7 +2,7 @@
 //!
 //! Every instruction takes the next tick of its pipe. A [`Clock`] holds, for each pipe, the last tick that is known to
 //! have finished. Two accesses race unless the later one's clock has reached the earlier one's tick, so the verdict
-//! covers every schedule that the hardware might choose, and not only the one that was simulated.
+//! covers every schedule that the modelled rules allow, and not only the one that was simulated.
 
 mod cross_core;
 mod global;

@@ -1,6 +1,7 @@
 //! The kernel as a host program: compiling it, and running it in a child process that streams records.
 
 mod compiler;
+pub(crate) mod limits;
 mod process;
 mod program;
 

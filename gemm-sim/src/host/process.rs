@@ -7,11 +7,14 @@ use std::os::unix::net::UnixStream;
 use std::process::{Child, Command};
 use std::time::Duration;
 
-use crate::memory::ADDRESSES;
+use super::limits;
+use crate::memory::Extents;
 use crate::{CoreKind, Error, FaultKind, Launch};
 
 const CHUNK_WORDS: usize = 8192;
 const MOST_PARAMETERS: usize = 256;
+/// In place of an offset in the file, for an allocation that has no bytes and reads as zeros.
+const UNBACKED: u64 = u64::MAX;
 
 /// Why a chunk of records ends.
 #[derive(Clone, Debug)]
@@ -29,24 +32,27 @@ pub(crate) struct Process {
 }
 
 impl Process {
-    pub fn spawn(launch: &Launch<'_>, kind: CoreKind) -> Result<Self, Error> {
+    pub fn spawn(launch: &Launch<'_>, extents: &Extents, kind: CoreKind) -> Result<Self, Error> {
         let path = launch.program.executable(kind);
         let silence_limit = launch.silence_limit.clamp(Duration::from_millis(1), Duration::from_secs(1 << 24));
         let start = || {
             let (channel, their_end) = UnixStream::pair()?;
             // The child times its own CPU use. This is for a kernel that blocks instead, and allows for a busy host.
             channel.set_read_timeout(Some(silence_limit * 10 + Duration::from_secs(10)))?;
-            let gm = launch.memory.mapping().file().try_clone()?;
+            let gm = launch.memory.pool().file().try_clone()?;
             let child = Command::new(&path).arg("serve").stdin(gm).stdout(OwnedFd::from(their_end)).spawn()?;
             let mut process = Self { child, channel, silence_limit };
+            let table =
+                extents.iter().map(|each| [each.range.start, each.size(), each.file_offset().unwrap_or(UNBACKED)]);
+            let table: Vec<_> = table.collect();
             let mut words = vec![
-                ADDRESSES.start,
-                ADDRESSES.end - ADDRESSES.start,
+                table.len() as u64,
                 launch.blocks.into(),
                 launch.program.kernel_type().cores_per_block(kind).into(),
                 silence_limit.as_micros() as u64,
             ];
             words.extend(launch.slots.iter().copied().chain(std::iter::repeat(0)).take(MOST_PARAMETERS));
+            words.extend(table.as_flattened());
             process.channel.write_all(bytemuck::cast_slice(&words))?;
             Ok(process)
         };
@@ -80,6 +86,10 @@ impl Process {
         Ok(match (status, signal as i32) {
             (0, _) => Ending::Paused,
             (1, _) => Ending::Finished,
+            (3, _) => {
+                let cause = limits::blame_address_space(ErrorKind::OutOfMemory.into());
+                Ending::Failed(FaultKind::Crash, format!("the kernel's process cannot map memory: {cause}"))
+            }
             (_, libc::SIGPROF) => Ending::Failed(
                 FaultKind::Endless,
                 format!("the kernel's scalar code has run for {:?} and made no progress", self.silence_limit),

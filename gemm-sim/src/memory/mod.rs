@@ -1,16 +1,21 @@
 //! Global memory (GM). Every byte of an allocation is either written or dirty, and addresses never move.
 
-mod mapping;
+mod extent;
+mod pool;
 mod ranges;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
-pub(crate) use mapping::{ADDRESSES, Mapping};
+pub(crate) use extent::{Extent, Extents, View, ViewMut};
+use pool::Pool;
 pub(crate) use ranges::RangeSet;
 
 use crate::Error;
+
+/// The device addresses that exist.
+pub(crate) const ADDRESSES: Range<u64> = 0x1240_0000_0000..0x1280_0000_0000;
 
 /// Unused addresses between allocations, so that an overrun does not land in a neighbour.
 const GUARD: u64 = 1 << 20;
@@ -19,12 +24,15 @@ const GUARD: u64 = 1 << 20;
 const DIRTY_BYTE: u8 = 0xff;
 
 /// The global memory of one simulated device. Clones share it.
+///
+/// Threads may copy and launch at once. Where they touch the same bytes, whole copies and instructions take effect in
+/// some order, and no race is reported.
 #[derive(Clone, Debug)]
 pub struct Memory(Arc<Shared>);
 
 #[derive(Debug)]
 struct Shared {
-    mapping: Mapping,
+    pool: Arc<Pool>,
     table: Mutex<Table>,
 }
 
@@ -44,11 +52,14 @@ impl Memory {
 
     /// An empty memory.
     pub fn new() -> Result<Self, Error> {
-        let mapping = Mapping::new().map_err(Error::io("reserve 256 GiB of address space for the simulated device"))?;
-        Ok(Self(Arc::new(Shared { mapping, table: Mutex::default() })))
+        let pool = Pool::new().map_err(Error::io("create the simulated device's memory"))?;
+        Ok(Self(Arc::new(Shared { pool: Arc::new(pool), table: Mutex::default() })))
     }
 
     /// Allocates dirty bytes, at an address that is a multiple of 1 MiB. They cost RAM only once they are touched.
+    ///
+    /// They count against the host's limits on address space and file size from the first write, or from the first
+    /// launch that computes values. That call fails if they do not fit.
     pub fn allocate(&self, bytes: u64) -> Result<Allocation, Error> {
         let mut table = self.table();
         let full = Error::OutOfMemory { requested: bytes, available: Self::CAPACITY - table.bytes };
@@ -61,7 +72,7 @@ impl Memory {
             .find_map(|from| table.taken.gaps(from..ADDRESSES.end).find(|gap| gap.end - gap.start >= footprint(bytes)))
             .ok_or(full)?
             .start;
-        let extent = Arc::new(Extent { memory: self.clone(), range: start..start + bytes, written: RwLock::default() });
+        let extent = Arc::new(Extent::new(self.clone(), start..start + bytes));
         table.cursor = start + footprint(bytes);
         table.taken.insert(start..start + footprint(bytes));
         table.live.insert(start, Arc::downgrade(&extent));
@@ -69,12 +80,19 @@ impl Memory {
         Ok(Allocation(extent))
     }
 
+    fn release(&self, start: u64, bytes: u64) {
+        let mut table = self.table();
+        table.live.remove(&start);
+        table.taken.remove(start..start + footprint(bytes));
+        table.bytes -= bytes;
+    }
+
     fn table(&self) -> MutexGuard<'_, Table> {
         self.0.table.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(crate) fn mapping(&self) -> &Mapping {
-        &self.0.mapping
+    pub(crate) fn pool(&self) -> &Arc<Pool> {
+        &self.0.pool
     }
 
     /// The allocations that exist now. They live at least as long as the result.
@@ -85,52 +103,6 @@ impl Memory {
 
 fn footprint(bytes: u64) -> u64 {
     bytes.next_multiple_of(GUARD) + GUARD
-}
-
-#[derive(Debug)]
-pub(crate) struct Extent {
-    memory: Memory,
-    pub range: Range<u64>,
-    written: RwLock<RangeSet>,
-}
-
-impl Extent {
-    pub fn written(&self) -> RwLockReadGuard<'_, RangeSet> {
-        self.written.read().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    pub fn written_mut(&self) -> RwLockWriteGuard<'_, RangeSet> {
-        self.written.write().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-impl Drop for Extent {
-    fn drop(&mut self) {
-        let bytes = self.range.end - self.range.start;
-        let addresses = self.range.start..self.range.start + footprint(bytes);
-        // If this fails, the pages merely stay in RAM.
-        let _ = self.memory.mapping().zero(addresses.clone());
-        let mut table = self.memory.table();
-        table.live.remove(&addresses.start);
-        table.taken.remove(addresses);
-        table.bytes -= bytes;
-    }
-}
-
-/// The allocations of a launch, in order of address.
-pub(crate) struct Extents(Vec<Arc<Extent>>);
-
-impl Extents {
-    /// The addresses of each allocation that shares a byte with `range`.
-    pub fn touching(&self, range: Range<u64>) -> impl Iterator<Item = Range<u64>> {
-        let from = &self.0[self.0.partition_point(|extent| extent.range.end <= range.start)..];
-        from.iter().map(|extent| extent.range.clone()).take_while(move |extent| extent.start < range.end)
-    }
-
-    /// The last allocation that starts at or below `address`.
-    pub fn below(&self, address: u64) -> Option<&Extent> {
-        self.0[..self.0.partition_point(|extent| extent.range.start <= address)].last().map(Arc::as_ref)
-    }
 }
 
 /// A block of device memory, freed when it is dropped.
@@ -145,37 +117,39 @@ impl Allocation {
 
     /// The size in bytes.
     pub fn size(&self) -> u64 {
-        self.0.range.end - self.0.range.start
+        self.0.size()
     }
 
     /// Copies `bytes` to the device.
     pub fn write(&self, offset: u64, bytes: &[u8]) -> Result<(), Error> {
         let range = self.addresses(offset, bytes.len() as u64)?;
-        let mut written = self.0.written_mut();
-        self.0.memory.mapping().write(range.start, bytes);
-        written.insert(range);
+        self.0.back()?;
+        self.0.write(|view| {
+            view.bytes(range.start, bytes.len()).copy_from_slice(bytes);
+            view.written.insert(range);
+        });
         Ok(())
     }
 
     /// Writes `len` zero bytes, which cost no RAM.
     pub fn zero(&self, offset: u64, len: u64) -> Result<(), Error> {
-        let range = self.addresses(offset, len)?;
-        let mut written = self.0.written_mut();
-        self.0.memory.mapping().zero(range.clone()).map_err(Error::io("clear device memory"))?;
-        written.insert(range);
-        Ok(())
+        self.0.zero(self.addresses(offset, len)?)
     }
 
     /// Copies from the device into `bytes`. Dirty bytes read as 0xff.
     pub fn read(&self, offset: u64, bytes: &mut [u8]) -> Result<(), Error> {
         let range = self.addresses(offset, bytes.len() as u64)?;
         let index = |address: u64| (address - range.start) as usize;
-        let mut at = range.start;
-        for gap in self.0.written().gaps(range.clone()).chain(std::iter::once(range.end..range.end)) {
-            self.0.memory.mapping().read(at, &mut bytes[index(at)..index(gap.start)]);
-            bytes[index(gap.start)..index(gap.end)].fill(DIRTY_BYTE);
-            at = gap.end;
-        }
+        self.0.read(|view| {
+            let mut at = range.start;
+            for gap in view.written.gaps(range.clone()).chain(std::iter::once(range.end..range.end)) {
+                if at < gap.start {
+                    view.read(at, &mut bytes[index(at)..index(gap.start)]);
+                }
+                bytes[index(gap.start)..index(gap.end)].fill(DIRTY_BYTE);
+                at = gap.end;
+            }
+        });
         Ok(())
     }
 
@@ -183,14 +157,14 @@ impl Allocation {
     #[doc(hidden)]
     pub fn first_dirty(&self, offset: u64, len: u64) -> Result<Option<u64>, Error> {
         let range = self.addresses(offset, len)?;
-        Ok(self.0.written().gaps(range).next().map(|gap| gap.start - self.address()))
+        Ok(self.0.read(|view| view.written.gaps(range).next()).map(|gap| gap.start - self.address()))
     }
 
     /// Makes a range dirty again, as a workspace should be before each launch.
     #[doc(hidden)]
     pub fn make_dirty(&self, offset: u64, len: u64) -> Result<(), Error> {
         let range = self.addresses(offset, len)?;
-        self.0.written_mut().remove(range);
+        self.0.write(|view| view.written.remove(range));
         Ok(())
     }
 

@@ -57,6 +57,11 @@ impl RangeSet {
         })
     }
 
+    /// One past the highest address, or 0.
+    pub fn end(&self) -> u64 {
+        self.end_by_start.last_key_value().map_or(0, |(_, &end)| end)
+    }
+
     pub fn covers(&self, range: Range<u64>) -> bool {
         self.gaps(range).next().is_none()
     }

@@ -1,29 +1,33 @@
-//! Every access lies inside its memory or inside one allocation, and every write to GM inside the caller's outputs.
+//! Every instruction's accesses lie inside their memory or inside one allocation, and its writes to GM inside the
+//! caller's outputs, if it names any.
 
 use super::{Access, Op, Use};
 use crate::hardware::Space;
 use crate::memory::Extents;
+use crate::region_map::RegionMap;
 use crate::report::Checked;
 use crate::{FaultKind, Launch, Region};
 
 pub(super) struct Bounds {
     pub extents: Extents,
-    /// By start address, each with the greatest end of the regions up to it.
-    writable: Option<Vec<(Region, u64)>>,
+    writable: Option<RegionMap<()>>,
 }
 
 impl Bounds {
-    pub fn new(launch: &Launch<'_>) -> Self {
+    pub fn new(launch: &Launch<'_>, extents: Extents) -> Self {
         let index = |regions: &[Region]| {
-            let mut regions = regions.to_vec();
-            regions.sort_by_key(|region| region.start);
-            let reach = |end: &mut u64, region: Region| {
-                *end = region.end().max(*end);
-                Some((region, *end))
-            };
-            regions.into_iter().scan(0, reach).collect()
+            let mut map = RegionMap::default();
+            for &region in regions {
+                map.entry(region);
+            }
+            map
         };
-        Self { extents: launch.memory.extents(), writable: launch.writable.map(index) }
+        Self { extents, writable: launch.writable.map(index) }
+    }
+
+    /// The outputs that were looked at so far.
+    pub fn compared(&self) -> u64 {
+        self.writable.as_ref().map_or(0, RegionMap::compared)
     }
 
     #[inline]
@@ -52,7 +56,7 @@ impl Bounds {
             let excess = region.end() - extent.range.end;
             return fail(format!("which ends {excess} bytes past the allocation of {size} bytes at {base:#x}"));
         }
-        match self.writable.as_deref().filter(|_| usage != Use::Read).and_then(|outputs| first_stray(outputs, region)) {
+        match self.writable.as_ref().filter(|_| usage != Use::Read).and_then(|outputs| first_stray(outputs, region)) {
             Some(stray) => fail(format!("but byte {} of the allocation at {base:#x} is in no output", stray - base)),
             None => Ok(()),
         }
@@ -60,11 +64,8 @@ impl Bounds {
 }
 
 /// The first byte of `region` that no output holds.
-fn first_stray(outputs: &[(Region, u64)], region: Region) -> Option<u64> {
-    let around = |address: u64| {
-        let before = &outputs[..outputs.partition_point(|(output, _)| output.start <= address)];
-        before.iter().rev().take_while(move |&&(_, reach)| reach > address).map(|(output, _)| output)
-    };
+fn first_stray(outputs: &RegionMap<()>, region: Region) -> Option<u64> {
+    let around = |address| outputs.overlapping(Region::contiguous(address, 1)).into_iter().map(|(output, ())| output);
     if around(region.start).any(|output| output.contains(&region)) {
         return None;
     }

@@ -117,6 +117,11 @@ pub(crate) struct Streams {
 impl Streams {
     /// Checks the launch's arguments and starts its processes.
     pub fn open(launch: &Launch<'_>) -> Result<Self, Error> {
+        Self::with_extents(launch, launch.memory.extents())
+    }
+
+    /// The same, with the allocations that the kernel may use.
+    pub fn with_extents(launch: &Launch<'_>, extents: Extents) -> Result<Self, Error> {
         let (expected, given) = (launch.program.parameters().len(), launch.slots.len());
         if expected != given {
             let message = format!("the kernel's entry has {expected} parameters, but the launch passes {given}");
@@ -132,7 +137,7 @@ impl Streams {
         let topology = Topology { blocks: launch.blocks as usize, resident_blocks: resident as usize, cubes, vectors };
         let side = |kind| -> Result<_, Error> {
             (count(kind) > 0)
-                .then(|| Ok(Side { process: Process::spawn(launch, kind)?, files: Vec::new() }))
+                .then(|| Ok(Side { process: Process::spawn(launch, &extents, kind)?, files: Vec::new() }))
                 .transpose()
         };
         let cursor = |number| Cursor {
@@ -147,8 +152,8 @@ impl Streams {
         Ok(Self {
             program: launch.program.clone(),
             topology,
-            bounds: Bounds::new(launch),
             sides: [side(CoreKind::Cube)?, side(CoreKind::Vector)?],
+            bounds: Bounds::new(launch, extents),
             cursors: (0..topology.cores()).map(cursor).collect(),
             memo: Memo::new(),
             files: Vec::new(),
@@ -165,6 +170,11 @@ impl Streams {
 
     pub fn extents(&self) -> &Extents {
         &self.bounds.extents
+    }
+
+    /// The outputs that bounds checks have looked at so far.
+    pub fn compared(&self) -> u64 {
+        self.bounds.compared()
     }
 
     /// The records of all cores so far.

@@ -6,6 +6,7 @@ use std::ops::Range;
 use memmap2::MmapMut;
 
 use crate::hardware::Space;
+use crate::host::limits;
 use crate::stream::Tensor;
 
 /// Where each memory starts, in the order of `Space`; BT is given a whole page.
@@ -36,7 +37,8 @@ pub(crate) struct Chip {
 
 impl Chip {
     pub fn new() -> io::Result<Self> {
-        Ok(Self { bytes: MmapMut::map_anon(BYTES)?, defined: vec![0; BYTES / 32], scalar: 0 })
+        let bytes = MmapMut::map_anon(BYTES).map_err(limits::blame_address_space)?;
+        Ok(Self { bytes, defined: vec![0; BYTES / 32], scalar: 0 })
     }
 
     /// A memory's bytes, with `None` for each dirty one.

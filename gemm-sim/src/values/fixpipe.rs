@@ -15,6 +15,8 @@ pub(super) fn store(fixpipe: &Fixpipe, chip: &Chip, gm: &Global<'_>) -> Checked 
         false => fixpipe.dst.address + row * fixpipe.dst_stride + column * size as u64,
     };
     let (mut values, mut halves, mut dirt) = (vec![0u32; n], vec![0u16; n], Vec::new());
+    // Converted first, so that other cores are not locked out of the allocation meanwhile.
+    let mut tile = Vec::with_capacity(fixpipe.m as usize * n * size);
     for row in 0..fixpipe.m {
         for (strip, values) in (0..).zip(values.chunks_mut(16)) {
             let from = chip::at(&fixpipe.src) + (strip * fixpipe.src_stride + row * 64) as usize;
@@ -55,16 +57,13 @@ pub(super) fn store(fixpipe: &Fixpipe, chip: &Chip, gm: &Global<'_>) -> Checked 
             }
             bytemuck::cast_slice(&halves)
         };
-        for (strip, piece) in (0..).zip(bytes.chunks(if fixpipe.fractal { 16 * size } else { bytes.len() })) {
-            if fixpipe.atomic {
-                gm.add(address(row, 16 * strip), piece, element, fixpipe.overflow)?;
-            } else {
-                gm.mapping.write(address(row, 16 * strip), piece);
-            }
-        }
+        tile.extend_from_slice(bytes);
     }
-    gm.mark_written(fixpipe.destination(), dirt);
-    Ok(())
+    let pieces = (0..).zip(tile.chunks(n * size)).flat_map(|(row, bytes)| {
+        let strips = (0..).zip(bytes.chunks(if fixpipe.fractal { 16 * size } else { bytes.len() }));
+        strips.map(move |(strip, piece)| (address(row, 16 * strip), piece))
+    });
+    gm.store(fixpipe.destination(), pieces, fixpipe.atomic.then_some((element, fixpipe.overflow)), dirt)
 }
 
 /// The overflow mode governs Mmad too, but the manual does not say at which of its steps a sum is clamped.

@@ -1,45 +1,34 @@
 //! GM as instructions see it. Addresses have passed the bounds check. Dirty data may go only to the workspace.
+//!
+//! An instruction locks its allocation once, for all of its rows.
 
 use std::ops::Range;
 
 use super::number;
 use crate::hardware::Element;
-use crate::memory::{Extents, Mapping};
+use crate::memory::{Extent, Extents, View, ViewMut};
 use crate::report::{Checked, Problem};
 use crate::stream::Overflow;
 use crate::{FaultKind, Region};
 
 pub(crate) struct Global<'a> {
-    pub mapping: &'a Mapping,
     pub extents: &'a Extents,
     /// Where dirty data may be stored.
     pub workspace: Option<Region>,
 }
 
 impl Global<'_> {
-    pub(super) fn is_written(&self, range: Range<u64>) -> bool {
-        self.extents.below(range.start).is_some_and(|extent| extent.written().covers(range))
+    fn extent(&self, address: u64) -> &Extent {
+        self.extents.below(address).expect("the address has passed the bounds check")
     }
 
-    /// Visits the runs of never-written bytes in `rows` rows, each as its row and its offsets in that row.
-    pub(super) fn dirty_runs(
-        &self,
-        start: u64,
-        bytes: u64,
-        rows: u64,
-        stride: u64,
-        mut visit: impl FnMut(usize, Range<usize>),
-    ) {
-        let Some(written) = self.extents.below(start).map(|extent| extent.written()) else { return };
-        if written.covers(start..start + (rows - 1) * stride + bytes) {
-            return;
-        }
-        for row in 0..rows {
-            let first = start + row * stride;
-            for gap in written.gaps(first..first + bytes) {
-                visit(row as usize, (gap.start - first) as usize..(gap.end - first) as usize);
-            }
-        }
+    pub(super) fn is_written(&self, range: Range<u64>) -> bool {
+        self.read(range.start, |view| view.written.covers(range))
+    }
+
+    /// Lends the allocation that holds `address`.
+    pub(super) fn read<R>(&self, address: u64, reader: impl FnOnce(&View<'_>) -> R) -> R {
+        self.extent(address).read(reader)
     }
 
     /// Whether a store to this region may carry dirty elements.
@@ -47,17 +36,31 @@ impl Global<'_> {
         !atomic && self.workspace.is_some_and(|workspace| workspace.contains(&region))
     }
 
-    /// Records a store, of which the `dirty` runs hold no defined value.
-    pub(super) fn mark_written(&self, region: Region, dirty: Vec<Range<u64>>) {
-        if let Some(mut written) = self.extents.below(region.start).map(|extent| extent.written_mut()) {
-            region.row_ranges().for_each(|row| written.insert(row));
-            dirty.into_iter().for_each(|run| written.remove(run));
-        }
+    /// Stores `pieces`, each at its address, or adds them if `sum` says how. They make up `region`, of which the
+    /// `dirty` runs hold no defined value.
+    pub(super) fn store<'a>(
+        &self,
+        region: Region,
+        pieces: impl Iterator<Item = (u64, &'a [u8])>,
+        sum: Option<(Element, Overflow)>,
+        dirty: Vec<Range<u64>>,
+    ) -> Checked {
+        self.extent(region.start).write(|view| {
+            for (address, bytes) in pieces {
+                match sum {
+                    Some((element, overflow)) => add(view, address, bytes, element, overflow)?,
+                    None => view.bytes(address, bytes.len()).copy_from_slice(bytes),
+                }
+            }
+            region.row_ranges().for_each(|row| view.written.insert(row));
+            dirty.into_iter().for_each(|run| view.written.remove(run));
+            Ok(())
+        })
     }
 
     /// The fault of storing a dirty element.
     pub(super) fn dirty_store(&self, name: &str, row: u64, column: u64, address: u64) -> Box<Problem> {
-        let base = self.extents.below(address).map_or(0, |extent| extent.range.start);
+        let base = self.extent(address).range.start;
         FaultKind::Uninitialized
             .because(format!(
                 "{name} stores row {row}, element {column} of its tile to byte {} of the GM allocation at {base:#x}, \
@@ -66,29 +69,45 @@ impl Global<'_> {
             ))
             .help("look for a size rounded up past the data that was loaded (k above all), or a buffer read before it is filled")
     }
+}
 
-    /// Adds elements to those at `address`.
-    pub(super) fn add(&self, address: u64, bytes: &[u8], element: Element, overflow: Overflow) -> Checked {
-        if !self.is_written(address..address + bytes.len() as u64) {
-            let message = format!("an atomic add goes to GM at {address:#x}, which was never written");
-            return Err(FaultKind::Uninitialized.because(message).help("clear the output first"));
-        }
-        let mut sums = vec![0; bytes.len()];
-        self.mapping.read(address, &mut sums);
-        let size = element.bytes() as usize;
-        for (sum, term) in sums.chunks_exact_mut(size).zip(bytes.chunks_exact(size)) {
-            let [a, b] =
-                [&*sum, term].map(|bytes| bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u32::from(byte)));
-            let bits = match element {
-                Element::F32 => number::canonical(f32::from_bits(a) + f32::from_bits(b)).to_bits(),
-                Element::F16 | Element::Bf16 => {
-                    number::narrow(number::widen(a, element) + number::widen(b, element), element, overflow)?
-                }
-                _ => a.wrapping_add(b),
-            };
-            sum.copy_from_slice(&bits.to_le_bytes()[..size]);
-        }
-        self.mapping.write(address, &sums);
-        Ok(())
+/// Visits the runs of never-written bytes in `rows` rows, each as its row and its offsets in that row.
+pub(super) fn dirty_runs(
+    view: &View<'_>,
+    start: u64,
+    bytes: u64,
+    rows: u64,
+    stride: u64,
+    mut visit: impl FnMut(usize, Range<usize>),
+) {
+    if view.written.covers(start..start + (rows - 1) * stride + bytes) {
+        return;
     }
+    for row in 0..rows {
+        let first = start + row * stride;
+        for gap in view.written.gaps(first..first + bytes) {
+            visit(row as usize, (gap.start - first) as usize..(gap.end - first) as usize);
+        }
+    }
+}
+
+/// Adds elements to those at `address`.
+fn add(view: &mut ViewMut<'_>, address: u64, bytes: &[u8], element: Element, overflow: Overflow) -> Checked {
+    if !view.written.covers(address..address + bytes.len() as u64) {
+        let message = format!("an atomic add goes to GM at {address:#x}, which was never written");
+        return Err(FaultKind::Uninitialized.because(message).help("clear the output first"));
+    }
+    let size = element.bytes() as usize;
+    for (sum, term) in view.bytes(address, bytes.len()).chunks_exact_mut(size).zip(bytes.chunks_exact(size)) {
+        let [a, b] = [&*sum, term].map(|bytes| bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u32::from(byte)));
+        let bits = match element {
+            Element::F32 => number::canonical(f32::from_bits(a) + f32::from_bits(b)).to_bits(),
+            Element::F16 | Element::Bf16 => {
+                number::narrow(number::widen(a, element) + number::widen(b, element), element, overflow)?
+            }
+            _ => a.wrapping_add(b),
+        };
+        sum.copy_from_slice(&bits.to_le_bytes()[..size]);
+    }
+    Ok(())
 }

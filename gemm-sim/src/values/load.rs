@@ -4,19 +4,22 @@ use bytemuck::Pod;
 
 use super::Global;
 use super::chip::{self, Chip};
+use super::global::dirty_runs;
 use crate::hardware::Space;
 use crate::stream::{Load2d, Load3d};
 
 pub(super) fn fractals(load: &Load2d, chip: &mut Chip, gm: &Global<'_>) {
     let to = |repeat: usize| chip::at(&load.dst) + repeat * load.dst_stride as usize;
     if load.src.space == Space::Gm {
-        for repeat in 0..load.repeats {
-            let range = to(repeat as usize)..to(repeat as usize) + 512;
-            gm.mapping.read(load.src.address + repeat * load.src_stride, &mut chip.bytes[range.clone()]);
-            chip.mark(range, true);
-        }
-        return gm.dirty_runs(load.src.address, 512, load.repeats, load.src_stride, |repeat, run| {
-            chip.mark(to(repeat) + run.start..to(repeat) + run.end, false);
+        return gm.read(load.src.address, |view| {
+            for repeat in 0..load.repeats {
+                let range = to(repeat as usize)..to(repeat as usize) + 512;
+                view.read(load.src.address + repeat * load.src_stride, &mut chip.bytes[range.clone()]);
+                chip.mark(range, true);
+            }
+            dirty_runs(view, load.src.address, 512, load.repeats, load.src_stride, |repeat, run| {
+                chip.mark(to(repeat) + run.start..to(repeat) + run.end, false);
+            });
         });
     }
     for repeat in 0..load.repeats as usize {

@@ -1,5 +1,6 @@
 //! What instructions do to bytes. Every on-chip byte is either defined or dirty. Dirt spreads through arithmetic
-//! element by element, and is a fault only when it reaches GM outside the workspace, or the scalar unit.
+//! element by element, and is a fault only when it reaches the scalar unit, or GM outside a workspace that the launch
+//! has named.
 
 mod avx2;
 mod avx512;

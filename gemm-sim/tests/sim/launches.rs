@@ -172,6 +172,23 @@ fn kernels_follow_tables_of_addresses_into_sparse_memory() {
 }
 
 #[test]
+fn scalar_code_reads_gm_through_tensors_and_plain_pointers() {
+    let kernel = Kernel::new(
+        VECTOR,
+        "const uint32_t* plain = reinterpret_cast<uint32_t*>(in);
+        const uint32_t sum = plain[0] + plain[3000] + gm<uint32_t>(in).GetValue(2999) + (bug == 1 ? plain[1 << 16] : 0);
+        if (bug == 2) in[sum] = 1;
+        Duplicate(ub<uint32_t>(), sum, 8);
+        drain();
+        DataCopy(gm<uint32_t>(out), ub<uint32_t>(), 8);",
+    )
+    .input(&(1..=3001).collect::<Vec<u32>>());
+    assert_eq!(kernel.passes(0).output::<u32>(1), [6002]);
+    kernel.fails(1, Crash, "bad pointer");
+    kernel.fails(2, Crash, "plain pointer");
+}
+
+#[test]
 fn memory_is_dirty_until_written_and_has_a_limit() {
     fn shareable(_: &(impl Send + Sync)) {}
     let memory = Memory::new().unwrap();

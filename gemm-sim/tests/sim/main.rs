@@ -4,5 +4,6 @@ mod instructions;
 mod launches;
 mod races;
 mod support;
+mod threads;
 mod timing;
 mod traps;

@@ -1,6 +1,7 @@
 //! The race checks beyond the traps: exact byte ranges, waits that come first, all-core barriers, long histories.
 
 use gemm_sim::FaultKind::*;
+use gemm_sim::{Launch, Memory, Region, Soc};
 
 use crate::support::*;
 
@@ -112,4 +113,30 @@ fn barriers_join_a_pair_a_kind_or_every_core() {
     kernel.fails(1, Race, "GM");
     kernel.fails(2, Race, "on cube core");
     kernel.blocks(24).fails(0, CrossCore, "only 20 at a time");
+}
+
+#[test]
+fn the_checks_take_work_in_step_with_the_tiles() {
+    // Each core stores to a row of narrow tiles, each of which is an output of its own. Then all cores add to them all.
+    let kernel = Kernel::new(
+        "MIX_AIV_1_0",
+        "Duplicate(ub(), 1.0f, 64);
+        drain();
+        const auto store = [&](uint32_t tile) { DataCopyPad(gm(out + 32 * tile), ub(), {4, 32, 0, 32 * (bug - 1), 0}); };
+        for (uint32_t tile = GetBlockIdx(); tile < bug; tile += GetBlockNum()) store(tile);
+        SyncAll();
+        SetAtomicAdd<float>();
+        for (uint32_t tile = 0; tile < bug; ++tile) store(tile);
+        SetAtomicNone();",
+    );
+    let comparisons = |tiles: u64| {
+        let memory = Memory::new().unwrap();
+        let out = memory.allocate(4 * 32 * tiles).unwrap();
+        let outputs: Vec<_> =
+            (0..tiles).map(|tile| Region::strided(out.address() + 32 * tile, 32, 4, 32 * tiles)).collect();
+        let slots = [0, out.address(), tiles, Launch::SYNC_ADDRESS];
+        Launch::new(&kernel.program, &memory, Soc::default(), 8, &slots).writable(&outputs).run().unwrap().comparisons()
+    };
+    let (few, many) = (comparisons(100), comparisons(1000));
+    assert!(few >= 800 && many <= 11 * few, "{few} and {many}");
 }
