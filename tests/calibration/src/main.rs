@@ -5,6 +5,7 @@ mod plot;
 mod rebuild;
 mod row;
 mod score;
+mod unseen;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -29,6 +30,9 @@ const NONE: &str = "none";
 /// Score the timing model against published measurements, each family with a fit that left it out
 #[derive(Parser)]
 struct Args {
+    /// Score the shipped model on rows that played no part in it instead, and print the totals only
+    #[arg(long, exclusive = true)]
+    unseen: bool,
     /// Fit the parameters again first, and rewrite fits.csv. This takes several minutes
     #[arg(long, conflicts_with = "measurements")]
     refit: bool,
@@ -48,6 +52,9 @@ struct Args {
 
 fn main() -> Result<()> {
     let args = Args::parse();
+    if args.unseen {
+        return Ok(write!(io::stdout(), "Rows that played no part in the model:\n\n{}", unseen::totals()?)?);
+    }
     let text = args.measurements.as_ref().map_or(Ok(MEASUREMENTS.into()), fs::read_to_string)?;
     let cases = row::read(&text)?.into_par_iter().map(Case::new).collect::<Result<Vec<_>>>()?;
     if args.refit {

@@ -55,7 +55,7 @@ pub fn pairs<'a>(scored: &[Scored<'a>]) -> impl Iterator<Item = (Scored<'a>, Sco
 }
 
 /// Interpolates between ranks.
-fn quantile(mut values: Vec<f64>, share: f64) -> f64 {
+pub fn quantile(mut values: Vec<f64>, share: f64) -> f64 {
     values.sort_by(f64::total_cmp);
     let rank = share * (values.len() - 1) as f64;
     let (low, high) = (values[rank.floor() as usize], values[rank.ceil() as usize]);
