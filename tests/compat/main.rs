@@ -8,3 +8,16 @@ mod v0_1 {
     mod names;
     mod run_time;
 }
+
+// Its other files are in `commands.rs`.
+mod v0_1_rest {
+    mod attributes;
+    mod builder;
+    mod launches;
+    mod loading;
+    mod packing;
+    mod simulator;
+    mod spellings;
+    mod tools;
+    mod traits;
+}
