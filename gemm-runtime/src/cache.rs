@@ -86,6 +86,7 @@ impl Cache {
     }
 
     /// The cache's directory, once a file has been written there to prove that it can be.
+    #[cfg(any(feature = "tools", test))]
     pub(crate) fn probe(&self) -> Result<&Path> {
         let root = self.root.as_deref().ok_or_else(|| Error::environment("there is no home directory for a cache"))?;
         create_private(root)

@@ -22,27 +22,27 @@
 //! assert_eq!(stream.download(&c)?, [8.0; 6]);
 //! # Ok::<(), gemm_runtime::Error>(())
 //! ```
+//!
+//! The modules `check`, `profile` and `tune` are the `tools` feature, which is on by default. A program that only loads
+//! and launches kernels builds less with `default-features = false`.
 
 mod arguments;
 #[allow(unsafe_code)]
 mod ascend;
 mod backend;
-mod bench;
 mod buffer;
 mod cache;
 mod cann;
-pub mod check;
 mod device;
-mod doctor;
 mod error;
 mod module;
 #[allow(unsafe_code)]
 mod precompiled;
-pub mod profile;
 mod scratch;
 mod simulator;
 mod stream;
-pub mod tune;
+#[cfg(feature = "tools")]
+mod tools;
 
 pub use arguments::{Arguments, LaunchArguments};
 pub use buffer::{Buffer, Geometry, GroupList, TensorList, Untyped};
@@ -53,17 +53,22 @@ pub use module::{LoadOptions, Module, Requirements};
 pub use precompiled::{Precompiled, Precompiler};
 pub use simulator::SimulatorOptions;
 pub use stream::{Event, LaunchOptions, Stream};
+#[cfg(feature = "tools")]
+pub use tools::{check, profile, tune};
 
 /// What the command line needs besides. None of it is a stable interface.
 #[doc(hidden)]
 pub mod internal {
     pub use crate::ascend::shut_down;
-    pub use crate::bench::{MAX_SHAPE_LIST_BYTES, NamedProblem, ShapeList, parse_group_sizes, parse_shape_list};
-    pub use crate::bench::{Timing, Workload, vendor_operator};
-    pub use crate::check::catalogue::{Sample, catalogue};
-    pub use crate::doctor::{Finding, diagnose};
     pub use crate::error::printable;
-    pub use crate::tune::{batch_invariant_table, tunable};
+    #[cfg(feature = "tools")]
+    pub use crate::tools::{
+        bench::{MAX_SHAPE_LIST_BYTES, NamedProblem, ShapeList, parse_group_sizes, parse_shape_list},
+        bench::{Timing, Workload, vendor_operator},
+        check::catalogue::{Sample, catalogue},
+        doctor::{Finding, diagnose},
+        tune::{batch_invariant_table, tunable},
+    };
 
     /// Temporary files, and their removal after a signal.
     pub mod scratch {

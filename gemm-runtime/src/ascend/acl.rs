@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use std::ptr;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
+pub(super) use libloading::os::unix::RTLD_NOW;
 use libloading::os::unix::{Library, RTLD_LOCAL};
-pub(super) use libloading::os::unix::{RTLD_LAZY, RTLD_NOW};
 
 use super::codes;
 use crate::cann::Toolkit;
@@ -59,6 +59,7 @@ macro_rules! functions {
         }
     };
 }
+#[cfg(feature = "tools")]
 pub(super) use functions;
 
 /// Calls a function of a table, and turns a return code other than 0 into an error.

@@ -10,6 +10,7 @@ mod memory;
 mod queue;
 mod submission;
 mod turns;
+#[cfg(feature = "tools")]
 mod vendor;
 
 use std::env;
@@ -18,10 +19,12 @@ use std::sync::{Arc, OnceLock};
 use self::acl::Handle;
 pub(crate) use self::codes::STREAM_TIMED_OUT;
 use self::context::Context;
+#[cfg(feature = "tools")]
 pub(crate) use self::context::device_count;
 pub use self::context::shut_down;
 use self::memory::DeviceMemory;
 use self::queue::AclStream;
+#[cfg(feature = "tools")]
 pub(crate) use self::vendor::{VendorCall, VendorTensor, time_vendor_calls};
 use crate::backend::{Backend, Compiler, Job, Memory, Program, Queue};
 use crate::cache::Artifact;

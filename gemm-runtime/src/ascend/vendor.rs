@@ -8,6 +8,7 @@ use std::{mem, ptr};
 
 use gemm_dsl::internal::Encoding;
 use gemm_dsl::{ElementType, Split};
+use libloading::os::unix::RTLD_LAZY;
 
 use super::acl::{self, Handle, call, functions};
 use super::queue::AclStream;
@@ -79,7 +80,7 @@ struct Descriptors {
 pub(crate) fn time_vendor_calls(stream: &Stream, calls: &[VendorCall]) -> Result<Duration> {
     let _entered = stream.device().npu()?.context.enter()?;
     // These libraries name functions of packages that need not be installed.
-    let open = |name| acl::open_first(&[name], acl::RTLD_LAZY);
+    let open = |name| acl::open_first(&[name], RTLD_LAZY);
     let mut libraries = vec![open("libnnopbase.so")?];
     let split = ["libopapi.so", "libopapi_nn.so", "libopapi_transformer.so"].map(open);
     libraries.extend(split.iter().flatten());

@@ -63,3 +63,12 @@ pub(crate) fn encode_entries(element: ElementType, entries: &[i64]) -> Result<Ve
         _ => Err(Error::input(format!("a group list holds i32 or i64, not {element}"))),
     }
 }
+
+/// The inverse of [`encode_entries`].
+pub(crate) fn decode_entries(element: ElementType, bytes: &[u8]) -> Vec<i64> {
+    match element {
+        ElementType::I64 => bytes.as_chunks().0.iter().copied().map(i64::from_le_bytes).collect(),
+        ElementType::I32 => bytes.as_chunks().0.iter().map(|&entry| i32::from_le_bytes(entry).into()).collect(),
+        _ => unreachable!("the validator refuses a group list of {element}"),
+    }
+}

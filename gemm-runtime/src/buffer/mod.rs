@@ -22,6 +22,8 @@ pub use self::geometry::Geometry;
 pub use self::group_list::GroupList;
 pub use self::tensor_list::TensorList;
 use crate::{Error, Result};
+pub(crate) use group_list::decode_entries;
+#[cfg(feature = "tools")]
 pub(crate) use group_list::encode_entries;
 
 /// Stands for a type parameter that is known only at run time. Such values are bound through

@@ -20,6 +20,7 @@ pub(crate) const LIBRARY_FILE: &str = "libkernel.so";
 pub(crate) struct Bisheng {
     toolkit: Toolkit,
     program: PathBuf,
+    #[cfg_attr(not(feature = "tools"), expect(dead_code))]
     banner: String,
     route: Route,
     identity: Key,
@@ -52,6 +53,7 @@ impl Bisheng {
         Self { identity: self.identity.with(soc.name()), ..self }
     }
 
+    #[cfg(feature = "tools")]
     pub(crate) fn describe(&self) -> String {
         format!("{} ({}), {}", self.program.display(), self.banner.lines().next().unwrap_or_default(), self.route)
     }

@@ -1,5 +1,6 @@
 //! The simulator back end. A kernel runs during its launch, and its fault is held until the next wait, as on an NPU.
 
+mod progress;
 mod queue;
 
 use std::path::Path;

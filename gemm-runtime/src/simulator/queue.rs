@@ -1,21 +1,18 @@
 //! Runs a launch on the simulator: with a dirty workspace, and with nothing writable but its outputs' own elements.
 
 use std::any::Any;
-use std::cell::LazyCell;
 use std::sync::{Arc, PoisonError};
 use std::time::{Duration, Instant};
 
 use gemm_dsl::internal::{Shape, Value, decode_groups};
-use gemm_dsl::{Argument, ElementType, Role};
+use gemm_dsl::{Argument, Role};
 use gemm_sim::{Progress, Region, Report};
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
+use super::progress::ProgressBar;
 use super::{Chip, Executable};
 use crate::backend::{Launch, Marker, Outcome, Queue};
-use crate::buffer::{Allocation, tensors};
+use crate::buffer::{Allocation, decode_entries, tensors};
 use crate::{Error, Result};
-
-const PROGRESS_DELAY: Duration = Duration::from_secs(1);
 
 pub(super) struct SimulatedStream {
     pub chip: Arc<Chip>,
@@ -64,11 +61,10 @@ impl SimulatedStream {
             writable.push(Region::contiguous(workspace.address(), bytes));
         }
 
-        let (start, total, name) = (Instant::now(), launch.plan.multiply_adds(), launch.module.spec().name());
-        let bar = LazyCell::new(|| progress_bar(name, total));
+        let bar = ProgressBar::new(launch.module.spec().name(), launch.plan.multiply_adds());
         let show = |progress: Progress| {
-            if options.progress && start.elapsed() > PROGRESS_DELAY {
-                bar.set_position(progress.multiply_adds().min(total));
+            if options.progress {
+                bar.show(progress.multiply_adds());
             }
         };
         let (blocks, limit) = (launch.plan.blocks(), instruction_limit(launch));
@@ -100,11 +96,6 @@ impl SimulatedStream {
         }
         Ok(())
     }
-}
-
-fn progress_bar(name: &str, total: u64) -> ProgressBar {
-    let style = ProgressStyle::with_template("simulating {msg} {wide_bar} {percent}%").expect("the template is valid");
-    ProgressBar::new(total).with_style(style).with_message(name.to_owned()).with_finish(ProgressFinish::AndClear)
 }
 
 /// The bytes of an output's elements, without the gaps between its rows and matrices.
@@ -142,10 +133,7 @@ fn check_device_list(launch: &Launch) -> Result<()> {
         let allocation = Allocation::of(owner);
         let mut bytes = vec![0; len as usize * argument.element().size()];
         allocation.memory.read(value.address - allocation.address, &mut bytes)?;
-        let entries: Vec<i64> = match argument.element() {
-            ElementType::I32 => bytes.as_chunks().0.iter().map(|&entry| i32::from_le_bytes(entry).into()).collect(),
-            _ => bytes.as_chunks().0.iter().copied().map(i64::from_le_bytes).collect(),
-        };
+        let entries = decode_entries(argument.element(), &bytes);
         let judge = || {
             let sizes = decode_groups(kind, &entries)?;
             let mut values = launch.values.to_vec();

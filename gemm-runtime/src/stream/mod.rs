@@ -6,7 +6,6 @@ mod launch;
 mod transfer;
 mod work;
 
-use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
@@ -45,8 +44,9 @@ impl Stream {
     }
 
     /// Lends the back end's own queue, whose type the caller knows from the device.
+    #[cfg(feature = "tools")]
     pub(crate) fn with_queue<Q: Queue, R>(&self, visit: impl FnOnce(&mut Q) -> R) -> R {
-        visit((&mut *self.work.lock().queue as &mut dyn Any).downcast_mut().expect("the device was checked"))
+        visit((&mut *self.work.lock().queue as &mut dyn std::any::Any).downcast_mut().expect("the device was checked"))
     }
 }
 

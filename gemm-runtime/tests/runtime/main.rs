@@ -2,5 +2,6 @@
 
 mod behaviour;
 mod kernels;
+#[cfg(feature = "tools")]
 mod profile;
 mod simulator;

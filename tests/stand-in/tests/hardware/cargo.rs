@@ -43,7 +43,7 @@ fn every_example_runs_unchanged_on_an_npu() {
 #[test]
 fn a_build_script_embeds_kernels_and_tables_for_a_host_with_no_compiler() {
     let toolkit = install(LATEST);
-    let dependency = |name| format!("{name}.path = {:?}\n", checkout().join(name));
+    let dependency = |name| format!("{name} = {{ path = {:?}, default-features = false }}\n", checkout().join(name));
     let dependencies = ["gemm-dsl", "gemm-runtime"].map(dependency).concat();
     let manifest = format!(
         "package = {{ name = 'server', edition = '2024' }}\nprofile.dev = {{ debug = false, incremental = false }}\n\
@@ -54,6 +54,10 @@ fn a_build_script_embeds_kernels_and_tables_for_a_host_with_no_compiler() {
     for name in ["build.rs", "src"] {
         symlink(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/server").join(name), user.join(name)).unwrap();
     }
+    let (tree, _) = ends(0, &mut cargo(&toolkit, "tree --prefix none", &user));
+    let has = |name| tree.lines().any(|line| line.split(' ').next() == Some(name));
+    assert!(has("gemm-runtime") && !["rayon", "csv", "indicatif", "matrixmultiply"].into_iter().any(has), "{tree}");
+
     let build = || cargo(&toolkit, "build --quiet", &user);
 
     let (_, log) = ends(101, build().env("ASCEND_HOME_PATH", "/"));

@@ -52,7 +52,7 @@ pub use self::tensor::{HostTensor, Tensors};
 use crate::{Error, LaunchOptions, Module, Result, Stream};
 
 /// The most that the tensors of one case may take. The host holds them beside the device.
-const MAX_BYTES: usize = 8 << 30;
+pub(crate) const MAX_BYTES: usize = 8 << 30;
 
 /// Launches a kernel on random inputs and on whole numbers, and compares each result with the reference.
 ///

@@ -14,14 +14,11 @@ use gemm_dsl::{ElementType, KernelSpec, LayoutKind, Split, Tile};
 
 pub use self::shapes::{MAX_SHAPE_LIST_BYTES, NamedProblem, ShapeList, parse_group_sizes, parse_shape_list};
 use crate::ascend::{VendorCall, VendorTensor, time_vendor_calls};
-use crate::check::{Case, Fill, Operands, Problem, least_work, with_planned_values};
+use crate::check::{Case, Fill, MAX_BYTES, Operands, Problem, least_work, with_planned_values};
 use crate::{Device, Error, LaunchOptions, Module, Result, Stream};
 
 /// Timed rounds. One more comes first, to warm up.
 const ROUNDS: usize = 3;
-
-/// What the tensors of a [`Case`] may take.
-const MOST_GIB: u32 = 8;
 
 /// The time of one launch, in each of the rounds.
 #[derive(Clone, Copy, Debug)]
@@ -52,11 +49,10 @@ impl<'a> Workload<'a> {
         if plan(device, spec, problem, blocks)?.blocks() == 0 {
             return Err(Error::input("there is no result, and so nothing to time"));
         }
-        let gib = least_work(spec, problem)?.1 / f64::from(1 << 30);
-        if gib > MOST_GIB.into() {
-            return Err(Error::input(format!(
-                "its matrices take {gib:.1} GiB, and timing holds at most {MOST_GIB} GiB"
-            )));
+        let bytes = least_work(spec, problem)?.1;
+        if bytes > MAX_BYTES as f64 {
+            let (gib, limit) = (bytes / f64::from(1 << 30), MAX_BYTES >> 30);
+            return Err(Error::input(format!("its matrices take {gib:.1} GiB, and timing holds at most {limit} GiB")));
         }
         Ok(())
     }

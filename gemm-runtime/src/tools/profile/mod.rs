@@ -36,6 +36,7 @@ use gemm_sim::{EstimateOptions, Fitted};
 
 pub use self::bottleneck::Bottleneck;
 pub use self::bound::Bound;
+pub(crate) use self::launch::mmad_steps;
 use crate::check::Problem;
 use crate::{Module, Result};
 

@@ -34,21 +34,18 @@ mod search;
 
 use std::time::Duration;
 
-use gemm_dsl::{KernelSpec, Tile};
+use gemm_dsl::KernelSpec;
 
 use self::judge::Judge;
 #[doc(hidden)]
 pub use self::order::batch_invariant_table;
-use crate::bench::{Workload, plan};
-use crate::check::{Problem, tile_count};
-use crate::profile::Bound;
+use crate::check::Problem;
+use crate::profile::{Bound, mmad_steps};
+use crate::tools::bench::{Workload, plan};
 use crate::{Device, Error, Result};
 
 /// How many of the best estimates are timed on an NPU, beside the kernel that was given.
 const TIMED: usize = 8;
-
-/// The steps of the L0 tile that an estimate follows.
-const MOST_STEPS: u64 = 1 << 25;
 
 /// What [`tune`] may change, and how it judges.
 #[derive(Clone, Copy, Debug, Default)]
@@ -123,19 +120,8 @@ pub fn tunable(device: &Device, spec: &KernelSpec, problem: &Problem, options: T
     if plan.blocks() == 0 {
         return Err(Error::input("there is nothing to compute, and so nothing to tune"));
     }
-    check_length(spec, problem, plan.tile())?;
+    mmad_steps(spec, problem, plan.tile())?;
     if device.is_simulator() { Ok(()) } else { Workload::check(device, spec, problem, options.blocks) }
-}
-
-fn check_length(spec: &KernelSpec, problem: &Problem, l1: Tile) -> Result<()> {
-    let l0 = spec.l0();
-    let steps = tile_count(spec, problem, [l0.m().min(l1.m()), l0.n().min(l1.n()), l0.k().min(l1.k())])? as u64;
-    if steps > MOST_STEPS {
-        return Err(Error::input(format!(
-            "it takes {steps} steps of the L0 tile, and an estimate follows at most {MOST_STEPS}; tune a smaller shape"
-        )));
-    }
-    Ok(())
 }
 
 /// A kernel and its time on the problem.

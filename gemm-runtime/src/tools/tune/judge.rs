@@ -6,10 +6,10 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use rayon::prelude::*;
 
 use super::order::{adds_like, in_order};
-use super::{Trial, TuneOptions, check_length};
-use crate::bench::plan;
+use super::{Trial, TuneOptions};
 use crate::check::{Problem, with_planned_values};
-use crate::profile::{ProfileOptions, check_hazards, profile};
+use crate::profile::{ProfileOptions, check_hazards, mmad_steps, profile};
+use crate::tools::bench::plan;
 use crate::{Device, Error, Module, Result, SimulatorOptions};
 
 pub(super) struct Judge<'a> {
@@ -50,7 +50,7 @@ impl<'a> Judge<'a> {
     /// Whether a candidate can be estimated. One with small tiles may not be, where the given kernel can.
     pub fn can_follow(&self, spec: &KernelSpec) -> bool {
         let plan = plan(&self.simulator, spec, self.problem, self.options.blocks);
-        plan.and_then(|plan| check_length(spec, self.problem, plan.tile())).is_ok()
+        plan.and_then(|plan| mmad_steps(spec, self.problem, plan.tile())).is_ok()
     }
 
     pub fn trial(&self, spec: &KernelSpec) -> Result<Trial> {

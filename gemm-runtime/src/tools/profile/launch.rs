@@ -1,8 +1,8 @@
 //! A launch whose tensors have addresses but no bytes. Only group lists and the tables of tensor lists are written.
 
 use gemm_codegen::{Plan, Request};
-use gemm_dsl::Argument;
 use gemm_dsl::internal::{Extent, Shape, Value};
+use gemm_dsl::{Argument, KernelSpec, Tile};
 use gemm_sim::{Allocation, Launch, Memory};
 
 use super::ProfileOptions;
@@ -12,7 +12,20 @@ use crate::simulator::Executable;
 use crate::{Error, Module, Result};
 
 /// About a minute of estimating, and twice what 32768x32768x32768 takes with the default tiles.
-const MOST_STEPS: u64 = 1 << 25;
+const MAX_STEPS: u64 = 1 << 25;
+
+/// The steps of the L0 tile in a launch with this L1 tile, unless they are more than an estimate follows.
+pub(crate) fn mmad_steps(spec: &KernelSpec, problem: &Problem, l1: Tile) -> Result<u64> {
+    let l0 = spec.l0();
+    let steps = tile_count(spec, problem, [l0.m().min(l1.m()), l0.n().min(l1.n()), l0.k().min(l1.k())])? as u64;
+    if steps > MAX_STEPS {
+        return Err(Error::input(format!(
+            "it takes {steps} steps of the L0 tile, and an estimate follows at most {MAX_STEPS}; \
+             use a smaller shape or larger tiles"
+        )));
+    }
+    Ok(steps)
+}
 
 /// Hands `run` the launch, and returns its result with the plan.
 pub(super) fn without_data<R>(
@@ -42,14 +55,7 @@ pub(super) fn without_data<R>(
     if blocks == 0 {
         return Err(Error::input(format!("{problem} has nothing to compute, so nothing would be launched")));
     }
-    let (l1, l0) = (plan.tile(), spec.l0());
-    let steps = tile_count(spec, problem, [l0.m().min(l1.m()), l0.n().min(l1.n()), l0.k().min(l1.k())])? as u64;
-    if steps > MOST_STEPS {
-        return Err(Error::input(format!(
-            "{problem} takes {steps} steps of the L0 tile, and an estimate follows at most {MOST_STEPS}; \
-             estimate a part of the problem, or use larger tiles"
-        )));
-    }
+    let steps = mmad_steps(spec, problem, plan.tile()).map_err(|error| error.context(problem))?;
     let Executable { program, .. } = kernel.program(&plan).downcast_ref().expect("the device is the simulator");
     let workspace = placed.reserve(plan.workspace_bytes())?.address();
     let slots = plan.bind(workspace, Launch::SYNC_ADDRESS);

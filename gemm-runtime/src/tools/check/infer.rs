@@ -17,11 +17,11 @@ impl Problem {
         let mut problem = match family {
             Family::Unrelated => {
                 let member = |index| product(inputs, &format!("a.{index}"), &format!("b.{index}"));
-                let count = |name| (0..).take_while(|index| inputs.contains_key(&format!("{name}.{index}"))).count();
-                if count("a") != count("b") {
-                    return Err(Error::input(format!("a has {} tensors, but b has {}", count("a"), count("b"))));
+                let (a, b) = (member_count(inputs, "a")?, member_count(inputs, "b")?);
+                if a != b {
+                    return Err(Error::input(format!("a has {a} tensors, but b has {b}")));
                 }
-                Self::unrelated(&(0..count("a")).map(member).collect::<Result<Vec<_>>>()?)
+                Self::unrelated(&(0..a).map(member).collect::<Result<Vec<_>>>()?)
             }
             _ => product(inputs, "a", "b").map(|[m, n, k]| Self::new(m, n, k))?,
         };
@@ -48,6 +48,16 @@ impl Problem {
             }
         }
         Ok(problem)
+    }
+}
+
+/// The length of a list, whose members are numbered from 0 without a gap.
+fn member_count(inputs: &Tensors, list: &str) -> Result<usize> {
+    let count = (0..).take_while(|index| inputs.contains_key(&format!("{list}.{index}"))).count();
+    let numbers = inputs.keys().filter_map(|name| name.strip_prefix(list)?.strip_prefix('.')?.parse::<usize>().ok());
+    match numbers.filter(|&number| number > count).min() {
+        Some(later) => Err(Error::input(format!("{list}.{count} is missing, but there is {list}.{later}"))),
+        None => Ok(count),
     }
 }
 
@@ -99,4 +109,23 @@ fn with_listed_groups(
         order.push(entry.group as usize);
     }
     Ok(problem.with_groups(&sizes).with_group_order(&order))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::check::HostTensor;
+
+    #[test]
+    fn a_gap_in_a_list_is_named() {
+        let list = "{ type = 'f32', list = true }";
+        let spec = KernelSpec::from_toml(&format!("args = {{ a = {list}, b = {list}, c = {list} }}")).unwrap();
+        let problem = |names: &str| {
+            let one = |name: &str| (name.into(), HostTensor::new(&[1, 1], &[1.0_f32]).unwrap());
+            Problem::of(&spec, &names.split(' ').map(one).collect(), None).map_err(|error| error.to_string())
+        };
+        assert_eq!(problem("a.0 a.1 b.0 b.1"), Ok(Problem::unrelated(&[[1; 3]; 2])));
+        assert_eq!(problem("a.0 a.1 a.3 b.0 b.1 b.3").unwrap_err(), "a.2 is missing, but there is a.3");
+        assert_eq!(problem("a.0 b.1").unwrap_err(), "b.0 is missing, but there is b.1");
+    }
 }

@@ -1,0 +1,7 @@
+//! Checking, estimating, tuning and timing: the `tools` feature. They use the launch path, and it uses none of them.
+
+pub(crate) mod bench;
+pub mod check;
+pub(crate) mod doctor;
+pub mod profile;
+pub mod tune;
