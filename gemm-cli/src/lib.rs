@@ -9,6 +9,7 @@ mod doctor;
 mod emit;
 mod files;
 mod interrupt;
+mod limits;
 mod options;
 mod profile;
 mod run;
@@ -62,6 +63,9 @@ enum Command {
 
 #[doc(hidden)]
 pub fn main() -> ExitCode {
+    if let Err(error) = limits::prepare() {
+        note!("warning: a `ulimit` may end the command without a message: {error}");
+    }
     let Cli { command } = parse();
     if let Err(error) = interrupt::watch() {
         note!("warning: an interrupt may leave temporary files: {error}");

@@ -10,7 +10,8 @@ use indicatif::ProgressBar;
 pub(crate) fn while_showing<T>(activity: &str, work: impl FnOnce() -> T) -> T {
     let (running, ended) = mpsc::channel::<()>();
     thread::scope(|scope| {
-        scope.spawn(move || {
+        // A host that refuses the thread just shows nothing.
+        let _ = thread::Builder::new().spawn_scoped(scope, move || {
             let (start, spinner) = (Instant::now(), ProgressBar::new_spinner());
             while ended.recv_timeout(Duration::from_secs(1)) == Err(RecvTimeoutError::Timeout) {
                 spinner.set_message(format!("{activity}, {} s", start.elapsed().as_secs()));

@@ -1,6 +1,6 @@
 //! Every failure says whose it is: the kernel's, the caller's or the machine's.
 
-use std::fmt;
+use std::{fmt, io};
 
 use gemm_sim::Fault;
 
@@ -81,6 +81,13 @@ impl Error {
     pub fn fault(&self) -> Option<&Fault> {
         self.0.fault.as_ref()
     }
+}
+
+/// The error of a host allocation that failed. It names `ulimit -v`, if that is set.
+pub fn no_memory(what: impl fmt::Display) -> Error {
+    let limit = gemm_sim::blame_address_space(io::ErrorKind::OutOfMemory.into()).into_inner();
+    let hint = limit.map(|limit| format!(": {limit}")).unwrap_or_default();
+    Error::environment(format!("the host has no memory for {what}{hint}"))
 }
 
 /// Escapes what a terminal would act on, since messages quote names from files. Lines and tabs stay.

@@ -41,6 +41,7 @@ mod precompiled;
 mod scratch;
 mod simulator;
 mod stream;
+mod threads;
 #[cfg(feature = "tools")]
 mod tools;
 
@@ -60,7 +61,7 @@ pub use tools::{check, profile, tune};
 #[doc(hidden)]
 pub mod internal {
     pub use crate::ascend::shut_down;
-    pub use crate::error::printable;
+    pub use crate::error::{no_memory, printable};
     #[cfg(feature = "tools")]
     pub use crate::tools::{
         bench::{MAX_SHAPE_LIST_BYTES, NamedProblem, ShapeList, parse_group_sizes, parse_shape_list},

@@ -1,9 +1,9 @@
 //! A kernel, compiled for one device. It is tied to no stream and no shape.
 
 use std::ffi::OsString;
+use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::{fmt, panic, thread};
 
 use gemm_codegen::{Plan, Request, Source, Unit};
 use gemm_dsl::internal::Value;
@@ -11,6 +11,7 @@ use gemm_dsl::{KernelSpec, Tile, TuningTable};
 
 use crate::backend::{Compiler, Job, Program};
 use crate::cache::{Artifact, Cache};
+use crate::threads::map_on_all_cores;
 use crate::{Device, Error, LaunchArguments, LaunchOptions, Result};
 
 /// How [`Device::load_with`] compiles a kernel.
@@ -188,11 +189,5 @@ pub(crate) fn compile(
         }
         Artifact::build(|directory| compiler.compile(&job, directory))
     };
-    let threads = thread::available_parallelism().map_or(1, usize::from);
-    thread::scope(|scope| {
-        let shares = source.units().chunks(source.units().len().div_ceil(threads));
-        let builds: Vec<_> = shares.map(|share| scope.spawn(move || share.iter().map(one).collect())).collect();
-        let built = builds.into_iter().map(|build| build.join().unwrap_or_else(|cause| panic::resume_unwind(cause)));
-        Ok(built.collect::<Result<Vec<Vec<_>>>>()?.into_iter().flatten().collect())
-    })
+    map_on_all_cores(source.units(), one).into_iter().collect()
 }

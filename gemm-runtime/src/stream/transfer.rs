@@ -5,6 +5,7 @@ use std::ops::Range;
 use gemm_dsl::{Element, ElementType};
 
 use crate::buffer::{Allocation, byte_size};
+use crate::error::no_memory;
 use crate::{Buffer, Error, Result, Stream};
 
 impl Stream {
@@ -72,8 +73,7 @@ impl Stream {
         self.device.check_owns(&allocation.device, "the buffer")?;
         self.synchronize()?;
         allocation.settle(false, None)?;
-        let mut data = bytemuck::allocation::try_zeroed_vec(len)
-            .map_err(|()| Error::environment(format!("the host has no memory for {len} elements")))?;
+        let mut data = bytemuck::allocation::try_zeroed_vec(len).map_err(|()| no_memory(format!("{len} elements")))?;
         if len > 0 {
             allocation.memory.read(offset, bytemuck::cast_slice_mut(&mut data))?;
         }

@@ -1,9 +1,7 @@
 //! Holds outputs against the reference, a block of rows at a time on every core, so that memory stays bounded.
 
-use std::num::NonZero;
+use std::fmt;
 use std::ops::Range;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::{fmt, thread};
 
 use gemm_dsl::internal::{Binary, Family};
 use gemm_dsl::{Argument, Role, Split};
@@ -12,6 +10,7 @@ use super::bounds::Bounded;
 use super::frame::{Frame, Part};
 use super::reference::{Reference, row_scale};
 use super::{Fill, HostTensor, Tensors};
+use crate::threads::map_on_all_cores;
 use crate::{Error, Result};
 
 /// The most elements, and the most rows, that one block has.
@@ -150,24 +149,12 @@ impl Comparison<'_> {
             .filter(|argument| argument.is_written())
             .try_for_each(|output| self.check_frame(output))?;
         let blocks: Vec<_> = self.frame.parts.iter().flat_map(blocks).collect();
-        let next = AtomicUsize::new(0);
-        let work = || {
-            let taken = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-            taken
-                .map_while(|index| blocks.get(index).map(|(part, rows)| (index, self.block(part, rows.clone()))))
-                .collect()
-        };
-        let threads = thread::available_parallelism().map_or(1, NonZero::get).min(blocks.len());
-        let mut tallies: Vec<(usize, Tally)> = thread::scope(|scope| {
-            let workers: Vec<thread::ScopedJoinHandle<Vec<_>>> = (0..threads).map(|_| scope.spawn(work)).collect();
-            let joined = workers.into_iter().map(|worker| worker.join());
-            joined.flat_map(|tallies| tallies.unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
-        });
-        tallies.sort_by_key(|(index, _)| *index);
+        let tallies = map_on_all_cores(&blocks, |(part, rows)| self.block(part, rows.clone()));
+        let tallies = tallies.into_iter().collect::<Result<Vec<_>>>()?;
 
-        let accuracy = tallies.iter().fold(Accuracy::default(), |sum, (_, tally)| sum.and(tally.accuracy));
-        let wrong: u64 = tallies.iter().map(|(_, tally)| tally.wrong).sum();
-        match tallies.into_iter().find_map(|(_, tally)| tally.first_wrong) {
+        let accuracy = tallies.iter().fold(Accuracy::default(), |sum, tally| sum.and(tally.accuracy));
+        let wrong: u64 = tallies.iter().map(|tally| tally.wrong).sum();
+        match tallies.into_iter().find_map(|tally| tally.first_wrong) {
             Some(first) => Err(Error::kernel(format!("{wrong} of {} elements are wrong; {first}", accuracy.compared))),
             None => Ok(accuracy),
         }
@@ -194,9 +181,9 @@ impl Comparison<'_> {
         Ok(())
     }
 
-    fn block(&self, part: &Part, rows: Range<usize>) -> Tally {
+    fn block(&self, part: &Part, rows: Range<usize>) -> Result<Tally> {
         let spec = &self.frame.spec;
-        let reference = Reference::new(self.frame, self.inputs, self.fill, part, rows.clone());
+        let reference = Reference::new(self.frame, self.inputs, self.fill, part, rows.clone())?;
         let c = self.frame.window(&spec.arguments()[2], part);
         let c_tensor = &self.outputs[&c.tensor];
         let scales = spec.arguments().iter().find(|argument| argument.role() == Role::RowScales);
@@ -217,7 +204,7 @@ impl Comparison<'_> {
                 tally.judge((&c.tensor, c_tensor), c.at(row, column), x.stored_as(c_tensor.element()));
             }
         }
-        tally
+        Ok(tally)
     }
 }
 

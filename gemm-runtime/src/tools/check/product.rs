@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use super::HostTensor;
 use super::frame::Window;
+use crate::Result;
+use crate::error::no_memory;
 
 /// How many elements of an operand are widened at a time.
 const SLAB: usize = 1 << 20;
@@ -17,14 +19,14 @@ pub(super) struct Product {
 
 type Operand<'a> = (&'a HostTensor, &'a Window);
 
-pub(super) fn product(a: Operand, b: Operand, rows: Range<usize>, with_magnitudes: bool) -> Product {
+pub(super) fn product(a: Operand, b: Operand, rows: Range<usize>, with_magnitudes: bool) -> Result<Product> {
     let (m, n, k) = (rows.len(), b.1.columns, b.1.rows);
-    let mut sums = vec![0.0; m * n];
-    let mut magnitudes = vec![0.0; if with_magnitudes { m * n } else { 0 }];
+    let mut sums = zeros(m * n)?;
+    let mut magnitudes = zeros(if with_magnitudes { m * n } else { 0 })?;
     let step = (SLAB / m.max(n).max(1)).max(1);
     for first in (0..k).step_by(step) {
         let depths = first..k.min(first + step);
-        let (mut left, mut right) = (widened(a, rows.clone(), depths.clone()), widened(b, depths.clone(), 0..n));
+        let (mut left, mut right) = (widened(a, rows.clone(), depths.clone())?, widened(b, depths.clone(), 0..n)?);
         multiply_add([m, n, depths.len()], &left, &right, &mut sums);
         if with_magnitudes {
             for value in left.iter_mut().chain(&mut right) {
@@ -33,15 +35,19 @@ pub(super) fn product(a: Operand, b: Operand, rows: Range<usize>, with_magnitude
             multiply_add([m, n, depths.len()], &left, &right, &mut magnitudes);
         }
     }
-    Product { sums, magnitudes }
+    Ok(Product { sums, magnitudes })
 }
 
-fn widened((tensor, window): Operand, rows: Range<usize>, columns: Range<usize>) -> Vec<f64> {
-    let mut values = vec![0.0; rows.len() * columns.len()];
+fn zeros(len: usize) -> Result<Vec<f64>> {
+    bytemuck::allocation::try_zeroed_vec(len).map_err(|()| no_memory("the reference"))
+}
+
+fn widened((tensor, window): Operand, rows: Range<usize>, columns: Range<usize>) -> Result<Vec<f64>> {
+    let mut values = zeros(rows.len() * columns.len())?;
     for (row, line) in rows.zip(values.chunks_mut(columns.len().max(1))) {
         tensor.read(window.at(row, columns.start), line);
     }
-    values
+    Ok(values)
 }
 
 #[allow(unsafe_code)]

@@ -11,6 +11,7 @@ use super::product::{Product, product};
 use super::seeded::{WHOLE_INPUT, WHOLE_OPERAND};
 use super::term::Term;
 use super::{Fill, HostTensor, Tensors};
+use crate::Result;
 
 /// Each of two operands keeps at least 10 bits after the point, rounded to nearest.
 const HF32_ERROR: f64 = (1.0 + 1.0 / 2048.0) * (1.0 + 1.0 / 2048.0) - 1.0;
@@ -33,7 +34,7 @@ pub(super) struct Reference<'a> {
 }
 
 impl<'a> Reference<'a> {
-    pub fn new(frame: &'a Frame, tensors: &'a Tensors, fill: Fill, part: &'a Part, rows: Range<usize>) -> Self {
+    pub fn new(frame: &'a Frame, tensors: &'a Tensors, fill: Fill, part: &'a Part, rows: Range<usize>) -> Result<Self> {
         let spec = &frame.spec;
         let input = |index: usize| {
             let window = frame.window(&spec.arguments()[index], part);
@@ -50,16 +51,16 @@ impl<'a> Reference<'a> {
         };
         let is_read = |name: &str| spec.epilogue().reads(name) || spec.gated().is_some_and(|gated| gated.reads(name));
         let read = spec.arguments().iter().enumerate().filter(|(_, argument)| is_read(argument.name()));
-        Self {
+        Ok(Self {
             frame,
             part,
             first_row: rows.start,
-            product: product((a.0, &a.1), (b.0, &b.1), rows, !is_exact),
+            product: product((a.0, &a.1), (b.0, &b.1), rows, !is_exact)?,
             error_rate: part.k as f64 * f64::from(f32::EPSILON) + if spec.is_hf32() { HF32_ERROR } else { 0.0 },
             addend,
             inputs: read.map(|(index, argument)| (argument.name(), input(index))).collect(),
             is_integer: spec.arguments()[2].element() == ElementType::I32,
-        }
+        })
     }
 
     /// A row of `c`, before it is requantised or rounded to its type.

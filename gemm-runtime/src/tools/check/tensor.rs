@@ -6,6 +6,7 @@ use std::fmt;
 use gemm_dsl::internal::Encoding;
 use gemm_dsl::{Element, ElementType, bf16, f16};
 
+use crate::error::no_memory;
 use crate::{Error, Result};
 
 /// Logical tensors under the names of their arguments.
@@ -150,8 +151,8 @@ pub(super) fn byte_len(element: ElementType, shape: &[usize]) -> usize {
 }
 
 pub(super) fn filled_bytes(len: usize, byte: u8) -> Result<Vec<u8>> {
-    let mut bytes = bytemuck::allocation::try_zeroed_vec(len)
-        .map_err(|()| Error::environment(format!("the host has no memory for a tensor of {len} bytes")))?;
+    let mut bytes =
+        bytemuck::allocation::try_zeroed_vec(len).map_err(|()| no_memory(format!("a tensor of {len} bytes")))?;
     if byte != 0 {
         bytes.fill(byte);
     }

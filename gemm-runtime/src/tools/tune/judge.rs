@@ -3,12 +3,12 @@
 use gemm_codegen::{Candidate, Choice};
 use gemm_dsl::KernelSpec;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use rayon::prelude::*;
 
 use super::order::{adds_like, in_order};
 use super::{Trial, TuneOptions};
 use crate::check::{Problem, with_planned_values};
 use crate::profile::{ProfileOptions, check_hazards, mmad_steps, profile};
+use crate::threads::map_on_all_cores;
 use crate::tools::bench::plan;
 use crate::{Device, Error, Module, Result, SimulatorOptions};
 
@@ -58,7 +58,7 @@ impl<'a> Judge<'a> {
     }
 
     pub fn trials(&self, specs: &[KernelSpec]) -> Result<Vec<Trial>> {
-        specs.par_iter().with_max_len(1).map(|spec| self.trial(spec)).collect()
+        map_on_all_cores(specs, |spec| self.trial(spec)).into_iter().collect()
     }
 
     /// What an auto kernel could do with the problem, the likeliest first.
@@ -71,7 +71,7 @@ impl<'a> Judge<'a> {
     /// Estimates run-time tiles, which need no compiling. Each trial has the spec that would fix them.
     pub fn scan(&self, auto: &Module, choices: &[Choice]) -> Result<Vec<Trial>> {
         let one = |&choice: &Choice| self.estimate(auto.source().frozen(choice), auto, self.launch().choice(choice));
-        choices.par_iter().with_max_len(1).map(one).collect()
+        map_on_all_cores(choices, one).into_iter().collect()
     }
 
     pub fn check_hazards(&self, spec: &KernelSpec) -> Result<()> {
