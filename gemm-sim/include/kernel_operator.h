@@ -2,6 +2,7 @@
 // its arguments and its source line; the simulator gives them meaning.
 #pragma once
 
+#include "sim/a2.h"
 #include "sim/types.h"
 #include "sim/record.h"
 #include "sim/tensor.h"

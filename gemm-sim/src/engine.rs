@@ -145,7 +145,7 @@ impl Engine<'_> {
             let auto_sync = self.launch.auto_sync && self.streams.topology().core(number).kind == CoreKind::Vector;
             Ok(CoreRun {
                 number,
-                pipes: Pipes::new(number, numbers.start, auto_sync),
+                pipes: Pipes::new(number, numbers.start, self.launch.soc.arch(), auto_sync),
                 work: chip.map(|chip| Work { chip, batch: Vec::new(), first_atomic: None, problem: None }),
                 waiting: None,
                 finished: false,
@@ -250,7 +250,8 @@ impl Engine<'_> {
                 return Err(self.streams.fault(core.number, *problem).into());
             }
             if self.launch.keep_l0 && core.finished && core.number == 0 {
-                self.report.l0 = [Space::L0A, Space::L0B].map(|space| work.chip.contents(space));
+                let arch = self.launch.soc.arch();
+                self.report.l0 = [Space::L0A, Space::L0B].map(|space| work.chip.contents(space, arch));
             }
             work.batch.clear();
             work.first_atomic = None;

@@ -5,6 +5,8 @@
 //! raw bytes at real on-chip addresses. An instruction or parameter that is not modelled fails to compile or is a
 //! [`Fault`].
 
+mod arch;
+mod element;
 mod engine;
 mod error;
 mod hardware;

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-/// The two kinds of core in an Atlas A2 chip.
+/// The two kinds of core in a chip.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum CoreKind {

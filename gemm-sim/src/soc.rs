@@ -1,48 +1,48 @@
-//! The Atlas A2 and A3 chips. They share one core design and differ in core count, clock, L2 and HBM.
+//! The chips. Each names its core's architecture, and has its own core count, clock, L2 and HBM.
 
 use std::fmt;
 use std::str::FromStr;
 
 use crate::Error;
+use crate::arch::{A2, Arch};
 
 /// One Ascend chip. Parses from its name, with or without the `Ascend` prefix; the default is the 910B3.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Soc {
     name: &'static str,
+    arch: &'static Arch,
     cube_cores: u32,
     clock_mhz: u32,
     l2_mib: u32,
     hbm_gb_per_second: u32,
 }
 
-const fn soc(name: &'static str, cube_cores: u32, clock_mhz: u32, l2_mib: u32, hbm_gb_per_second: u32) -> Soc {
-    Soc { name, cube_cores, clock_mhz, l2_mib, hbm_gb_per_second }
+const fn a2(name: &'static str, cube_cores: u32, clock_mhz: u32, l2_mib: u32, hbm_gb_per_second: u32) -> Soc {
+    Soc { name, arch: &A2, cube_cores, clock_mhz, l2_mib, hbm_gb_per_second }
 }
 
 /// What was measured on two chips, in GB/s. Those with 192 MiB of L2 are given the first.
 const HBM_910B1: u32 = 1490;
 const HBM_910B4_1: u32 = 1241;
-/// Huawei's nominal figure. 5.0 TB/s was measured into L1.
-const L2_BYTES_PER_SECOND: f64 = 5.2e12;
 
-const DEFAULT: Soc = soc("910B3", 20, 1800, 192, HBM_910B1);
+const DEFAULT: Soc = a2("910B3", 20, 1800, 192, HBM_910B1);
 
 // From CANN 8.1's platform_config files, but for the 910B4-1's clock, which is the one that its profiles report.
 // The 910_9363 is newer than that release, and has the 910_9362's figures.
 const SOCS: &[Soc] = &[
-    soc("910B1", 24, 1850, 192, HBM_910B1),
-    soc("910B2", 24, 1800, 192, HBM_910B1),
-    soc("910B2C", 24, 1800, 192, HBM_910B1),
+    a2("910B1", 24, 1850, 192, HBM_910B1),
+    a2("910B2", 24, 1800, 192, HBM_910B1),
+    a2("910B2C", 24, 1800, 192, HBM_910B1),
     DEFAULT,
-    soc("910B4", 20, 1500, 96, HBM_910B4_1),
-    soc("910B4-1", 20, 1650, 168, HBM_910B4_1),
-    soc("910_9362", 20, 1500, 168, HBM_910B4_1),
-    soc("910_9363", 20, 1500, 168, HBM_910B4_1),
-    soc("910_9372", 20, 1800, 192, HBM_910B1),
-    soc("910_9381", 24, 1800, 192, HBM_910B1),
-    soc("910_9382", 24, 1800, 192, HBM_910B1),
-    soc("910_9391", 24, 1850, 192, HBM_910B1),
-    soc("910_9392", 24, 1850, 192, HBM_910B1),
+    a2("910B4", 20, 1500, 96, HBM_910B4_1),
+    a2("910B4-1", 20, 1650, 168, HBM_910B4_1),
+    a2("910_9362", 20, 1500, 168, HBM_910B4_1),
+    a2("910_9363", 20, 1500, 168, HBM_910B4_1),
+    a2("910_9372", 20, 1800, 192, HBM_910B1),
+    a2("910_9381", 24, 1800, 192, HBM_910B1),
+    a2("910_9382", 24, 1800, 192, HBM_910B1),
+    a2("910_9391", 24, 1850, 192, HBM_910B1),
+    a2("910_9392", 24, 1850, 192, HBM_910B1),
 ];
 
 impl Soc {
@@ -95,12 +95,20 @@ impl Soc {
 
     /// The bandwidth of L2 that the timing model allows all cores together.
     pub fn l2_bytes_per_second(&self) -> f64 {
-        L2_BYTES_PER_SECOND
+        self.arch.timing.l2_bytes_per_second
     }
 
     /// The peak of all cube cores together, on inputs of this size. `hf32` counts for four-byte inputs.
     pub fn multiply_adds_per_second(&self, element_bytes: usize, hf32: bool) -> f64 {
-        crate::timing::macs_per_cycle(element_bytes as u64, hf32) * f64::from(self.cube_cores * self.clock_mhz) * 1e6
+        let products = self.arch.cube.products.iter();
+        let of_size = products.clone().find(|product| product.input.element().bytes() == element_bytes as u64);
+        // A size that the cube lacks counts as its widest.
+        let product = of_size.or(products.max_by_key(|product| product.input.element().bits()));
+        product.map_or(0.0, |product| product.rate(hf32)) * f64::from(self.cube_cores * self.clock_mhz) * 1e6
+    }
+
+    pub(crate) fn arch(&self) -> &'static Arch {
+        self.arch
     }
 }
 

@@ -49,7 +49,7 @@ template <int count> inline void record(Op op, Site at, const int64_t (&words)[c
 
 inline void configure(Register which, int64_t value, Site at) { record(Op::Configure, at, {int64_t(which), value}); }
 
-// The decoder's `Element` lists these in the same order.
+// The crate's `Element` lists these in the same order.
 template <class T> constexpr int64_t element = 255;
 template <> inline constexpr int64_t element<int8_t> = 0;
 template <> inline constexpr int64_t element<uint8_t> = 1;

@@ -4,9 +4,6 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define __CCE_AICORE__ 220
-#define __NPU_ARCH__ 2201
-
 #define __global__
 // A test gives these two the meaning that they have on the device.
 #ifndef __aicore__
@@ -141,10 +138,6 @@ enum class CO2Layout : uint8_t { NZ, ROW_MAJOR };
 
 } // namespace AscendC
 
-#ifdef __DAV_C220_CUBE__
-constexpr int32_t g_coreType = AscendC::AIC;
-#else
-constexpr int32_t g_coreType = AscendC::AIV;
-#endif
+constexpr int32_t g_coreType = AscendC::SIM_CORE_TYPE;
 #define ASCEND_IS_AIC constexpr(g_coreType == AscendC::AIC)
 #define ASCEND_IS_AIV constexpr(g_coreType == AscendC::AIV)

@@ -7,6 +7,7 @@ use std::collections::HashSet;
 
 use super::{Clock, Touch, race};
 use crate::Region;
+use crate::arch::Arch;
 use crate::hardware::{Pipe, Space};
 use crate::report::Checked;
 use crate::stream::Use;
@@ -58,35 +59,24 @@ impl History {
     }
 }
 
-#[derive(Default)]
 pub(super) struct LocalRaces {
+    arch: &'static Arch,
     /// By memory, pipe, and whether it wrote.
     histories: [[[History; 2]; 7]; Space::ON_CHIP.len()],
     /// The compiler is assumed to order vector instructions among themselves, and scalar accesses with all others.
     auto_sync: bool,
 }
 
-/// The pipes that can reach a memory.
-fn pipes_of(space: Space) -> &'static [Pipe] {
-    match space {
-        Space::L1 => &[Pipe::Mte1, Pipe::Mte2, Pipe::Mte3, Pipe::Fix],
-        Space::L0A | Space::L0B => &[Pipe::M, Pipe::Mte1, Pipe::Mte2],
-        Space::L0C => &[Pipe::M, Pipe::Fix],
-        Space::Bt => &[Pipe::M, Pipe::Mte1],
-        Space::Ub | Space::Gm => &[Pipe::S, Pipe::V, Pipe::Mte2, Pipe::Mte3],
-    }
-}
-
 impl LocalRaces {
-    pub fn new(auto_sync: bool) -> Self {
-        Self { auto_sync, ..Self::default() }
+    pub fn new(arch: &'static Arch, auto_sync: bool) -> Self {
+        Self { arch, histories: Default::default(), auto_sync }
     }
 
     /// Checks an access against those that `known` does not cover.
     #[inline]
     pub fn check(&self, space: Space, touch: &Touch, interlock: Interlock, known: &Clock) -> Checked {
         let (start, end) = (touch.region.start as u32, touch.region.end() as u32);
-        for &pipe in pipes_of(space) {
+        for &pipe in self.arch.memory(space).pipes {
             let pipes = [pipe, touch.pipe];
             if pipes == [Pipe::S; 2] || (self.auto_sync && (pipes == [Pipe::V; 2] || pipes.contains(&Pipe::S))) {
                 continue;

@@ -7,12 +7,10 @@ use super::local::{Interlock, LocalRaces};
 use super::unit_flag::UnitFlags;
 use super::{Clock, CrossCore, GlobalRaces, Remote, Touch};
 use crate::FaultKind;
-use crate::hardware::{Pipe, Space};
+use crate::arch::Arch;
+use crate::hardware::{Pipe, SCALAR_CACHE_LINE, Space};
 use crate::report::{Checked, Problem, Site};
 use crate::stream::{Access, Event, Instruction, Op, UnitFlag};
-
-/// The scalar cache's line, in bytes.
-const CACHE_LINE: u64 = 64;
 
 /// What all cores share.
 pub(crate) struct Shared {
@@ -58,7 +56,7 @@ pub(crate) struct Pipes {
 
 impl Pipes {
     /// `first` is the lowest-numbered of the cores that run together.
-    pub fn new(core: usize, first: usize, auto_sync: bool) -> Self {
+    pub fn new(core: usize, first: usize, arch: &'static Arch, auto_sync: bool) -> Self {
         Self {
             core,
             ticks: Clock::default(),
@@ -68,7 +66,7 @@ impl Pipes {
             queued: 0,
             flags: vec![Flag::default(); Event::COUNT],
             unit_flags: UnitFlags::default(),
-            races: LocalRaces::new(auto_sync),
+            races: LocalRaces::new(arch, auto_sync),
             invalidated: HashMap::new(),
             last_sites: [None; 7],
         }
@@ -214,7 +212,7 @@ impl Pipes {
                     self.invalidated.clear();
                 }
                 let knowledge = Knowledge { clock: *known, remote: self.remote.clone() };
-                self.invalidated.insert(address.map(|address| address / CACHE_LINE), knowledge);
+                self.invalidated.insert(address.map(|address| address / SCALAR_CACHE_LINE), knowledge);
             }
             Op::Configure | Op::CrossWait { .. } => {}
             _ => self.work(instruction, remote, shared)?,
@@ -248,7 +246,8 @@ impl Pipes {
             let outcome = match (space, pipe) {
                 // The cache shows only what had been written when its line was last dropped.
                 (Space::Gm, Pipe::S) => {
-                    let last = self.invalidated.get(&Some(region.start / CACHE_LINE)).or(self.invalidated.get(&None));
+                    let last =
+                        self.invalidated.get(&Some(region.start / SCALAR_CACHE_LINE)).or(self.invalidated.get(&None));
                     let last = last.cloned().unwrap_or_default();
                     global.access(self.core, touch, &last.clock, &last.remote)
                 }

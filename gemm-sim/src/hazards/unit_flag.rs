@@ -1,9 +1,13 @@
 //! The unit flag: a bit for each fractal of L0C, which Mmad raises and Fixpipe lowers.
 
-use crate::hardware::{Element, L0C_FRACTAL};
+use crate::arch::Arch;
+use crate::element::CubeInput;
+use crate::hardware::{L0C_FRACTAL, Space};
 use crate::report::{Problem, Site};
 use crate::stream::{Fixpipe, Mmad, UnitFlag};
 use crate::{FaultKind, Region};
+
+const _: () = assert!(Arch::largest(Space::L0C) / L0C_FRACTAL <= 128, "a set of fractals is a u128");
 
 /// The fractals that a region touches. One that is partly read counts as read.
 fn fractals(region: Region) -> u128 {
@@ -46,7 +50,7 @@ impl UnitFlags {
         let (read, mut warning) = (fractals(fixpipe.source()), None);
         self.raised.retain_mut(|(set, mmad, raised_at)| {
             *set &= !read;
-            let same_tile = mmad.c == fixpipe.src.address && mmad.element == Element::I8;
+            let same_tile = mmad.c == fixpipe.src.address && mmad.input == CubeInput::I8;
             if *set != 0
                 && same_tile
                 && mmad.m <= fixpipe.m.next_multiple_of(32)

@@ -6,11 +6,13 @@ use std::process::{Command, Stdio};
 use std::{env, fs};
 
 use super::program::{self, Program};
-use crate::{CoreKind, Error};
+use crate::arch::Arch;
+use crate::{CoreKind, Error, Soc};
 
 /// The files that a kernel is compiled against.
 const HEADERS: &[(&str, &str)] = &[
     ("kernel_operator.h", include_str!("../../include/kernel_operator.h")),
+    ("sim/a2.h", include_str!("../../include/sim/a2.h")),
     ("sim/types.h", include_str!("../../include/sim/types.h")),
     ("sim/record.h", include_str!("../../include/sim/record.h")),
     ("sim/tensor.h", include_str!("../../include/sim/tensor.h")),
@@ -44,12 +46,13 @@ pub struct Source<'a> {
     file_name: &'a str,
     entry: &'a str,
     include_dirs: Vec<PathBuf>,
+    arch: &'static Arch,
 }
 
 impl<'a> Source<'a> {
     /// The kernel whose entry function is named `entry`. Reports call its text `file_name`.
     pub fn new(text: &'a str, file_name: &'a str, entry: &'a str) -> Self {
-        Self { text, file_name, entry, include_dirs: Vec::new() }
+        Self { text, file_name, entry, include_dirs: Vec::new(), arch: Soc::default().arch() }
     }
 
     /// Adds a directory to search for included files.
@@ -145,7 +148,7 @@ impl Compiler {
     fn build(&self, source: &Source<'_>, dir: &Path, kind: CoreKind) -> Result<(), Error> {
         let mut arguments: Vec<OsString> = self.command[1..].iter().map(OsString::from).collect();
         arguments.extend(FLAGS.iter().map(OsString::from));
-        arguments.push(if kind == CoreKind::Cube { "-D__DAV_C220_CUBE__" } else { "-D__DAV_C220_VEC__" }.into());
+        arguments.push(format!("-D{}", source.arch.core(kind).predefined_macro).into());
         for include in std::iter::once(&dir.join("include")).chain(&source.include_dirs) {
             arguments.extend(["-I".into(), include.into()]);
         }

@@ -1,9 +1,12 @@
 //! Reads a record's words in order, checking each against its field's width and legal range.
 
+use std::collections::HashSet;
 use std::ops::RangeInclusive;
 
 use super::Tensor;
-use crate::hardware::{Element, Space};
+use crate::arch::{Arch, Path};
+use crate::element::Element;
+use crate::hardware::{Pipe, Space};
 use crate::report::{Checked, Problem};
 use crate::{CoreKind, FaultKind};
 
@@ -16,12 +19,13 @@ pub(super) struct Arguments<'a> {
     words: std::slice::Iter<'a, u64>,
     /// The Ascend C function.
     pub name: &'static str,
+    pub arch: &'static Arch,
     kind: CoreKind,
 }
 
 impl<'a> Arguments<'a> {
-    pub fn new(words: &'a [u64], name: &'static str, kind: CoreKind) -> Self {
-        Self { words: words.iter(), name, kind }
+    pub fn new(words: &'a [u64], name: &'static str, arch: &'static Arch, kind: CoreKind) -> Self {
+        Self { words: words.iter(), name, arch, kind }
     }
 
     #[inline]
@@ -36,9 +40,9 @@ impl<'a> Arguments<'a> {
 
     /// One of a header enumeration's values, listed in its order.
     #[inline]
-    pub fn choice<T: Copy>(&mut self, field: &str, values: &[T]) -> Checked<T> {
+    pub fn choice<'v, T>(&mut self, field: &str, values: &'v [T]) -> Checked<&'v T> {
         let index = self.field(field, 32, values.len() as u64 - 1)?;
-        Ok(values[index as usize])
+        Ok(&values[index as usize])
     }
 
     /// An unsigned field of `bits` bits, which the hardware takes up to `most`.
@@ -90,7 +94,7 @@ impl<'a> Arguments<'a> {
         let Some(&element) = Element::ALL.get(usize::from((tag >> 8) as u8)) else {
             return Err(self.not_modelled("this element type"));
         };
-        if !space.exists_on(self.kind) {
+        if !self.arch.core(self.kind).memories.contains(&space) {
             return Err(self.wrong_core(&space.to_string()));
         }
         if space != Space::Gm && address > u32::MAX.into() {
@@ -104,17 +108,36 @@ impl<'a> Arguments<'a> {
     #[inline]
     pub fn tensor(&mut self) -> Checked<Tensor> {
         let tensor = self.unaligned_tensor()?;
-        self.aligned(&tensor, tensor.space.alignment()).map(|()| tensor)
+        self.aligned(&tensor, self.arch.memory(tensor.space).alignment).map(|()| tensor)
     }
 
     #[inline]
     pub fn tensor_in(&mut self, role: &str, spaces: &[Space]) -> Checked<Tensor> {
         let tensor = self.tensor()?;
-        if spaces.contains(&tensor.space) {
-            return Ok(tensor);
+        if spaces.contains(&tensor.space) { Ok(tensor) } else { Err(self.misplaced(role, &tensor, spaces.iter())) }
+    }
+
+    /// A destination and a source that one of `paths` joins, and that path's pipe.
+    #[inline]
+    pub fn path(&mut self, paths: &[Path]) -> Checked<(Tensor, Tensor, Pipe)> {
+        let dst = self.tensor()?;
+        let mut ways_in = paths.iter().filter(|(_, to, _)| *to == dst.space).peekable();
+        if ways_in.peek().is_none() {
+            return Err(self.misplaced("destination", &dst, paths.iter().map(|(_, to, _)| to)));
         }
-        let names: Vec<_> = spaces.iter().map(Space::to_string).collect();
-        Err(self.unsupported(&format!("its {role} in {}; it must be in {}", tensor.space, names.join(" or "))))
+        let src = self.tensor()?;
+        match ways_in.clone().find(|(from, ..)| *from == src.space) {
+            Some(&(.., pipe)) => Ok((dst, src, pipe)),
+            None => Err(self.misplaced("source", &src, ways_in.map(|(from, ..)| from))),
+        }
+    }
+
+    /// `spaces`, which may repeat, are where the tensor could have been.
+    #[cold]
+    pub fn misplaced<'s>(&self, role: &str, tensor: &Tensor, spaces: impl Iterator<Item = &'s Space>) -> Box<Problem> {
+        let mut seen = HashSet::new();
+        let names: Vec<_> = spaces.filter(|&space| seen.insert(space)).map(Space::to_string).collect();
+        self.unsupported(&format!("its {role} in {}; it must be in {}", tensor.space, names.join(" or ")))
     }
 
     /// `alignment` is a power of two.

@@ -2,6 +2,7 @@
 //! caller's outputs, if it names any.
 
 use super::{Access, Op, Use};
+use crate::arch::Arch;
 use crate::hardware::Space;
 use crate::memory::Extents;
 use crate::region_map::RegionMap;
@@ -9,6 +10,7 @@ use crate::report::Checked;
 use crate::{FaultKind, Launch, Region};
 
 pub(super) struct Bounds {
+    arch: &'static Arch,
     pub extents: Extents,
     writable: Option<RegionMap<()>>,
 }
@@ -22,7 +24,7 @@ impl Bounds {
             }
             map
         };
-        Self { extents, writable: launch.writable.map(index) }
+        Self { arch: launch.soc.arch(), extents, writable: launch.writable.map(index) }
     }
 
     /// The outputs that were looked at so far.
@@ -34,7 +36,9 @@ impl Bounds {
     pub fn check(&self, op: &Op) -> Checked {
         let mut result = Ok(());
         op.accesses(|access| {
-            if result.is_ok() && (access.space == Space::Gm || access.region.end() > access.space.bytes()) {
+            if result.is_ok()
+                && (access.space == Space::Gm || access.region.end() > self.arch.memory(access.space).bytes)
+            {
                 result = self.check_access(op, access);
             }
         });
@@ -46,7 +50,7 @@ impl Bounds {
         let fail =
             |why: String| Err(FaultKind::OutOfBounds.because(format!("{} {verb} {space} {region}, {why}", op.name())));
         if space != Space::Gm {
-            return fail(format!("but {space} ends at {:#x}", space.bytes()));
+            return fail(format!("but {space} ends at {:#x}", self.arch.memory(space).bytes));
         }
         let Some(extent) = self.extents.below(region.start) else {
             return fail("which is in no allocation".into());

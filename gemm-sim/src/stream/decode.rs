@@ -3,7 +3,9 @@
 use super::arguments::{self, Arguments};
 use super::instruction::*;
 use super::{Topology, decode_copy, decode_cube, decode_vector};
-use crate::hardware::{Element, Pipe, Space};
+use crate::arch::Arch;
+use crate::element::Element;
+use crate::hardware::{Pipe, Space};
 use crate::report::{Checked, Problem, Site};
 use crate::{CoreKind, FaultKind};
 
@@ -75,6 +77,7 @@ impl Opcode {
 pub(super) type Decoded = Checked<Option<(Pipe, Op)>>;
 
 pub(super) struct Context<'a> {
+    pub arch: &'static Arch,
     pub kind: CoreKind,
     pub mixed: bool,
     pub topology: &'a Topology,
@@ -97,7 +100,7 @@ pub(super) struct Decoder {
 impl Decoder {
     #[inline]
     pub fn decode(&mut self, opcode: Opcode, words: &[u64], context: &mut Context<'_>) -> Decoded {
-        let args = &mut Arguments::new(words, OPCODES[opcode as usize].1, context.kind);
+        let args = &mut Arguments::new(words, OPCODES[opcode as usize].1, context.arch, context.kind);
         match opcode {
             Opcode::FileName => Ok(None),
             Opcode::NotModelled => {
@@ -168,13 +171,15 @@ impl Decoder {
     }
 
     fn configure(&mut self, args: &mut Arguments<'_>, site: Site) -> Checked {
-        use Element::*;
         // By the header's `sim::Register`.
         match (args.word(), args.word()) {
             (0, u64::MAX) => self.atomic = None,
-            (0, element) => match Element::ALL.get(element as usize) {
-                Some(&element @ (I8 | I16 | I32 | F16 | Bf16 | F32)) => self.atomic = Some((element, site)),
-                _ => return Err(FaultKind::Unsupported.because("SetAtomicAdd takes signed types of up to 32 bits")),
+            (0, element) => match Element::ALL
+                .get(element as usize)
+                .filter(|element| args.arch.atomics.contains(element))
+            {
+                Some(&element) => self.atomic = Some((element, site)),
+                None => return Err(FaultKind::Unsupported.because("SetAtomicAdd takes signed types of up to 32 bits")),
             },
             (1, on) => self.hf32 = (on != 0).then_some(site),
             (2, mode) => self.hf32_ties_away = mode != 0,
@@ -203,7 +208,7 @@ impl Decoder {
     }
 
     fn cross_set(&self, args: &mut Arguments<'_>, context: &mut Context<'_>) -> Decoded {
-        let mode = args.choice("modeId", &[CrossMode::AllOfKind, CrossMode::VectorPair, CrossMode::OtherKind])?;
+        let mode = *args.choice("modeId", args.arch.cross_core_modes)?;
         let pipe = pipe(args.word(), args, context)?.filter(|&pipe| pipe != Pipe::S);
         let pipe = pipe.ok_or_else(|| args.unsupported("PIPE_S or PIPE_ALL"))?;
         let (id, in_sync_all) = (self.cross_id(args, context)?, args.flag());
@@ -232,7 +237,9 @@ impl Decoder {
 #[inline]
 fn pipe(word: u64, args: &Arguments<'_>, context: &Context<'_>) -> Checked<Option<Pipe>> {
     match Pipe::ALL.get(word as usize) {
-        Some(pipe) if !pipe.exists_on(context.kind) => Err(args.wrong_core(&format!("PIPE_{pipe}"))),
+        Some(pipe) if !args.arch.core(context.kind).pipes.contains(pipe) => {
+            Err(args.wrong_core(&format!("PIPE_{pipe}")))
+        }
         pipe => Ok(pipe.copied()),
     }
 }

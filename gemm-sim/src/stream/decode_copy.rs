@@ -4,24 +4,18 @@ use super::arguments::Arguments;
 use super::decode::{Decoded, Decoder};
 use super::instruction::*;
 use crate::FaultKind;
-use crate::hardware::{BLOCK, Element, Pipe, Space};
+use crate::hardware::{BLOCK, Pipe, Space};
 use crate::report::Checked;
 
 /// A copy of nothing between the record's two tensors, and the pipe of their path.
 fn path(args: &mut Arguments<'_>, registers: &Decoder) -> Checked<(Pipe, BlockCopy)> {
     let (dst, src) = (args.tensor()?, args.tensor()?);
-    let pipe = match (src.space, dst.space) {
-        (Space::Gm, Space::L1 | Space::Ub) => Pipe::Mte2,
-        (Space::L1 | Space::Ub, Space::Gm) => Pipe::Mte3,
-        (Space::L1, Space::Bt) => Pipe::Mte1,
-        (Space::Ub, Space::Ub) => Pipe::V,
-        (from, to) => return Err(args.unsupported(&format!("data from {from} to {to}"))),
+    let Some(&(.., pipe)) = args.arch.paths.copy.iter().find(|&&(from, to, _)| (from, to) == (src.space, dst.space))
+    else {
+        return Err(args.unsupported(&format!("data from {} to {}", src.space, dst.space)));
     };
     let convertible = match dst.space {
-        Space::Bt => matches!(
-            (src.element, dst.element),
-            (Element::F32 | Element::F16, Element::F32) | (Element::I32, Element::I32)
-        ),
+        Space::Bt => args.arch.cube.biases.contains(&(src.element, dst.element)),
         _ => src.element == dst.element,
     };
     if !convertible {
@@ -60,8 +54,9 @@ fn blocks(args: &Arguments<'_>, pipe: Pipe, copy: BlockCopy, [rows, length, src_
         if rows > 1 {
             return Err(args.not_modelled("a blockCount above 1 towards BT, whose gaps the manual leaves unclear"));
         }
-        let bytes = length * 64;
-        return finish(pipe, BlockCopy { rows, bytes, dst_bytes: bytes * 4 / src.element.bytes(), ..copy }, args);
+        let bytes = length * args.arch.cube.bias_block;
+        let dst_bytes = bytes * dst.element.bits() / src.element.bits();
+        return finish(pipe, BlockCopy { rows, bytes, dst_bytes, ..copy }, args);
     }
     if dst.space == Space::Ub || src.space == Space::Ub {
         args.aligned(&dst, dst.element.bytes())?;
@@ -73,9 +68,9 @@ fn blocks(args: &Arguments<'_>, pipe: Pipe, copy: BlockCopy, [rows, length, src_
 
 pub(super) fn counted(args: &mut Arguments<'_>, registers: &Decoder) -> Decoded {
     let (pipe, copy) = path(args, registers)?;
-    let unit = if copy.dst.space == Space::Bt { 64 } else { BLOCK };
-    let size = copy.src.element.bytes();
-    let bytes = args.field("the count", 32, u64::from(u16::MAX) * unit / size)? * size;
+    let unit = if copy.dst.space == Space::Bt { args.arch.cube.bias_block } else { BLOCK };
+    let element = copy.src.element;
+    let bytes = element.bytes_of(args.field("the count", 32, u64::from(u16::MAX) * unit * 8 / element.bits())?);
     if !bytes.is_multiple_of(unit) {
         let dropped = bytes % unit;
         return Err(FaultKind::Misaligned
@@ -124,7 +119,7 @@ pub(super) fn padded(args: &mut Arguments<'_>, registers: &Decoder) -> Decoded {
 pub(super) fn nd_to_nz(args: &mut Arguments<'_>) -> Decoded {
     let (dst, src) = (args.tensor()?, args.tensor()?);
     match dst.space {
-        Space::L1 if dst.element.bytes() <= 4 => {}
+        Space::L1 if dst.element.bits() <= 32 => {}
         Space::Ub => return Err(args.not_modelled("its destination in UB")),
         space => return Err(args.unsupported(&format!("{} to {space}", dst.element))),
     }
@@ -153,13 +148,13 @@ pub(super) fn nd_to_nz(args: &mut Arguments<'_>) -> Decoded {
     if copy.matrices > 1 && !copy.dst_matrix_stride.is_multiple_of(BLOCK) {
         return Err(FaultKind::Misaligned.because("DataCopy (Nd2Nz): dstNzMatrixStride is not a multiple of 32 bytes"));
     }
-    if overwrites_itself(&copy) {
+    if overwrites_itself(&copy, args.arch.memory(Space::L1).bytes) {
         return Err(args.overlapping("writes some blocks of L1 twice").help("dstNzC0Stride must be at least nValue"));
     }
     Ok(Some((Pipe::Mte2, Op::Nd2Nz(copy))))
 }
 
-fn overwrites_itself(copy: &Nd2Nz) -> bool {
+fn overwrites_itself(copy: &Nd2Nz, capacity: u64) -> bool {
     let axes = [
         (copy.dst_row_stride, copy.rows),
         (copy.dst_block_stride, copy.blocks_per_row()),
@@ -175,7 +170,7 @@ fn overwrites_itself(copy: &Nd2Nz) -> bool {
         return false;
     }
     let blocks: u64 = axes.iter().map(|&(_, count)| count).product();
-    if blocks > Space::L1.bytes() / BLOCK {
+    if blocks > capacity / BLOCK {
         return true;
     }
     let mut offsets = axes.iter().fold(vec![0], |offsets: Vec<u64>, &(stride, count)| {
@@ -186,13 +181,15 @@ fn overwrites_itself(copy: &Nd2Nz) -> bool {
 }
 
 pub(super) fn fill(args: &mut Arguments<'_>) -> Decoded {
-    let dst = args.tensor_in("destination", &[Space::L1, Space::L0A, Space::L0B])?;
-    if !matches!(dst.element.bytes(), 2 | 4) {
+    let (dst, paths) = (args.tensor()?, args.arch.paths.fill);
+    let Some(&(_, pipe)) = paths.iter().find(|(to, _)| *to == dst.space) else {
+        return Err(args.misplaced("destination", &dst, paths.iter().map(|(to, _)| to)));
+    };
+    if !matches!(dst.element.bits(), 16 | 32) {
         return Err(args.unsupported(&dst.element.to_string()).help("fill through a 16-bit view of the tensor"));
     }
     let (rows, units) = (args.field("repeatTimes", 16, 32767)?, args.field("blockNum", 16, 32767)?);
-    let (gap, unit) = (args.field("dstGap", 16, 32767)?, dst.space.alignment());
+    let (gap, unit) = (args.field("dstGap", 16, 32767)?, args.arch.memory(dst.space).alignment);
     let fill = Fill { dst, rows, bytes: units * unit, stride: (units + gap) * unit, bits: args.word() };
-    let pipe = if dst.space == Space::L1 { Pipe::Mte2 } else { Pipe::Mte1 };
     Ok((rows > 0 && units > 0).then_some((pipe, Op::Fill(fill))))
 }

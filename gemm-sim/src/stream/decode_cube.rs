@@ -4,16 +4,13 @@ use super::arguments::Arguments;
 use super::decode::{Decoded, Decoder};
 use super::instruction::*;
 use crate::FaultKind;
-use crate::hardware::{BLOCK, Element, FRACTAL, L0C_FRACTAL, Pipe, Space};
+use crate::arch::Scaling;
+use crate::hardware::{BLOCK, FRACTAL, L0C_FRACTAL, Pipe, Space};
 use crate::report::Checked;
-
-const L0: &[Space] = &[Space::L0A, Space::L0B];
 
 #[inline]
 pub(super) fn load_2d(args: &mut Arguments<'_>) -> Decoded {
-    let dst = args.tensor_in("destination", &[Space::L0A, Space::L0B, Space::L1])?;
-    let mut src =
-        args.tensor_in("source", if dst.space == Space::L1 { &[Space::Gm] } else { &[Space::L1, Space::Gm] })?;
+    let (dst, mut src, pipe) = args.path(args.arch.paths.load_2d)?;
     args.aligned(&src, BLOCK)?;
     src.address = src.address.saturating_add(args.u16("startIndex")? * FRACTAL);
     let load = Load2d {
@@ -29,20 +26,19 @@ pub(super) fn load_2d(args: &mut Arguments<'_>) -> Decoded {
     if args.flag() {
         return Err(args.not_modelled("a sid or addrMode other than 0"));
     }
-    if load.transpose && (src.element.bytes() != 2 || src.space != Space::L1) {
+    if load.transpose && (src.element.bits() != 16 || src.space != Space::L1) {
         return Err(args
             .unsupported(&format!("ifTranspose for {} in {}: it is for 16-bit types in L1", src.element, src.space))
             .help("transpose int8_t with LoadDataWithTranspose, and float with the 3D LoadData"));
     }
-    let pipe = if src.space == Space::Gm { Pipe::Mte2 } else { Pipe::Mte1 };
     Ok((load.repeats > 0).then_some((pipe, Op::Load2d(load))))
 }
 
 pub(super) fn load_transposed(args: &mut Arguments<'_>) -> Decoded {
-    let (dst, mut src) = (args.tensor_in("destination", L0)?, args.tensor_in("source", &[Space::L1])?);
-    let fractals = match src.element.bytes() {
-        2 => 1,
-        1 | 4 => 2,
+    let (dst, mut src, pipe) = args.path(args.arch.paths.load_transposed)?;
+    let fractals = match src.element.bits() {
+        16 => 1,
+        8 | 32 => 2,
         _ => return Err(args.unsupported(&src.element.to_string())),
     };
     src.address += args.u16("startIndex")? * fractals * FRACTAL;
@@ -62,11 +58,11 @@ pub(super) fn load_transposed(args: &mut Arguments<'_>) -> Decoded {
     if fractals == 2 && load.destination(0).overlap(&load.destination(1)).is_some() {
         return Err(args.overlapping("writes some fractals twice").help("dstGap and dstFracGap must keep them apart"));
     }
-    Ok((load.repeats > 0).then_some((Pipe::Mte1, Op::Load2d(load))))
+    Ok((load.repeats > 0).then_some((pipe, Op::Load2d(load))))
 }
 
 pub(super) fn set_matrix(args: &mut Arguments<'_>, registers: &mut Decoder) -> Decoded {
-    let side = args.choice("the FmatrixMode", &[0, 1])?;
+    let side = *args.choice("the FmatrixMode", &[0, 1])?;
     let (height, width) = (args.field("l1H", 16, 32767)?, args.field("l1W", 16, 32767)?);
     if args.flag() {
         return Err(args.not_modelled("a padList"));
@@ -76,7 +72,7 @@ pub(super) fn set_matrix(args: &mut Arguments<'_>, registers: &mut Decoder) -> D
 }
 
 pub(super) fn load_3d(args: &mut Arguments<'_>, registers: &Decoder) -> Decoded {
-    let (dst, mut src) = (args.tensor_in("destination", L0)?, args.tensor_in("source", &[Space::L1])?);
+    let (dst, mut src, pipe) = args.path(args.arch.paths.load_3d)?;
     let (channels, columns, rows) = (args.u16("channelSize")?, args.u16("kExtension")?, args.u16("mExtension")?);
     let (first_column, first_row) = (args.u16("kStartPt")?, args.field("mStartPt", 16, 32767)?);
     let transpose = args.flag() || dst.space == Space::L0B;
@@ -87,16 +83,16 @@ pub(super) fn load_3d(args: &mut Arguments<'_>, registers: &Decoder) -> Decoded 
     if matrix_rows == 0 || channels == 0 || columns == 0 || rows == 0 {
         return Ok(None);
     }
-    let (size, c0) = (src.element.bytes(), src.element.per_block());
+    let (bits, c0) = (src.element.bits(), src.element.per_block());
     if !args.flag() || !channels.is_multiple_of(c0) {
         return Err(args.not_modelled("a convolution's filter, strides or partial channel block"));
     }
-    if size > 4 || (transpose && size == 1) {
+    if bits > 32 || (transpose && bits < 16) {
         let problem = args.unsupported(&format!("{} to {} this way", src.element, dst.space));
         return Err(problem.help("it transposes only 16- and 32-bit types; use LoadDataWithTranspose for int8_t"));
     }
     let whole_columns = columns.is_multiple_of(c0) || first_column + columns > channels - c0;
-    let whole_rows = rows.is_multiple_of(16) || size == 4 || first_row + rows > matrix_rows.next_multiple_of(16) - 16;
+    let whole_rows = rows.is_multiple_of(16) || bits == 32 || first_row + rows > matrix_rows.next_multiple_of(16) - 16;
     if !(first_column.is_multiple_of(c0) && whole_columns && whole_rows) {
         return Err(FaultKind::Misaligned.because(format!(
             "LoadData (3D): kStartPt must be a multiple of {c0}; so must kExtension, and mExtension of 16, \
@@ -107,7 +103,7 @@ pub(super) fn load_3d(args: &mut Arguments<'_>, registers: &Decoder) -> Decoded 
     args.within("mStartPt + mExtension", first_row + rows, 1..=matrix_rows.next_multiple_of(16))?;
     let src_block_stride = matrix_rows * BLOCK;
     src.address += first_column / c0 * src_block_stride + first_row * BLOCK;
-    Ok(Some((Pipe::Mte1, Op::Load3d(Load3d { dst, src, rows, columns, src_block_stride, transpose }))))
+    Ok(Some((pipe, Op::Load3d(Load3d { dst, src, rows, columns, src_block_stride, transpose }))))
 }
 
 fn unit_flag(args: &mut Arguments<'_>) -> Checked<UnitFlag> {
@@ -122,36 +118,40 @@ fn unit_flag(args: &mut Arguments<'_>) -> Checked<UnitFlag> {
 }
 
 pub(super) fn mmad(args: &mut Arguments<'_>, registers: &Decoder) -> Decoded {
-    use Element::*;
     let c = args.tensor_in("result", &[Space::L0C])?;
     let (a, b) = (args.tensor_in("left matrix", &[Space::L0A])?, args.tensor_in("right matrix", &[Space::L0B])?);
     args.aligned(&c, L0C_FRACTAL)?;
     let element = a.element;
-    if b.element != element || !matches!((element, c.element), (F16 | Bf16 | F32, F32) | (I8, I32)) {
+    let products = args.arch.cube.products.iter();
+    let product =
+        products.filter(|_| b.element == element).find(|it| (it.input.element(), it.sum) == (element, c.element));
+    let Some(product) = product else {
         return Err(args.unsupported(&format!("{element} times {} into {}", b.element, c.element)));
-    }
+    };
     let (m, n, k) = (args.field("m", 16, 4095)?, args.field("n", 16, 4095)?, args.field("k", 16, 4095)?);
     let (unit_flag, k_aligned, from_zero) = (unit_flag(args)?, args.flag(), args.flag());
     let bias = args.flag().then(|| args.tensor_in("bias", &[Space::Bt])).transpose()?;
     if let Some(bias) = bias.filter(|bias| bias.element != c.element) {
         return Err(args.unsupported(&format!("a bias of {} with a result of {}", bias.element, c.element)));
     }
+    let hf32 = registers.hf32().filter(|_| product.hf32_macs_per_cycle.is_some());
     let mmad = Mmad {
         c: c.address,
         a: a.address,
         b: b.address,
-        element,
+        input: product.input,
         m,
         n,
         k,
-        padded_k: k.next_multiple_of(if element == F32 && k_aligned { 16 } else { element.per_block() }),
+        left_layout: (args.arch.cube.left_layout)(element, m, k, k_aligned),
         initial: match (from_zero, bias) {
             (true, _) => Initial::Zero,
             (false, Some(bias)) => Initial::Bias(bias.address),
             (false, None) => Initial::Accumulator,
         },
         unit_flag,
-        hf32: registers.hf32().filter(|_| element == F32),
+        hf32,
+        macs_per_cycle: product.rate(hf32.is_some()),
     };
     Ok((m * n * k > 0).then_some((Pipe::M, Op::Mmad(mmad))))
 }
@@ -170,9 +170,7 @@ pub(crate) fn scale_of(word: u64) -> Checked<f32> {
 }
 
 pub(super) fn fixpipe(args: &mut Arguments<'_>, registers: &Decoder) -> Decoded {
-    use Element::*;
-    let (dst, src) =
-        (args.tensor_in("destination", &[Space::Gm, Space::L1])?, args.tensor_in("source", &[Space::L0C])?);
+    let (dst, src, pipe) = args.path(args.arch.paths.fixpipe)?;
     let fractal = !args.flag();
     let (n, m) = (args.field("nSize", 16, 4095)?, args.field("mSize", 16, if fractal { 65535 } else { 8192 })?);
     let (src_rows, dst_units) = (args.u16("srcStride")?, args.field("dstStride", 32, u32::MAX.into())?);
@@ -183,20 +181,18 @@ pub(super) fn fixpipe(args: &mut Arguments<'_>, registers: &Decoder) -> Decoded 
     if dst.space == Space::L1 || matrices > 1 || channel_split {
         return Err(args.not_modelled("its destination in L1, an ndNum above 1, or isChannelSplit"));
     }
-    const MODES: [&str; 9] =
-        ["NoQuant", "F322F16", "F322BF16", "DEQF16", "VDEQF16", "QF322B8_PRE", "VQF322B8_PRE", "REQ8", "VREQ8"];
-    let (mode, scale_word) = (args.choice("quantPre", &MODES)?, args.word());
-    let scale = match (mode, src.element, dst.element) {
-        ("NoQuant", F32, F32) | ("NoQuant", I32, I32) | ("F322F16", F32, F16) | ("F322BF16", F32, Bf16) => Scale::None,
-        ("DEQF16", I32, F16) => Scale::Uniform(scale_of(scale_word)?),
-        ("VDEQF16", I32, F16) => Scale::PerColumn(args.tensor_in("scales", &[Space::L1])?.address),
-        ("QF322B8_PRE" | "VQF322B8_PRE", F32, I8 | U8) | ("REQ8" | "VREQ8", I32, I8 | U8) => {
-            return Err(args.not_modelled("8-bit output"));
-        }
-        (_, from, to) => {
-            let problem = args.unsupported(&format!("{from} to {to} with quantPre = {mode}"));
-            return Err(problem.help("quantPre is not deduced from the types: set the mode that converts them"));
-        }
+    let (mode, scale_word) = (args.choice("quantPre", args.arch.cube.quant_modes)?, args.word());
+    if !mode.conversions.contains(&(src.element, dst.element)) {
+        let problem = args.unsupported(&format!("{} to {} with quantPre = {}", src.element, dst.element, mode.name));
+        return Err(problem.help("quantPre is not deduced from the types: set the mode that converts them"));
+    }
+    if dst.element.bits() == 8 {
+        return Err(args.not_modelled("8-bit output"));
+    }
+    let scale = match mode.scaling {
+        Scaling::None => Scale::None,
+        Scaling::Uniform => Scale::Uniform(scale_of(scale_word)?),
+        Scaling::PerColumn => Scale::PerColumn(args.tensor_in("scales", &[Space::L1])?.address),
     };
     args.within("dstStride", dst_units, 1..=u32::MAX.into())?;
     if fractal {
@@ -215,5 +211,5 @@ pub(super) fn fixpipe(args: &mut Arguments<'_>, registers: &Decoder) -> Decoded 
     }
     let (src_stride, atomic, overflow) = (src_rows * 64, registers.is_atomic(&dst, args)?, registers.overflow);
     let fixpipe = Fixpipe { dst, src, m, n, src_stride, dst_stride, fractal, scale, relu, unit_flag, atomic, overflow };
-    Ok(Some((Pipe::Fix, Op::Fixpipe(fixpipe))))
+    Ok(Some((pipe, Op::Fixpipe(fixpipe))))
 }

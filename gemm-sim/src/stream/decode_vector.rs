@@ -3,7 +3,8 @@
 use super::arguments::Arguments;
 use super::decode::{Decoded, Decoder};
 use super::instruction::*;
-use crate::hardware::{BLOCK, Element, Pipe, Space};
+use crate::element::Element;
+use crate::hardware::{BLOCK, Pipe, Space};
 use crate::report::Checked;
 use crate::{FaultKind, Region};
 
@@ -17,7 +18,7 @@ fn lanes(tensor: Tensor, block_stride: u64, repeat_stride: u64) -> Lanes {
 }
 
 pub(super) fn element_wise(args: &mut Arguments<'_>, registers: &Decoder) -> Decoded {
-    let function = args.choice("the function", &Function::ALL)?;
+    let function = *args.choice("the function", &Function::ALL)?;
     args.name = function.name();
     let (constant, repeating, count, repeats) = (args.word(), args.flag(), args.word(), args.u8("repeatTimes")?);
     let mut operand = || {
@@ -33,9 +34,9 @@ pub(super) fn element_wise(args: &mut Arguments<'_>, registers: &Decoder) -> Dec
     }
     let rounding = match function {
         Function::Cast => cast_rounding(sources[0].element, dst.element, constant, args)?,
-        _ => check_type(function, dst.element, args).map(|()| Rounding::NearestEven)?,
+        _ => check_type(dst.element, (args.arch.vector.elements)(function), args).map(|()| Rounding::NearestEven)?,
     };
-    let full = REPEAT / dst.element.bytes().max(sources[0].element.bytes());
+    let full = 8 * REPEAT / dst.element.bits().max(sources[0].element.bits());
     let (repeats, lanes, last_lanes) = if repeating {
         args.within("mask", count, 0..=full)?;
         if count > dst.element.per_block() {
@@ -45,7 +46,7 @@ pub(super) fn element_wise(args: &mut Arguments<'_>, registers: &Decoder) -> Dec
     } else {
         args.within("the count", count, 0..=i32::MAX as u64)?;
         for operand in sources.iter_mut().chain([&mut dst]) {
-            (operand.block_stride, operand.repeat_stride) = (BLOCK as u32, (full * operand.element.bytes()) as u32);
+            (operand.block_stride, operand.repeat_stride) = (BLOCK as u32, operand.element.bytes_of(full) as u32);
         }
         (count.div_ceil(full), full, (count + full - 1) % full + 1)
     };
@@ -58,19 +59,15 @@ pub(super) fn element_wise(args: &mut Arguments<'_>, registers: &Decoder) -> Dec
     Ok(Some((Pipe::V, Op::Vector(vector))))
 }
 
-fn check_type(function: Function, element: Element, args: &Arguments<'_>) -> Checked {
-    use Element::*;
-    let supported = match function {
-        Function::Duplicate => matches!(element.bytes(), 2 | 4),
-        Function::Div | Function::Abs | Function::Exp | Function::Sqrt => matches!(element, F16 | F32),
-        Function::Relu => matches!(element, F16 | F32 | I32),
-        _ => matches!(element, F16 | F32 | I16 | I32),
-    };
-    if supported { Ok(()) } else { Err(args.unsupported(&element.to_string()).help("Cast to half or float first")) }
+fn check_type(element: Element, supported: &[Element], args: &Arguments<'_>) -> Checked {
+    if supported.contains(&element) {
+        Ok(())
+    } else {
+        Err(args.unsupported(&element.to_string()).help("Cast to half or float first"))
+    }
 }
 
 fn cast_rounding(from: Element, to: Element, mode: u64, args: &Arguments<'_>) -> Checked<Rounding> {
-    use Element::*;
     use Rounding::*;
     const MODES: [(&str, Rounding); 7] = [
         ("CAST_NONE", NearestEven),
@@ -81,17 +78,12 @@ fn cast_rounding(from: Element, to: Element, mode: u64, args: &Arguments<'_>) ->
         ("CAST_TRUNC", TowardZero),
         ("CAST_ODD", Odd),
     ];
-    let legal = match (from, to) {
-        (F16 | Bf16, F32) | (I8 | U8, F16) => 0..=0,
-        (F32, F16) => 0..=6,
-        (F32, Bf16 | I32) | (F16 | Bf16, I32) => 1..=5,
-        (I32, F32) | (F16, I8 | U8) => 0..=5,
-        (F16, Bf16) | (Bf16, F16) | (F32 | Bf16, I8 | U8) | (I8 | U8, F32 | Bf16) | (I32, Bf16) => {
-            return Err(args
-                .unsupported(&format!("{from} to {to}"))
-                .help("convert in two steps, through float or half"));
-        }
-        _ => return Err(args.not_modelled(&format!("{from} to {to}"))),
+    let Some(cast) = args.arch.vector.casts.iter().find(|cast| cast.from.contains(&from) && cast.to.contains(&to))
+    else {
+        return Err(args.not_modelled(&format!("{from} to {to}")));
+    };
+    let Some(legal) = &cast.modes else {
+        return Err(args.unsupported(&format!("{from} to {to}")).help("convert in two steps, through float or half"));
     };
     args.within("the RoundMode", mode, 0..=6)?;
     let (name, rounding) = MODES[mode as usize];
@@ -119,9 +111,9 @@ fn check_overlap(vector: &Vector, index: usize, args: &Arguments<'_>) -> Checked
     let end = |operand: &Lanes| operand.block_address(vector.repeats - 1, 7) + BLOCK;
     let apart = u64::from(src.address) >= end(dst) || u64::from(dst.address) >= end(src);
     let dense =
-        u64::from(dst.block_stride) == BLOCK && u64::from(dst.repeat_stride) >= vector.lanes * dst.element.bytes();
+        u64::from(dst.block_stride) == BLOCK && u64::from(dst.repeat_stride) >= dst.element.bytes_of(vector.lanes);
     // The bounds check refuses a count that is too large to look at here.
-    if apart || (dst == src && dense) || vector.repeats > Space::Ub.bytes() / BLOCK {
+    if apart || (dst == src && dense) || vector.repeats > args.arch.memory(Space::Ub).bytes / BLOCK {
         return Ok(());
     }
     // The manual allows these to accumulate into their second source.
@@ -132,7 +124,7 @@ fn check_overlap(vector: &Vector, index: usize, args: &Arguments<'_>) -> Checked
         let read = collect(src, repeat, 1, vector.lanes_of(repeat));
         let coincide = dst.block_address(repeat, 0) == src.block_address(repeat, 0)
             && dst.block_stride == src.block_stride
-            && dst.element.bytes() <= src.element.bytes();
+            && dst.element.bits() <= src.element.bits();
         if !coincide && overlap(&read, &collect(dst, repeat, 1, vector.lanes_of(repeat))) {
             return Err(args.overlapping(&format!("reads and writes partly the same bytes in repeat {repeat}")));
         }
@@ -145,7 +137,7 @@ fn check_overlap(vector: &Vector, index: usize, args: &Arguments<'_>) -> Checked
 
 pub(super) fn broadcast(args: &mut Arguments<'_>) -> Decoded {
     let (dst, src) = (args.tensor_in("operands", &[Space::Ub])?, args.tensor_in("operands", &[Space::Ub])?);
-    check_type(Function::Duplicate, dst.element, args)?;
+    check_type(dst.element, args.arch.vector.broadcast_elements, args)?;
     let repeats = args.u8("repeatTimes")?;
     let (block_stride, repeat_stride) = (args.u16("dstBlkStride")?, args.u16("dstRepStride")?);
     args.within("dstBlkStride", block_stride, 1..=65535)?;
@@ -160,7 +152,8 @@ pub(super) fn broadcast(args: &mut Arguments<'_>) -> Decoded {
 
 pub(super) fn reduce_max(args: &mut Arguments<'_>, registers: &Decoder) -> Decoded {
     let (dst, src) = (args.unaligned_tensor()?, args.tensor_in("operands", &[Space::Ub])?);
-    check_type(Function::Abs, src.element, args)?;
+    check_type(src.element, args.arch.vector.reduce_elements, args)?;
+    let float = src.element.float().ok_or_else(|| args.not_modelled("integers"))?;
     let size = src.element.bytes();
     args.aligned(&dst, size)?;
     let reduce = ReduceMax {
@@ -169,6 +162,7 @@ pub(super) fn reduce_max(args: &mut Arguments<'_>, registers: &Decoder) -> Decod
         dst: dst.address,
         dst_stride: args.u16("dstRepStride")? * size,
         src: lanes(src, args.u16("srcBlkStride")?, args.u16("srcRepStride")?),
+        float,
         overflow: registers.overflow,
     };
     if reduce.lanes == 0 {

@@ -2,6 +2,7 @@
 
 use super::instruction::*;
 use crate::Region;
+use crate::arch::LeftLayout;
 use crate::hardware::{BLOCK, FRACTAL, L0C_FRACTAL, Space};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -151,22 +152,24 @@ impl Load3d {
             (_, true) => self.rows.next_multiple_of(16) * self.columns.next_multiple_of(16),
             (_, false) => self.rows.next_multiple_of(16) * self.columns.next_multiple_of(c0),
         };
-        Region::contiguous(self.dst.address, elements * self.src.element.bytes())
+        Region::contiguous(self.dst.address, self.src.element.bytes_of(elements))
     }
 }
 
 impl Mmad {
     /// The blocks that hold one row of A or one column of B.
     pub fn depth_blocks(&self) -> u64 {
-        self.k.div_ceil(self.element.per_block())
+        self.k.div_ceil(self.input.element().per_block())
     }
 
     pub fn left(&self) -> Region {
-        if self.m == 1 {
-            return Region::contiguous(self.a, self.k * self.element.bytes());
+        match self.left_layout {
+            LeftLayout::Flat => Region::contiguous(self.a, self.input.element().bytes_of(self.k)),
+            LeftLayout::Fractals { m_stride, k_stride } => {
+                let band = (self.depth_blocks() - 1) * u64::from(k_stride) + FRACTAL;
+                Region::strided(self.a, band, self.m.div_ceil(16), m_stride.into())
+            }
         }
-        let band = 16 * self.padded_k * self.element.bytes();
-        Region::strided(self.a, self.depth_blocks() * FRACTAL, self.m.div_ceil(16), band)
     }
 
     pub fn right(&self) -> Region {
@@ -205,7 +208,7 @@ impl Lanes {
 
     /// The first `lanes` lanes of `repeats` repeats, from repeat `first` on.
     pub fn regions(&self, first: u64, repeats: u64, lanes: u64, mut visit: impl FnMut(Region)) {
-        let bytes = lanes * self.element.bytes();
+        let bytes = self.element.bytes_of(lanes);
         let mut rows = |block, bytes| {
             visit(Region::strided(self.block_address(first, block), bytes, repeats, self.repeat_stride.into()));
         };
@@ -228,7 +231,7 @@ impl Vector {
         } else {
             // Only the count form has a short last repeat, and it is dense.
             let count = (self.repeats - 1) * self.lanes + self.last_lanes;
-            visit(Region::contiguous(operand.address.into(), count * operand.element.bytes()));
+            visit(Region::contiguous(operand.address.into(), operand.element.bytes_of(count)));
         }
     }
 }

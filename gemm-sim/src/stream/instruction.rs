@@ -3,7 +3,9 @@
 
 use std::fmt;
 
-use crate::hardware::{Element, Pipe, Space};
+use crate::arch::LeftLayout;
+use crate::element::{CubeInput, Element, Float};
+use crate::hardware::{Pipe, Space};
 use crate::report::Site;
 
 #[derive(Clone, Copy, Debug)]
@@ -190,16 +192,16 @@ pub(crate) struct Mmad {
     pub a: u64,
     pub b: u64,
     /// Of A and B.
-    pub element: Element,
+    pub input: CubeInput,
     pub m: u64,
     pub n: u64,
     pub k: u64,
-    /// A's row length in L0A, in elements.
-    pub padded_k: u64,
+    pub left_layout: LeftLayout,
     pub initial: Initial,
     pub unit_flag: UnitFlag,
     /// How inputs are rounded, if this is an f32 Mmad in HF32 mode.
     pub hf32: Option<Rounding>,
+    pub macs_per_cycle: f64,
 }
 
 /// What becomes of a half or bfloat16 result that is not finite.
@@ -294,7 +296,8 @@ impl Function {
         match self {
             Self::Add | Self::Sub | Self::Mul | Self::Div | Self::Max | Self::Min => 2,
             Self::Duplicate => 0,
-            _ => 1,
+            Self::Adds | Self::Muls | Self::Maxs | Self::Mins => 1,
+            Self::Abs | Self::Relu | Self::Exp | Self::Sqrt | Self::Cast => 1,
         }
     }
 }
@@ -348,6 +351,7 @@ pub(crate) struct ReduceMax {
     pub dst: u64,
     pub dst_stride: u64,
     pub src: Lanes,
+    pub float: Float,
     pub repeats: u64,
     pub lanes: u64,
     pub overflow: Overflow,

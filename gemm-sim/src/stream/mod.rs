@@ -23,6 +23,7 @@ pub(crate) use footprint::{Access, Use};
 pub(crate) use instruction::*;
 use memo::Memo;
 
+use crate::arch::Arch;
 use crate::hardware::Space;
 use crate::host::{Ending, Process};
 use crate::memory::Extents;
@@ -102,6 +103,7 @@ struct Cursor {
 
 pub(crate) struct Streams {
     program: Program,
+    arch: &'static Arch,
     topology: Topology,
     bounds: Bounds,
     sides: [Option<Side>; 2],
@@ -151,6 +153,7 @@ impl Streams {
         };
         Ok(Self {
             program: launch.program.clone(),
+            arch: launch.soc.arch(),
             topology,
             sides: [side(CoreKind::Cube)?, side(CoreKind::Vector)?],
             bounds: Bounds::new(launch, extents),
@@ -242,7 +245,14 @@ impl Streams {
                 return Err(FaultKind::Endless.because(message).at(site));
             }
             let mixed = self.program.kernel_type().is_mixed();
-            let mut context = Context { kind: cursor.core.kind, mixed, topology: &self.topology, site, warning: None };
+            let mut context = Context {
+                arch: self.arch,
+                kind: cursor.core.kind,
+                mixed,
+                topology: &self.topology,
+                site,
+                warning: None,
+            };
             let decoded = cursor.decoder.decode(opcode, words, &mut context).map_err(|problem| problem.at(site))?;
             if let Some((_, Op::ScalarRead(Tensor { space: Space::Ub, .. }))) = decoded {
                 cursor.answer = None;

@@ -9,14 +9,14 @@ use std::ops::Range;
 use super::Chip;
 use super::cost;
 use super::estimate::{CoreTime, Span};
-use super::parameters::*;
+use super::parameters::QUEUE_DEPTH;
 use super::transfer::Transfer;
-use crate::hardware::{Pipe, Space};
+use crate::arch::Timing;
+use crate::hardware::{Pipe, SCALAR_CACHE_LINE, Space};
 use crate::report::{Checked, Problem};
 use crate::stream::{Event, Fixpipe, Instruction, Mmad, Op, UnitFlag};
 use crate::{Core, FaultKind};
 
-const SCALAR_CACHE_LINE: u64 = 64;
 /// The time of a flag that is not set.
 const LOW: f64 = -1.0;
 
@@ -80,8 +80,8 @@ impl CoreClock {
 
     #[inline]
     pub fn issue(&mut self, instruction: &Instruction, chip: &mut Chip) -> Checked {
-        self.now += ISSUE_CYCLES;
-        self.time.busy[Pipe::S as usize] += ISSUE_CYCLES;
+        self.now += chip.timing.issue_cycles;
+        self.time.busy[Pipe::S as usize] += chip.timing.issue_cycles;
         if instruction.pipe == Pipe::S {
             return self.run_scalar(instruction, chip);
         }
@@ -150,29 +150,32 @@ impl CoreClock {
     fn work(&mut self, op: &Op, ready: f64, chip: &mut Chip) -> (Range<f64>, f64) {
         let kind = self.time.core.kind;
         if let Op::Mmad(mmad) = op {
-            (self.multiply(mmad, ready, chip), MMAD_LATENCY)
+            (self.multiply(mmad, ready, chip), chip.timing.mmad_latency)
         } else if let Some(transfer) = Transfer::read_by(op) {
             let (end, latency) = chip.memory.read(&transfer, kind, ready);
             (ready..end, latency)
         } else if let Some(transfer) = Transfer::written_by(op) {
             let cycles = chip.memory.write(&transfer, kind);
-            let time =
-                if let Op::Fixpipe(fixpipe) = op { self.drain(fixpipe, ready, cycles) } else { ready..ready + cycles };
+            let time = if let Op::Fixpipe(fixpipe) = op {
+                self.drain(fixpipe, ready, cycles, chip.timing)
+            } else {
+                ready..ready + cycles
+            };
             (time, chip.memory.latency(false))
         } else {
-            (ready..ready + cost::on_chip(op), ON_CHIP_LATENCY)
+            (ready..ready + cost::on_chip(op, chip.timing), chip.timing.on_chip_latency)
         }
     }
 
     fn multiply(&mut self, mmad: &Mmad, ready: f64, chip: &mut Chip) -> Range<f64> {
-        let (cycles, at_peak) = cost::mmad(mmad);
+        let (cycles, at_peak) = cost::mmad(mmad, chip.timing);
         chip.peak_cycles += at_peak;
         if mmad.unit_flag == UnitFlag::Off {
             return ready..ready + cycles;
         }
         let bytes = mmad.c..mmad.destination().end();
-        self.drains.retain(|drain| drain.time.end + MMAD_LATENCY > ready);
-        let time = follow(&self.drains, &bytes, ready, cycles);
+        self.drains.retain(|drain| drain.time.end + chip.timing.mmad_latency > ready);
+        let time = follow(&self.drains, &bytes, ready, cycles, chip.timing);
         if mmad.unit_flag == UnitFlag::Flip {
             self.fills.retain(|fill| !overlap(&fill.bytes, &bytes));
             self.fills.push(Sweep { bytes, time: time.clone() });
@@ -180,12 +183,12 @@ impl CoreClock {
         time
     }
 
-    fn drain(&mut self, fixpipe: &Fixpipe, ready: f64, cycles: f64) -> Range<f64> {
+    fn drain(&mut self, fixpipe: &Fixpipe, ready: f64, cycles: f64, timing: &Timing) -> Range<f64> {
         if fixpipe.unit_flag == UnitFlag::Off {
             return ready..ready + cycles;
         }
         let bytes = fixpipe.src.address..fixpipe.source().end();
-        let time = follow(&self.fills, &bytes, ready, cycles);
+        let time = follow(&self.fills, &bytes, ready, cycles, timing);
         self.drains.push(Sweep { bytes, time: time.clone() });
         time
     }
@@ -227,10 +230,11 @@ impl CoreClock {
 }
 
 /// Runs just behind the sweeps over the same bytes: it neither starts nor ends before they do.
-fn follow(leaders: &[Sweep], bytes: &Range<u64>, ready: f64, cycles: f64) -> Range<f64> {
+fn follow(leaders: &[Sweep], bytes: &Range<u64>, ready: f64, cycles: f64, timing: &Timing) -> Range<f64> {
     let ahead = leaders.iter().filter(|leader| overlap(&leader.bytes, bytes));
-    let end = ahead
-        .fold(ready + cycles, |end, leader| end.max((leader.time.start + cycles).max(leader.time.end) + MMAD_LATENCY));
+    let end = ahead.fold(ready + cycles, |end, leader| {
+        end.max((leader.time.start + cycles).max(leader.time.end) + timing.mmad_latency)
+    });
     end - cycles..end
 }
 

@@ -7,8 +7,9 @@ use std::collections::HashMap;
 
 use super::cache::Cache;
 use super::estimate::{LoadCost, Traffic};
-use super::parameters::*;
+use super::parameters::{Fitted, LINE};
 use super::transfer::Transfer;
+use crate::arch::Timing;
 use crate::{CoreKind, Region, Soc};
 
 /// The record of regions is halved at this size.
@@ -25,6 +26,7 @@ struct Recent {
 
 /// All times are in cycles from the start of the launch.
 pub(super) struct MemorySystem {
+    timing: &'static Timing,
     fitted: Fitted,
     cycles_per_ns: f64,
     hbm_rate: f64,
@@ -44,6 +46,7 @@ impl MemorySystem {
     pub fn new(soc: Soc, fitted: Fitted) -> Self {
         let hertz = f64::from(soc.clock_mhz()) * 1e6;
         Self {
+            timing: &soc.arch().timing,
             fitted,
             cycles_per_ns: hertz / 1e9,
             hbm_rate: soc.hbm_bytes_per_second() / hertz,
@@ -64,7 +67,7 @@ impl MemorySystem {
     }
 
     pub fn latency(&self, misses: bool) -> f64 {
-        self.cycles_per_ns * if misses { HBM_LATENCY_NS } else { L2_LATENCY_NS }
+        self.cycles_per_ns * if misses { self.timing.hbm_latency_ns } else { self.timing.l2_latency_ns }
     }
 
     /// When HBM has done all that it was asked to.
@@ -76,7 +79,7 @@ impl MemorySystem {
     pub fn read(&mut self, transfer: &Transfer, kind: CoreKind, start: f64) -> (f64, f64) {
         let (missed, earlier_reader) = self.look_up(transfer);
         let hbm_bytes = if transfer.bypasses_l2 { transfer.moved() } else { missed * LINE };
-        let port = if kind == CoreKind::Cube { CUBE_READ_RATE } else { VECTOR_PORT_RATE };
+        let port = if kind == CoreKind::Cube { self.timing.cube_read_rate } else { self.timing.vector_port_rate };
         let [bytes, bursts, misaligned] = self.port_cycles(transfer, port);
         let miss_ns = hbm_bytes as f64 / LINE as f64 * self.fitted.miss_ns + transfer.runs(missed) * self.fitted.run_ns;
         let misses = miss_ns * self.cycles_per_ns;
@@ -118,7 +121,7 @@ impl MemorySystem {
         let hbm_bytes = if transfer.bypasses_l2 { transfer.moved() } else { missed * LINE };
         self.write_back += hbm_bytes as f64 / self.hbm_rate;
         self.traffic.hbm_written += hbm_bytes;
-        let port = if kind == CoreKind::Cube { CUBE_WRITE_RATE } else { VECTOR_PORT_RATE };
+        let port = if kind == CoreKind::Cube { self.timing.cube_write_rate } else { self.timing.vector_port_rate };
         // An atomic add reads as well as writes.
         let passes = if transfer.atomic { 2.0 } else { 1.0 };
         passes * self.port_cycles(transfer, port).iter().sum::<f64>()
@@ -141,7 +144,7 @@ impl MemorySystem {
     fn port_cycles(&self, transfer: &Transfer, rate: f64) -> [f64; 3] {
         let bytes = transfer.moved() as f64 / rate;
         let bursts = (transfer.matrices * transfer.bursts) as f64 * self.fitted.burst_cycles;
-        let idle = (bursts.max(SHORTEST_TRANSFER) - bytes).max(0.0);
+        let idle = (bursts.max(self.timing.shortest_transfer) - bytes).max(0.0);
         [bytes, idle, transfer.misaligned_lines() * self.fitted.misaligned_cycles]
     }
 

@@ -15,11 +15,11 @@ pub(super) fn kernels() -> Option<Kernels> {
         is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") && is_x86_feature_detected!("f16c");
     usable.then_some(Kernels {
         // SAFETY: the functions need only the features that were just detected.
-        widen: |element, blocks, words, stride| unsafe { x86::widen(element, blocks, words, stride) },
+        widen: |input, blocks, words, stride| unsafe { x86::widen(input, blocks, words, stride) },
         // SAFETY: likewise.
-        widen_transposed: |element, fractal, rows| unsafe { x86::widen_transposed(element, fractal, rows) },
+        widen_transposed: |input, fractal, rows| unsafe { x86::widen_transposed(input, fractal, rows) },
         // SAFETY: likewise.
-        accumulate: |element, left, stride, panel, c| unsafe { x86::accumulate(element, left, stride, panel, c) },
+        accumulate: |input, left, stride, panel, c| unsafe { x86::accumulate(input, left, stride, panel, c) },
     })
 }
 
@@ -29,39 +29,39 @@ mod x86 {
 
     use bytemuck::cast;
 
-    use crate::hardware::Element;
+    use crate::element::CubeInput;
     use crate::values::mmad::{Block, Row, rows, words_per_block};
 
     /// The first or second eight words of a block.
     #[inline]
     #[target_feature(enable = "avx2,fma,f16c")]
-    fn words(element: Element, block: &Block, part: usize) -> __m256 {
+    fn words(input: CubeInput, block: &Block, part: usize) -> __m256 {
         let narrow: __m128i = cast(block.as_chunks::<16>().0[part]);
-        match element {
-            Element::F16 => _mm256_cvtph_ps(narrow),
-            Element::Bf16 => cast(_mm256_slli_epi32::<16>(_mm256_cvtepu16_epi32(narrow))),
-            Element::I8 => cast(_mm256_cvtepi8_epi16(narrow)),
-            _ => cast(*block),
+        match input {
+            CubeInput::F16 => _mm256_cvtph_ps(narrow),
+            CubeInput::Bf16 => cast(_mm256_slli_epi32::<16>(_mm256_cvtepu16_epi32(narrow))),
+            CubeInput::I8 => cast(_mm256_cvtepi8_epi16(narrow)),
+            CubeInput::F32 => cast(*block),
         }
     }
 
     #[target_feature(enable = "avx2,fma,f16c")]
-    pub fn widen(element: Element, blocks: &[Block], into: &mut [u32], stride: usize) {
+    pub fn widen(input: CubeInput, blocks: &[Block], into: &mut [u32], stride: usize) {
         for (line, block) in blocks.iter().enumerate() {
-            let (parts, _) = into[line * stride..][..words_per_block(element)].as_chunks_mut::<8>();
+            let (parts, _) = into[line * stride..][..words_per_block(input)].as_chunks_mut::<8>();
             for (part, into) in parts.iter_mut().enumerate() {
-                *into = cast(words(element, block, part));
+                *into = cast(words(input, block, part));
             }
         }
     }
 
     #[target_feature(enable = "avx2,fma,f16c")]
-    pub fn widen_transposed(element: Element, fractal: &[Block; 16], rows: &mut [Row]) {
+    pub fn widen_transposed(input: CubeInput, fractal: &[Block; 16], rows: &mut [Row]) {
         for (part, rows) in rows.as_chunks_mut::<8>().0.iter_mut().enumerate().take(2) {
             for side in 0..2 {
                 let mut v = [_mm256_setzero_ps(); 8];
                 for (column, v) in v.iter_mut().enumerate() {
-                    *v = words(element, &fractal[8 * side + column], part);
+                    *v = words(input, &fractal[8 * side + column], part);
                 }
                 let mut quads = v;
                 for at in [0, 4] {
@@ -81,10 +81,10 @@ mod x86 {
     }
 
     #[target_feature(enable = "avx2,fma,f16c")]
-    pub fn accumulate(element: Element, mut left: &[u32], stride: usize, panel: &[Row], mut c: &mut [Row]) {
+    pub fn accumulate(input: CubeInput, mut left: &[u32], stride: usize, panel: &[Row], mut c: &mut [Row]) {
         while !c.is_empty() {
             // Six rows fill the registers, and four are the fewest that hide an FMA's latency.
-            let done = match (c.len(), element == Element::I8) {
+            let done = match (c.len(), input.is_integer()) {
                 (4.., true) => integers::<4>(left, stride, panel, c),
                 (_, true) => integers::<1>(left, stride, panel, c),
                 (4 | 5 | 8, _) => floats::<4>(left, stride, panel, c),

@@ -15,7 +15,7 @@ pub(super) fn kernels() -> Option<Kernels> {
     let usable = is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512vnni");
     super::avx2::kernels().filter(|_| usable).map(|narrow| Kernels {
         // SAFETY: the function needs only the features that were just detected.
-        accumulate: |element, left, stride, panel, c| unsafe { x86::accumulate(element, left, stride, panel, c) },
+        accumulate: |input, left, stride, panel, c| unsafe { x86::accumulate(input, left, stride, panel, c) },
         ..narrow
     })
 }
@@ -26,14 +26,14 @@ mod x86 {
 
     use bytemuck::cast;
 
-    use crate::hardware::Element;
+    use crate::element::CubeInput;
     use crate::values::mmad::{Row, rows};
 
     #[target_feature(enable = "avx512f,avx512vnni")]
-    pub fn accumulate(element: Element, mut left: &[u32], stride: usize, panel: &[Row], mut c: &mut [Row]) {
+    pub fn accumulate(input: CubeInput, mut left: &[u32], stride: usize, panel: &[Row], mut c: &mut [Row]) {
         while !c.is_empty() {
             // Eight rows hide an FMA's latency, and their addresses still fit in registers.
-            let done = match (c.len(), element == Element::I8) {
+            let done = match (c.len(), input.is_integer()) {
                 (8.., true) => integers::<8>(left, stride, panel, c),
                 (_, true) => integers::<1>(left, stride, panel, c),
                 (8.., false) => floats::<8>(left, stride, panel, c),

@@ -5,13 +5,22 @@ use std::ops::Range;
 
 use memmap2::MmapMut;
 
+use crate::arch::Arch;
 use crate::hardware::Space;
 use crate::host::limits;
 use crate::stream::Tensor;
 
-/// Where each memory starts, in the order of `Space`; BT is given a whole page.
-const BASES: [usize; 7] = [0, 512 << 10, 576 << 10, 640 << 10, 768 << 10, 772 << 10, 964 << 10];
-const BYTES: usize = BASES[6];
+/// Where each memory starts, in the order of `Space`, and where the last ends. Each has whole pages, and room for any
+/// architecture, so that the offsets are constants.
+const BASES: [usize; Space::ON_CHIP.len() + 1] = {
+    let (mut bases, mut index) = ([0; Space::ON_CHIP.len() + 1], 0);
+    while index < Space::ON_CHIP.len() {
+        bases[index + 1] = bases[index] + (Arch::largest(Space::ON_CHIP[index]) as usize).next_multiple_of(4096);
+        index += 1;
+    }
+    bases
+};
+const BYTES: usize = BASES[Space::ON_CHIP.len()];
 
 pub(super) fn offset(space: Space, address: u64) -> usize {
     BASES[space as usize] + address as usize
@@ -42,8 +51,10 @@ impl Chip {
     }
 
     /// A memory's bytes, with `None` for each dirty one.
-    pub fn contents(&self, space: Space) -> Vec<Option<u8>> {
-        (0..space.bytes()).map(|address| self.element(offset(space, address), 1).map(|byte| byte as u8)).collect()
+    pub fn contents(&self, space: Space, arch: &Arch) -> Vec<Option<u8>> {
+        (0..arch.memory(space).bytes)
+            .map(|address| self.element(offset(space, address), 1).map(|byte| byte as u8))
+            .collect()
     }
 
     pub(super) fn mark(&mut self, range: Range<usize>, defined: bool) {

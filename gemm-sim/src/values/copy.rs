@@ -3,6 +3,7 @@
 use super::chip::{self, Chip};
 use super::global::dirty_runs;
 use super::{Global, number};
+use crate::element::Float;
 use crate::hardware::Space;
 use crate::memory::View;
 use crate::report::Checked;
@@ -12,7 +13,9 @@ pub(super) fn blocks(copy: &BlockCopy, chip: &mut Chip, gm: &Global<'_>) -> Chec
     match (copy.src.space, copy.dst.space) {
         (_, Space::Gm) => return store(copy, chip, gm),
         (Space::Gm, _) => gm.read(copy.src.address, |view| load(copy, chip, view)),
-        _ if copy.src.element != copy.dst.element => widen_bias(copy, chip),
+        _ if let Some(float) = copy.src.element.float().filter(|_| copy.src.element != copy.dst.element) => {
+            widen_bias(copy, float, chip)
+        }
         _ => (0..copy.rows).for_each(|row| {
             let to = chip::at(&copy.dst) + (row * copy.dst_stride) as usize;
             chip.copy_blocks(to, chip::at(&copy.src) + (row * copy.src_stride) as usize, copy.bytes as usize);
@@ -56,11 +59,11 @@ fn store(copy: &BlockCopy, chip: &Chip, gm: &Global<'_>) -> Checked {
     gm.store(copy.destination(), rows, copy.atomic.then_some((copy.dst.element, copy.overflow)), dirt)
 }
 
-fn widen_bias(copy: &BlockCopy, chip: &mut Chip) {
+fn widen_bias(copy: &BlockCopy, float: Float, chip: &mut Chip) {
     for index in 0..copy.bytes as usize / 2 {
         let half = chip.element(chip::at(&copy.src) + 2 * index, 2);
-        let float = half.map(|bits| number::widen(bits as u32, copy.src.element).to_bits().into());
-        chip.set_element(chip::at(&copy.dst) + 4 * index, 4, float);
+        let wide = half.map(|bits| number::widen(bits as u32, float).to_bits().into());
+        chip.set_element(chip::at(&copy.dst) + 4 * index, 4, wide);
     }
 }
 

@@ -3,7 +3,8 @@
 use super::chip::{self, Chip};
 use super::{Global, number};
 use crate::FaultKind;
-use crate::hardware::{Element, Space};
+use crate::element::{Float, Kind};
+use crate::hardware::Space;
 use crate::report::Checked;
 use crate::stream::{Fixpipe, Overflow, Scale, scale_of};
 
@@ -34,28 +35,33 @@ pub(super) fn store(fixpipe: &Fixpipe, chip: &Chip, gm: &Global<'_>) -> Checked 
                 values[lane] = 0;
             }
         }
-        for value in &mut values {
-            let (integer, float) = (*value as i32, f32::from_bits(*value));
-            *value = match fixpipe.src.element {
-                Element::I32 if fixpipe.relu => integer.max(0) as u32,
-                Element::I32 => *value,
-                _ if fixpipe.relu && float <= 0.0 => 0,
-                _ => number::canonical(float).to_bits(),
-            };
+        match fixpipe.src.element.kind() {
+            Kind::Signed if fixpipe.relu => values.iter_mut().for_each(|value| *value = (*value as i32).max(0) as u32),
+            Kind::Signed | Kind::Unsigned => {}
+            Kind::Float(_) => {
+                for value in &mut values {
+                    let float = f32::from_bits(*value);
+                    *value = if fixpipe.relu && float <= 0.0 { 0 } else { number::canonical(float).to_bits() };
+                }
+            }
         }
-        let bytes: &[u8] = if size == 4 {
-            if element == Element::F32 && fixpipe.overflow != Overflow::Keep {
-                require_finite(bytemuck::cast_slice(&values), fixpipe.overflow)?;
+        let bytes: &[u8] = match element.kind() {
+            Kind::Signed | Kind::Unsigned => bytemuck::cast_slice(&values),
+            Kind::Float(Float::F32) => {
+                if fixpipe.overflow != Overflow::Keep {
+                    require_finite(bytemuck::cast_slice(&values), fixpipe.overflow)?;
+                }
+                bytemuck::cast_slice(&values)
             }
-            bytemuck::cast_slice(&values)
-        } else {
-            if scales.is_empty() {
-                number::narrow_all(bytemuck::cast_slice(&values), &mut halves, element, fixpipe.overflow)?;
+            Kind::Float(float @ (Float::F16 | Float::Bf16)) => {
+                if scales.is_empty() {
+                    number::narrow_all(bytemuck::cast_slice(&values), &mut halves, float, fixpipe.overflow)?;
+                }
+                for ((half, &value), &scale) in halves.iter_mut().zip(&values).zip(&scales) {
+                    *half = number::dequantize(value as i32, scale, float, fixpipe.overflow)? as u16;
+                }
+                bytemuck::cast_slice(&halves)
             }
-            for ((half, &value), &scale) in halves.iter_mut().zip(&values).zip(&scales) {
-                *half = number::dequantize(value as i32, scale, fixpipe.overflow)? as u16;
-            }
-            bytemuck::cast_slice(&halves)
         };
         tile.extend_from_slice(bytes);
     }

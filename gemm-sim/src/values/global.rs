@@ -5,7 +5,7 @@
 use std::ops::Range;
 
 use super::number;
-use crate::hardware::Element;
+use crate::element::{Element, Float, Kind};
 use crate::memory::{Extent, Extents, View, ViewMut};
 use crate::report::{Checked, Problem};
 use crate::stream::Overflow;
@@ -100,12 +100,12 @@ fn add(view: &mut ViewMut<'_>, address: u64, bytes: &[u8], element: Element, ove
     let size = element.bytes() as usize;
     for (sum, term) in view.bytes(address, bytes.len()).chunks_exact_mut(size).zip(bytes.chunks_exact(size)) {
         let [a, b] = [&*sum, term].map(|bytes| bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u32::from(byte)));
-        let bits = match element {
-            Element::F32 => number::canonical(f32::from_bits(a) + f32::from_bits(b)).to_bits(),
-            Element::F16 | Element::Bf16 => {
-                number::narrow(number::widen(a, element) + number::widen(b, element), element, overflow)?
+        let bits = match element.kind() {
+            Kind::Float(Float::F32) => number::canonical(f32::from_bits(a) + f32::from_bits(b)).to_bits(),
+            Kind::Float(float @ (Float::F16 | Float::Bf16)) => {
+                number::narrow(number::widen(a, float) + number::widen(b, float), float, overflow)?
             }
-            _ => a.wrapping_add(b),
+            Kind::Signed | Kind::Unsigned => a.wrapping_add(b),
         };
         sum.copy_from_slice(&bits.to_le_bytes()[..size]);
     }

@@ -25,17 +25,20 @@ pub(super) fn fractals(load: &Load2d, chip: &mut Chip, gm: &Global<'_>) {
     for repeat in 0..load.repeats as usize {
         let from = chip::at(&load.src) + repeat * load.src_stride as usize;
         let outputs = [to(repeat), to(repeat) + load.dst_fractal_stride as usize];
-        match (load.transpose, load.src.element.bytes()) {
+        match (load.transpose, load.src.element.bits()) {
             (false, _) => chip.copy_fractal(to(repeat), from),
-            (_, 2) => transpose::<u16, 256>(chip, &outputs[..1], from),
-            (_, 1) => transpose::<u8, 1024>(chip, &outputs, from),
+            (_, 16) => transpose::<u16, 256>(chip, &outputs[..1], from),
+            (_, 8) => transpose::<u8, 1024>(chip, &outputs, from),
             // The two fractals lie side by side, so the square is four of 8 x 8.
-            _ => (0..4).for_each(|at| transpose::<u32, 64>(chip, &[outputs[at % 2] + at / 2 * 256], from + at * 256)),
+            (_, 32) => {
+                (0..4).for_each(|at| transpose::<u32, 64>(chip, &[outputs[at % 2] + at / 2 * 256], from + at * 256))
+            }
+            (_, bits) => unreachable!("decoding refuses to transpose {bits}-bit elements"),
         }
     }
 }
 
-/// Transposes the square of `N` elements at `from`, whose lines are blocks, and deals equal parts of it to `outputs`.
+/// Transposes the square of `N` elements at `from`, whose lines are blocks, and splits it evenly among `outputs`.
 #[inline(always)]
 fn transpose<T: Pod, const N: usize>(chip: &mut Chip, outputs: &[usize], from: usize) {
     let (size, side, part) = (size_of::<T>(), N.isqrt(), N * size_of::<T>() / outputs.len());
@@ -73,7 +76,7 @@ pub(super) fn window(load: &Load3d, chip: &mut Chip) {
         4 if load.transpose => return transposed_window::<4>(load, chip),
         _ => {}
     }
-    let (rows, row_bytes) = (load.rows as usize, (load.columns * load.src.element.bytes()) as usize);
+    let (rows, row_bytes) = (load.rows as usize, load.src.element.bytes_of(load.columns) as usize);
     let blocks = row_bytes.div_ceil(32);
     for band in 0..rows.div_ceil(16) {
         for block in 0..blocks {

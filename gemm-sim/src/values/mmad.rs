@@ -4,7 +4,9 @@
 
 use super::chip::{self, Chip};
 use super::{avx2, avx512, number};
-use crate::hardware::{Element, Space};
+use crate::arch::{Arch, LeftLayout};
+use crate::element::{CubeInput, Float};
+use crate::hardware::{L0C_FRACTAL, Space};
 use crate::stream::{Initial, Mmad};
 
 /// Sixteen words: a row of an L0C fractal, or of a 16-column panel of B.
@@ -22,17 +24,20 @@ pub(crate) struct Scratch {
 #[derive(Clone, Copy)]
 pub(super) struct Kernels {
     /// Widens consecutive blocks into runs of words whose starts are `stride` apart.
-    pub widen: fn(Element, &[Block], &mut [u32], usize),
+    pub widen: fn(CubeInput, &[Block], &mut [u32], usize),
     /// Widens a fractal of B, whose blocks are columns, into rows.
-    pub widen_transposed: fn(Element, &[Block; 16], &mut [Row]),
+    pub widen_transposed: fn(CubeInput, &[Block; 16], &mut [Row]),
     /// Adds `left`, whose rows are `stride` words apart, times one panel to that panel's rows of C.
-    pub accumulate: fn(Element, &[u32], usize, &[Row], &mut [Row]),
+    pub accumulate: fn(CubeInput, &[u32], usize, &[Row], &mut [Row]),
 }
 
 pub(super) const PORTABLE: Kernels = Kernels { widen, widen_transposed, accumulate };
 
-pub(super) fn words_per_block(element: Element) -> usize {
-    if element == Element::F32 { 8 } else { 16 }
+pub(super) fn words_per_block(input: CubeInput) -> usize {
+    match input {
+        CubeInput::F32 => 8,
+        CubeInput::I8 | CubeInput::F16 | CubeInput::Bf16 => 16,
+    }
 }
 
 /// The first `len` words of each of `left`'s first rows. Loops over them need no bounds checks.
@@ -46,32 +51,32 @@ pub(super) fn rows<const ROWS: usize>(left: &[u32], stride: usize, len: usize) -
     rows
 }
 
-fn word(element: Element, block: &Block, index: usize) -> u32 {
-    if element == Element::F32 {
-        return u32::from_le_bytes(block.as_chunks().0[index]);
-    }
-    let pair: [u8; 2] = block.as_chunks().0[index];
-    match element {
-        Element::I8 => u32::from(pair[0] as i8 as u16) | u32::from(pair[1] as i8 as u16) << 16,
-        _ => number::widen(u16::from_le_bytes(pair).into(), element).to_bits(),
+fn word(input: CubeInput, block: &Block, index: usize) -> u32 {
+    let pair = || -> [u8; 2] { block.as_chunks().0[index] };
+    let widen = |float| number::widen(u16::from_le_bytes(pair()).into(), float).to_bits();
+    match input {
+        CubeInput::I8 => u32::from(pair()[0] as i8 as u16) | u32::from(pair()[1] as i8 as u16) << 16,
+        CubeInput::F16 => widen(Float::F16),
+        CubeInput::Bf16 => widen(Float::Bf16),
+        CubeInput::F32 => u32::from_le_bytes(block.as_chunks().0[index]),
     }
 }
 
-fn widen(element: Element, blocks: &[Block], words: &mut [u32], stride: usize) {
+fn widen(input: CubeInput, blocks: &[Block], words: &mut [u32], stride: usize) {
     for (block, words) in blocks.iter().zip(words.chunks_mut(stride)) {
-        (0..words_per_block(element)).for_each(|index| words[index] = word(element, block, index));
+        (0..words_per_block(input)).for_each(|index| words[index] = word(input, block, index));
     }
 }
 
-fn widen_transposed(element: Element, fractal: &[Block; 16], rows: &mut [Row]) {
+fn widen_transposed(input: CubeInput, fractal: &[Block; 16], rows: &mut [Row]) {
     for (index, row) in rows.iter_mut().enumerate() {
-        *row = fractal.each_ref().map(|block| word(element, block, index));
+        *row = fractal.each_ref().map(|block| word(input, block, index));
     }
 }
 
-fn accumulate(element: Element, left: &[u32], stride: usize, panel: &[Row], c: &mut [Row]) {
+fn accumulate(input: CubeInput, left: &[u32], stride: usize, panel: &[Row], c: &mut [Row]) {
     for (row, left) in c.iter_mut().zip(left.chunks(stride)) {
-        if element == Element::I8 {
+        if input.is_integer() {
             let dot = |a: u32, b: u32| i32::from(a as i16) * i32::from(b as i16) + (a as i32 >> 16) * (b as i32 >> 16);
             let mut sums = [0; 16];
             for (&a, b) in left.iter().zip(panel) {
@@ -103,14 +108,17 @@ struct Layout {
 
 impl Layout {
     fn new(mmad: &Mmad) -> Self {
+        let (a_band, a_group) = match mmad.left_layout {
+            LeftLayout::Flat => (0, 1),
+            LeftLayout::Fractals { m_stride, k_stride } => (m_stride as usize / 32, k_stride as usize / 32),
+        };
         Self {
             m: mmad.m as usize,
             n: mmad.n as usize,
             groups: mmad.depth_blocks() as usize,
             a: chip::offset(Space::L0A, mmad.a) / 32,
-            a_band: (16 * mmad.padded_k / mmad.element.per_block()) as usize,
-            // With one row the hardware switches to GEMV, and reads A as a flat vector.
-            a_group: if mmad.m == 1 { 1 } else { 16 },
+            a_band,
+            a_group,
             b: chip::offset(Space::L0B, mmad.b) / 32,
             c: chip::offset(Space::L0C, mmad.c) / 32,
         }
@@ -139,10 +147,10 @@ fn aligned(buffer: &mut Vec<u32>, len: usize) -> &mut [u32] {
 
 pub(super) fn multiply(mmad: &Mmad, chip: &mut Chip, scratch: &mut Scratch) {
     let kernels = avx512::kernels().or_else(avx2::kernels).unwrap_or(PORTABLE);
-    let (layout, element) = (Layout::new(mmad), mmad.element);
-    let (m, per_block) = (layout.m, words_per_block(element));
+    let (layout, input) = (Layout::new(mmad), mmad.input);
+    let (m, per_block) = (layout.m, words_per_block(input));
     let stride = layout.groups * per_block;
-    let depth = if element == Element::I8 { mmad.k.div_ceil(2) } else { mmad.k } as usize;
+    let depth = if input.is_integer() { mmad.k.div_ceil(2) } else { mmad.k } as usize;
     let round = |words: &mut [u32]| {
         if let Some(rounding) = mmad.hf32 {
             words.iter_mut().for_each(|word| *word = number::to_hf32(*word, rounding));
@@ -156,21 +164,21 @@ pub(super) fn multiply(mmad: &Mmad, chip: &mut Chip, scratch: &mut Scratch) {
     for first in (0..m).step_by(16) {
         for group in 0..layout.groups {
             let fractal = &blocks[layout.left(first, group)..][..(m - first).min(16)];
-            (kernels.widen)(element, fractal, &mut left[first * stride + group * per_block..], stride);
+            (kernels.widen)(input, fractal, &mut left[first * stride + group * per_block..], stride);
         }
     }
     round(left);
-    if element == Element::I8 && mmad.k % 2 == 1 {
+    if input.is_integer() && mmad.k % 2 == 1 {
         left.chunks_exact_mut(stride).for_each(|row| row[depth - 1] &= 0xffff);
     }
     let (right, _) = aligned(&mut scratch.right, stride * 16).as_chunks_mut::<16>();
     for panel in 0..layout.n.div_ceil(16) {
         for (group, rows) in right.chunks_exact_mut(per_block).enumerate() {
-            (kernels.widen_transposed)(element, &blocks[layout.right(16 * panel, group)..].as_chunks().0[0], rows);
+            (kernels.widen_transposed)(input, &blocks[layout.right(16 * panel, group)..].as_chunks().0[0], rows);
         }
         round(right.as_flattened_mut());
         let c = bytemuck::cast_slice_mut(&mut blocks[layout.result(panel)..][..2 * m]);
-        (kernels.accumulate)(element, left, stride, &right[..depth], c);
+        (kernels.accumulate)(input, left, stride, &right[..depth], c);
     }
 }
 
@@ -194,7 +202,7 @@ fn start(mmad: &Mmad, layout: &Layout, chip: &mut Chip) {
 /// A dirty input spoils its row or column of C. The padding of C's fractals is always dirty.
 fn spread_dirt(mmad: &Mmad, layout: &Layout, chip: &mut Chip) {
     let (m, n, last) = (layout.m, layout.n, layout.groups - 1);
-    let ignored = !chip::low_bits((mmad.k * mmad.element.bytes()) as usize - 32 * last);
+    let ignored = !chip::low_bits(mmad.input.element().bytes_of(mmad.k) as usize - 32 * last);
     // Which of up to 16 lines, whose blocks along k start at `block(group)`, are clean throughout.
     let clean = |chip: &Chip, lines: usize, block: &dyn Fn(usize) -> usize| {
         let mut all = [u32::MAX; 16];
@@ -204,8 +212,7 @@ fn spread_dirt(mmad: &Mmad, layout: &Layout, chip: &mut Chip) {
         }
         (0..lines.min(16)).fold(0u16, |set, line| set | u16::from(all[line] == u32::MAX) << line)
     };
-    // L0C has room for 128 fractals.
-    let mut clean_rows = [0; 128];
+    let mut clean_rows = [0; (Arch::largest(Space::L0C) / L0C_FRACTAL) as usize];
     for (band, rows) in clean_rows[..m.div_ceil(16)].iter_mut().enumerate() {
         *rows = clean(chip, m - 16 * band, &|group| layout.left(16 * band, group));
     }
@@ -232,25 +239,24 @@ mod tests {
     #[test]
     fn vector_kernels_give_the_portable_kernels_bits() {
         let mut rng = fastrand::Rng::with_seed(3);
-        for element in [Element::F16, Element::Bf16, Element::F32, Element::I8] {
+        for input in [CubeInput::F16, CubeInput::Bf16, CubeInput::F32, CubeInput::I8] {
             for m in 1..=16 {
                 // Without its second-highest bit a float is finite, and small enough not to overflow.
-                let mask = if element == Element::I8 { 0xff } else { 0xbf };
+                let mask = if input.is_integer() { 0xff } else { 0xbf };
                 let [a, b]: [[Block; 16]; 2] =
                     [(); 2].map(|()| [(); 16].map(|()| [(); 32].map(|()| rng.u8(..) & mask)));
                 let near_limit = |j: usize| if j < 8 { i32::MAX - 9 } else { i32::MIN + 9 } as u32;
-                let first: Row =
-                    std::array::from_fn(|j| if element == Element::I8 { near_limit(j) } else { 0x3f80_0000 });
+                let first: Row = std::array::from_fn(|j| if input.is_integer() { near_limit(j) } else { 0x3f80_0000 });
                 let result = |kernels: Kernels| {
-                    let depth = words_per_block(element);
+                    let depth = words_per_block(input);
                     let (mut left, mut panel, mut c) = (vec![0; m * 24], vec![[0; 16]; depth], vec![first; m]);
-                    (kernels.widen)(element, &a[..m], &mut left, 24);
-                    (kernels.widen_transposed)(element, &b, &mut panel);
-                    (kernels.accumulate)(element, &left, 24, &panel[..depth - m % 3], &mut c);
+                    (kernels.widen)(input, &a[..m], &mut left, 24);
+                    (kernels.widen_transposed)(input, &b, &mut panel);
+                    (kernels.accumulate)(input, &left, 24, &panel[..depth - m % 3], &mut c);
                     c
                 };
                 for fast in [avx2::kernels(), avx512::kernels()].into_iter().flatten() {
-                    assert_eq!(result(PORTABLE), result(fast), "{element}, {m} rows");
+                    assert_eq!(result(PORTABLE), result(fast), "{input:?}, {m} rows");
                 }
             }
         }

@@ -4,7 +4,7 @@ use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
 
 use crate::FaultKind;
-use crate::hardware::Element;
+use crate::element::{Element, Float, Kind};
 use crate::report::Checked;
 use crate::stream::{Overflow, Rounding};
 
@@ -14,53 +14,49 @@ pub(super) fn canonical(value: f32) -> f32 {
     if value.is_nan() { f32::NAN } else { value }
 }
 
-/// A float element's value.
+/// A float's value.
 #[inline]
-pub(super) fn widen(bits: u32, element: Element) -> f32 {
-    match element {
-        Element::F16 => f16::from_bits(bits as u16).to_f32(),
-        Element::Bf16 => bf16::from_bits(bits as u16).to_f32(),
-        _ => f32::from_bits(bits),
+pub(super) fn widen(bits: u32, float: Float) -> f32 {
+    match float {
+        Float::F16 => f16::from_bits(bits as u16).to_f32(),
+        Float::Bf16 => bf16::from_bits(bits as u16).to_f32(),
+        Float::F32 => f32::from_bits(bits),
     }
 }
 
-/// Any element's exact value.
+/// The value of a signed integer of up to 32 bits.
 #[inline]
-pub(super) fn value(bits: u32, element: Element) -> f64 {
-    match element {
-        Element::I8 => (bits as i8).into(),
-        Element::U8 => (bits as u8).into(),
-        Element::I16 => (bits as i16).into(),
-        Element::I32 => (bits as i32).into(),
-        _ => widen(bits, element).into(),
-    }
+pub(super) fn sign_extend(bits: u32, element: Element) -> i32 {
+    let unused = 32 - element.bits();
+    (bits << unused) as i32 >> unused
 }
 
 #[inline]
-fn nearest(value: f32, element: Element) -> u32 {
-    match element {
-        Element::F16 => f16::from_f32(value).to_bits().into(),
-        Element::Bf16 => bf16::from_f32(value).to_bits().into(),
-        _ => value.to_bits(),
+fn nearest(value: f32, float: Float) -> u32 {
+    match float {
+        Float::F16 => f16::from_f32(value).to_bits().into(),
+        Float::Bf16 => bf16::from_f32(value).to_bits().into(),
+        Float::F32 => value.to_bits(),
     }
 }
 
 /// Rounds to the nearest even value of a float type.
 #[inline]
-pub(super) fn narrow(value: f32, element: Element, overflow: Overflow) -> Checked<u32> {
-    limit(nearest(canonical(value), element), element, overflow)
+pub(super) fn narrow(value: f32, float: Float, overflow: Overflow) -> Checked<u32> {
+    limit(nearest(canonical(value), float), float, overflow)
 }
 
 /// [`narrow`] to a 16-bit type for many values at once, whose NaNs are already canonical.
-pub(super) fn narrow_all(values: &[f32], into: &mut [u16], element: Element, overflow: Overflow) -> Checked {
-    match element {
-        Element::F16 => bytemuck::cast_slice_mut::<_, f16>(into).convert_from_f32_slice(values),
-        _ => bytemuck::cast_slice_mut::<_, bf16>(into).convert_from_f32_slice(values),
+pub(super) fn narrow_all(values: &[f32], into: &mut [u16], float: Float, overflow: Overflow) -> Checked {
+    match float {
+        Float::F16 => bytemuck::cast_slice_mut::<_, f16>(into).convert_from_f32_slice(values),
+        Float::Bf16 => bytemuck::cast_slice_mut::<_, bf16>(into).convert_from_f32_slice(values),
+        Float::F32 => unreachable!("a float does not fit in 16 bits"),
     }
     // Half's infinity is the smaller of the two types'.
     if into.iter().fold(0, |greatest, bits| greatest.max(bits & 0x7fff)) >= 0x7c00 {
         for bits in into {
-            *bits = limit((*bits).into(), element, overflow)? as u16;
+            *bits = limit((*bits).into(), float, overflow)? as u16;
         }
     }
     Ok(())
@@ -68,39 +64,38 @@ pub(super) fn narrow_all(values: &[f32], into: &mut [u16], element: Element, ove
 
 /// Applies the core's overflow mode, which governs only 16-bit results.
 #[inline]
-fn limit(bits: u32, element: Element, overflow: Overflow) -> Checked<u32> {
-    let infinity = match element {
-        Element::F16 => 0x7c00,
-        Element::Bf16 => 0x7f80,
-        _ => return Ok(bits),
+fn limit(bits: u32, float: Float, overflow: Overflow) -> Checked<u32> {
+    let (element, infinity) = match float {
+        Float::F16 => (Element::F16, 0x7c00),
+        Float::Bf16 => (Element::Bf16, 0x7f80),
+        Float::F32 => return Ok(bits),
     };
     match overflow {
         _ if bits & 0x7fff < infinity => Ok(bits),
         Overflow::Keep => Ok(bits),
         Overflow::Saturate => Ok(if bits & 0x7fff == infinity { bits - 1 } else { 0 }),
         Overflow::Unset => Err(FaultKind::Overflow
-            .because(format!("a {element} result is {}, which the device may or may not clamp", widen(bits, element)))
+            .because(format!("a {element} result is {}, which the device may or may not clamp", widen(bits, float)))
             .help("choose first: AscendCUtils::SetOverflow(1) keeps infinity and NaN, SetOverflow(0) clamps")),
     }
 }
 
 /// Rounds to a float type in any mode. Towards a 16-bit type, `exact` is an `f32`.
-fn round_float(exact: f64, element: Element, rounding: Rounding) -> u32 {
-    let near = nearest(canonical(exact as f32), element);
-    if rounding == Rounding::NearestEven || !exact.is_finite() || value(near, element) == exact {
+fn round_float(exact: f64, float: Float, rounding: Rounding) -> u32 {
+    let value = |bits| f64::from(widen(bits, float));
+    let near = nearest(canonical(exact as f32), float);
+    if rounding == Rounding::NearestEven || !exact.is_finite() || value(near) == exact {
         return near;
     }
     // Neighbouring floats of one sign have neighbouring bits.
-    let inner = if value(near, element).abs() > exact.abs() { near - 1 } else { near };
+    let inner = if value(near).abs() > exact.abs() { near - 1 } else { near };
     let outer = inner + 1;
     let outward = match rounding {
         Rounding::Floor => exact < 0.0,
         Rounding::Ceiling => exact > 0.0,
         Rounding::TowardZero => false,
         Rounding::Odd => inner & 1 == 0,
-        Rounding::NearestAway | Rounding::NearestEven => {
-            near == outer || exact - value(inner, element) == value(outer, element) - exact
-        }
+        Rounding::NearestAway | Rounding::NearestEven => near == outer || exact - value(inner) == value(outer) - exact,
     };
     if outward { outer } else { inner }
 }
@@ -108,7 +103,11 @@ fn round_float(exact: f64, element: Element, rounding: Rounding) -> u32 {
 /// Cast. Integer results saturate, and NaN becomes 0.
 #[inline]
 pub(super) fn convert(bits: u32, from: Element, to: Element, rounding: Rounding, overflow: Overflow) -> Checked<u32> {
-    let exact = value(bits, from);
+    let exact = match from.kind() {
+        Kind::Signed => sign_extend(bits, from).into(),
+        Kind::Unsigned => bits.into(),
+        Kind::Float(float) => f64::from(widen(bits, float)),
+    };
     let whole = || match rounding {
         Rounding::Floor => exact.floor(),
         Rounding::Ceiling => exact.ceil(),
@@ -116,19 +115,19 @@ pub(super) fn convert(bits: u32, from: Element, to: Element, rounding: Rounding,
         Rounding::TowardZero => exact.trunc(),
         Rounding::NearestEven | Rounding::Odd => exact.round_ties_even(),
     };
-    match to {
-        Element::I8 => Ok(whole() as i8 as u32),
-        Element::U8 => Ok((whole() as u8).into()),
-        Element::I32 => Ok(whole() as i32 as u32),
-        _ => limit(round_float(exact, to, rounding), to, overflow),
+    let half_range = 1i64 << (to.bits() - 1);
+    match to.kind() {
+        Kind::Signed => Ok((whole() as i64).clamp(-half_range, half_range - 1) as u32),
+        Kind::Unsigned => Ok((whole() as i64).clamp(0, 2 * half_range - 1) as u32),
+        Kind::Float(float) => limit(round_float(exact, float, rounding), float, overflow),
     }
 }
 
-/// An integer times a Fixpipe scale, rounded once to half.
-pub(super) fn dequantize(integer: i32, scale: f32, overflow: Overflow) -> Checked<u32> {
+/// An integer times a Fixpipe scale, rounded once to a 16-bit float.
+pub(super) fn dequantize(integer: i32, scale: f32, float: Float, overflow: Overflow) -> Checked<u32> {
     // Rounding to odd on the way keeps the second rounding from going wrong at a tie.
-    let odd = round_float(f64::from(integer) * f64::from(scale), Element::F32, Rounding::Odd);
-    narrow(f32::from_bits(odd), Element::F16, overflow)
+    let odd = round_float(f64::from(integer) * f64::from(scale), Float::F32, Rounding::Odd);
+    narrow(f32::from_bits(odd), float, overflow)
 }
 
 /// Rounds an Mmad input to HF32, taken to have 10 mantissa bits.

@@ -2,7 +2,8 @@
 
 use super::chip::{self, Chip};
 use super::number;
-use crate::hardware::{Element, Space};
+use crate::element::{Element, Float, Kind};
+use crate::hardware::Space;
 use crate::report::Checked;
 use crate::stream::{Brcb, Function, Lanes, Overflow, ReduceMax, Vector};
 
@@ -118,14 +119,15 @@ fn float_arithmetic(function: Function, a: &mut [u32], b: &[u32]) {
 fn integer_arithmetic(function: Function, element: Element, a: &mut [u32], b: &[u32]) {
     use Function::*;
     for (a, &b) in a.iter_mut().zip(b) {
-        let [x, y] = [*a, b].map(|bits| if element == Element::I16 { (bits as i16).into() } else { bits as i32 });
+        let [x, y] = [*a, b].map(|bits| number::sign_extend(bits, element));
         *a = match function {
             Add | Adds => x.wrapping_add(y),
             Sub => x.wrapping_sub(y),
             Mul | Muls => x.wrapping_mul(y),
             Max | Maxs => x.max(y),
             Min | Mins => x.min(y),
-            _ => x.max(0),
+            Relu => x.max(0),
+            Div | Abs | Exp | Sqrt | Duplicate | Cast => unreachable!("{function:?} is no integer arithmetic"),
         } as u32;
     }
 }
@@ -140,17 +142,18 @@ pub(super) fn element_wise(vector: &Vector, chip: &mut Chip) -> Checked {
             register.load(chip, source, repeat, lanes);
         }
         a.dirty |= b.dirty;
-        match (function, to) {
+        match (function, to.kind()) {
             (Function::Duplicate, _) => {}
             (Function::Cast, _) => a.try_map(lanes, |bits| number::convert(bits, from, to, rounding, overflow))?,
-            (_, Element::F32) => float_arithmetic(function, &mut a.bits[..lanes], &b.bits),
-            (_, Element::F16) => {
-                let widen = |bits| number::widen(bits, to).to_bits();
+            (_, Kind::Float(Float::F32)) => float_arithmetic(function, &mut a.bits[..lanes], &b.bits),
+            (_, Kind::Float(float @ (Float::F16 | Float::Bf16))) => {
+                let widen = |bits| number::widen(bits, float).to_bits();
                 a.map(lanes, widen);
                 float_arithmetic(function, &mut a.bits[..lanes], &b.bits.map(widen));
-                a.try_map(lanes, |bits| number::narrow(f32::from_bits(bits), to, overflow))?;
+                a.try_map(lanes, |bits| number::narrow(f32::from_bits(bits), float, overflow))?;
             }
-            _ => integer_arithmetic(function, to, &mut a.bits[..lanes], &b.bits),
+            (_, Kind::Signed) => integer_arithmetic(function, to, &mut a.bits[..lanes], &b.bits),
+            (_, Kind::Unsigned) => unreachable!("no architecture lists {function:?} on {to}"),
         }
         a.store(chip, &vector.dst, repeat, lanes);
     }
@@ -169,10 +172,10 @@ pub(super) fn reduce_max(reduce: &ReduceMax, chip: &mut Chip) -> Checked {
     let (element, lanes, mut register) = (reduce.src.element, reduce.lanes as usize, Register::splat(0));
     for repeat in 0..reduce.repeats {
         register.load(chip, &reduce.src, repeat, lanes);
-        let values = register.bits[..lanes].iter().map(|&bits| number::widen(bits, element));
+        let values = register.bits[..lanes].iter().map(|&bits| number::widen(bits, reduce.float));
         let greatest = values.fold(f32::NEG_INFINITY, |a, b| extreme(a, b, true));
         let clean = register.dirty << (128 - lanes) == 0;
-        let bits = number::narrow(greatest, element, if clean { reduce.overflow } else { Overflow::Keep })?;
+        let bits = number::narrow(greatest, reduce.float, if clean { reduce.overflow } else { Overflow::Keep })?;
         let to = chip::offset(Space::Ub, reduce.dst + repeat * reduce.dst_stride);
         chip.set_element(to, element.bytes(), clean.then_some(bits.into()));
     }

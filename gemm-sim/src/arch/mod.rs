@@ -1,0 +1,264 @@
+//! What differs between generations of core. A [`Soc`](crate::Soc) selects one [`Arch`], and no other module knows
+//! which. What every generation shares is in `hardware`, or with its instruction.
+
+mod a2;
+
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::ops::RangeInclusive;
+
+pub(crate) use a2::A2;
+
+use crate::CoreKind;
+use crate::element::{CubeInput, Element};
+use crate::hardware::{Pipe, Space};
+use crate::stream::{CrossMode, Function};
+
+const ALL: &[&Arch] = &[&A2];
+
+pub(crate) struct Arch {
+    name: &'static str,
+    pub cube_core: CoreDesign,
+    pub vector_core: CoreDesign,
+    memories: Memories,
+    pub paths: Paths,
+    pub cross_core_modes: &'static [CrossMode],
+    /// The types that `SetAtomicAdd` takes.
+    pub atomics: &'static [Element],
+    pub cube: CubeUnit,
+    pub vector: VectorUnit,
+    pub timing: Timing,
+}
+
+/// One kind of core.
+pub(crate) struct CoreDesign {
+    /// What the compiler defines when it builds for this core.
+    pub predefined_macro: &'static str,
+    pub pipes: &'static [Pipe],
+    pub memories: &'static [Space],
+}
+
+struct Memories {
+    l1: MemoryDesign,
+    l0a: MemoryDesign,
+    l0b: MemoryDesign,
+    l0c: MemoryDesign,
+    bt: MemoryDesign,
+    ub: MemoryDesign,
+}
+
+pub(crate) struct MemoryDesign {
+    pub bytes: u64,
+    /// What an instruction's start address must be a multiple of.
+    pub alignment: u64,
+    /// The pipes that reach it. Races are looked for only among these.
+    pub pipes: &'static [Pipe],
+}
+
+/// A source, a destination, and the pipe that moves data between them.
+pub(crate) type Path = (Space, Space, Pipe);
+
+/// Where each instruction can move data.
+pub(crate) struct Paths {
+    pub copy: &'static [Path],
+    pub load_2d: &'static [Path],
+    pub load_transposed: &'static [Path],
+    pub load_3d: &'static [Path],
+    pub fixpipe: &'static [Path],
+    /// InitConstValue has no source.
+    pub fill: &'static [(Space, Pipe)],
+}
+
+pub(crate) struct CubeUnit {
+    pub products: &'static [Product],
+    /// Where Mmad finds an A of `m` x `k`, given whether `kDirectionAlign` is set.
+    pub left_layout: fn(element: Element, m: u64, k: u64, k_aligned: bool) -> LeftLayout,
+    /// A bias's type in L1, and in the bias table.
+    pub biases: &'static [(Element, Element)],
+    /// The bytes that `blockLen` counts towards the bias table.
+    pub bias_block: u64,
+    /// In the order of the header's `QuantMode_t`.
+    pub quant_modes: &'static [QuantMode],
+}
+
+/// One combination of types that Mmad takes.
+pub(crate) struct Product {
+    pub input: CubeInput,
+    pub sum: Element,
+    pub macs_per_cycle: f64,
+    /// The same in HF32 mode, if that mode applies.
+    pub hf32_macs_per_cycle: Option<f64>,
+}
+
+/// How A lies in L0A.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum LeftLayout {
+    /// One row, as a flat vector: GEMV.
+    Flat,
+    /// The bytes from one fractal to the next, along m and along k.
+    Fractals { m_stride: u32, k_stride: u32 },
+}
+
+/// One value of Fixpipe's `quantPre`.
+pub(crate) struct QuantMode {
+    pub name: &'static str,
+    /// The types in L0C and at the destination.
+    pub conversions: &'static [(Element, Element)],
+    pub scaling: Scaling,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Scaling {
+    None,
+    Uniform,
+    PerColumn,
+}
+
+pub(crate) struct VectorUnit {
+    /// The types that each function takes. Cast goes by `casts` instead.
+    pub elements: fn(Function) -> &'static [Element],
+    pub broadcast_elements: &'static [Element],
+    pub reduce_elements: &'static [Element],
+    /// A pair of types that is not listed is not modelled.
+    pub casts: &'static [Casts],
+}
+
+/// Cast from any of some types to any of some others.
+pub(crate) struct Casts {
+    pub from: &'static [Element],
+    pub to: &'static [Element],
+    /// The legal values of `RoundMode`, or `None` if the hardware is known to lack the cast.
+    pub modes: Option<RangeInclusive<u64>>,
+}
+
+/// The timing model's figures for a core. `docs/time-estimates.md` gives the source of each.
+pub(crate) struct Timing {
+    /// Cycles that a pipelined Mmad adds to its arithmetic.
+    pub mmad_gap: f64,
+    /// Cycles from an Mmad's last step to its result.
+    pub mmad_latency: f64,
+    /// Bytes per cycle into L0A.
+    pub l0a_rate: f64,
+    /// Bytes per cycle into L0B, which the cube core's other memories are taken to match.
+    pub l0b_rate: f64,
+    /// Cycles that an MTE1 or vector instruction adds to its work.
+    pub on_chip_gap: f64,
+    /// Cycles from an MTE1 or vector instruction's last step to its result.
+    pub on_chip_latency: f64,
+    /// Bytes per cycle that the vector unit produces.
+    pub vector_rate: f64,
+    /// Elements per cycle of Exp, Div and Sqrt.
+    pub slow_function_rate: f64,
+    /// Cycles for each repeat of a reduction.
+    pub reduction_cycles: f64,
+    /// Scalar cycles to issue an instruction.
+    pub issue_cycles: f64,
+    /// Bytes per cycle from L2 to a cube core.
+    pub cube_read_rate: f64,
+    /// Bytes per cycle from a cube core to L2.
+    pub cube_write_rate: f64,
+    /// Bytes per cycle between L2 and a vector core.
+    pub vector_port_rate: f64,
+    /// The fewest cycles that a GM transfer occupies its pipe.
+    pub shortest_transfer: f64,
+    /// For all cores together.
+    pub l2_bytes_per_second: f64,
+    /// Nanoseconds for a round trip to L2, which is also what a cross-core flag takes.
+    pub l2_latency_ns: f64,
+    /// Nanoseconds for a round trip to HBM.
+    pub hbm_latency_ns: f64,
+    /// Microseconds that any launch takes before its first instruction.
+    pub launch_us: f64,
+    /// Microseconds that each block adds to that.
+    pub block_launch_us: f64,
+}
+
+impl Arch {
+    pub fn core(&self, kind: CoreKind) -> &CoreDesign {
+        match kind {
+            CoreKind::Cube => &self.cube_core,
+            CoreKind::Vector => &self.vector_core,
+        }
+    }
+
+    #[inline]
+    pub const fn memory(&self, space: Space) -> &MemoryDesign {
+        match space {
+            Space::L1 => &self.memories.l1,
+            Space::L0A => &self.memories.l0a,
+            Space::L0B => &self.memories.l0b,
+            Space::L0C => &self.memories.l0c,
+            Space::Bt => &self.memories.bt,
+            Space::Ub => &self.memories.ub,
+            Space::Gm => &MemoryDesign { bytes: u64::MAX, alignment: 1, pipes: &Pipe::ALL },
+        }
+    }
+
+    /// The most bytes that any architecture gives a memory, for arrays whose size must be a constant.
+    pub const fn largest(space: Space) -> u64 {
+        let (mut index, mut most) = (0, 0);
+        while index < ALL.len() {
+            if ALL[index].memory(space).bytes > most {
+                most = ALL[index].memory(space).bytes;
+            }
+            index += 1;
+        }
+        most
+    }
+}
+
+impl Product {
+    pub fn rate(&self, hf32: bool) -> f64 {
+        self.hf32_macs_per_cycle.filter(|_| hf32).unwrap_or(self.macs_per_cycle)
+    }
+}
+
+impl Timing {
+    /// The cycles to move or fill this many bytes of an on-chip memory.
+    #[inline]
+    pub fn cycles_into(&self, space: Space, bytes: u64) -> f64 {
+        let rate = match space {
+            Space::L0A => self.l0a_rate,
+            Space::Ub => self.vector_rate,
+            Space::L0B | Space::L1 | Space::L0C | Space::Bt | Space::Gm => self.l0b_rate,
+        };
+        bytes as f64 / rate
+    }
+}
+
+impl PartialEq for Arch {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
+impl Eq for Arch {}
+
+impl Hash for Arch {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.name.hash(state);
+    }
+}
+
+impl fmt::Debug for Arch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_path_escapes_the_race_check() {
+        for arch in ALL {
+            let Paths { copy, load_2d, load_transposed, load_3d, fixpipe, fill } = arch.paths;
+            let moves = [copy, load_2d, load_transposed, load_3d, fixpipe].concat();
+            let ends = moves.iter().flat_map(|&(from, to, pipe)| [(from, pipe), (to, pipe)]);
+            for (space, pipe) in ends.chain(fill.iter().copied()) {
+                assert!(arch.memory(space).pipes.contains(&pipe), "{arch:?}: {space} does not list PIPE_{pipe}");
+            }
+        }
+    }
+}

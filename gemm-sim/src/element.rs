@@ -1,0 +1,136 @@
+//! Element types, in one table. Arithmetic matches on [`Kind`], [`Float`] or [`CubeInput`] with no wildcard, so a new
+//! format is a compile error wherever it needs a decision. Which instruction takes which type is up to `arch`.
+
+use std::fmt;
+
+use crate::hardware::BLOCK;
+
+macro_rules! elements {
+    ($($element:ident: $name:literal, $bits:literal, $kind:expr;)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub(crate) enum Element {
+            $($element,)*
+        }
+
+        // Runs of elements go by `bytes_of` and `per_block`, which hold for any width.
+        const _: () = assert!($($bits % 8 == 0)&&*, "the callers of `Element::bytes` need whole bytes");
+
+        impl Element {
+            pub const ALL: &[Self] = &[$(Self::$element),*];
+
+            fn name(self) -> &'static str {
+                match self {
+                    $(Self::$element => $name,)*
+                }
+            }
+
+            #[inline]
+            pub fn bits(self) -> u64 {
+                match self {
+                    $(Self::$element => $bits,)*
+                }
+            }
+
+            /// The elements in one block: C0.
+            #[inline]
+            pub fn per_block(self) -> u64 {
+                match self {
+                    $(Self::$element => 8 * BLOCK / $bits,)*
+                }
+            }
+
+            #[inline]
+            pub fn kind(self) -> Kind {
+                match self {
+                    $(Self::$element => $kind,)*
+                }
+            }
+        }
+    };
+}
+
+// In the order of the header's `sim::element`.
+elements! {
+    I8: "int8_t", 8, Kind::Signed;
+    U8: "uint8_t", 8, Kind::Unsigned;
+    I16: "int16_t", 16, Kind::Signed;
+    U16: "uint16_t", 16, Kind::Unsigned;
+    F16: "half", 16, Kind::Float(Float::F16);
+    Bf16: "bfloat16_t", 16, Kind::Float(Float::Bf16);
+    I32: "int32_t", 32, Kind::Signed;
+    U32: "uint32_t", 32, Kind::Unsigned;
+    F32: "float", 32, Kind::Float(Float::F32);
+    I64: "int64_t", 64, Kind::Signed;
+    U64: "uint64_t", 64, Kind::Unsigned;
+}
+
+/// What an element's bits mean.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Signed,
+    Unsigned,
+    Float(Float),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Float {
+    F16,
+    Bf16,
+    F32,
+}
+
+/// The types that Mmad's inner loops multiply.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum CubeInput {
+    I8,
+    F16,
+    Bf16,
+    F32,
+}
+
+impl Element {
+    /// The size of one element.
+    #[inline]
+    pub fn bytes(self) -> u64 {
+        self.bits() / 8
+    }
+
+    /// The bytes that a run of `count` elements covers.
+    #[inline]
+    pub fn bytes_of(self, count: u64) -> u64 {
+        (count * self.bits()).div_ceil(8)
+    }
+
+    pub fn float(self) -> Option<Float> {
+        match self.kind() {
+            Kind::Float(float) => Some(float),
+            Kind::Signed | Kind::Unsigned => None,
+        }
+    }
+}
+
+impl CubeInput {
+    #[inline]
+    pub fn element(self) -> Element {
+        match self {
+            Self::I8 => Element::I8,
+            Self::F16 => Element::F16,
+            Self::Bf16 => Element::Bf16,
+            Self::F32 => Element::F32,
+        }
+    }
+
+    #[inline]
+    pub fn is_integer(self) -> bool {
+        match self {
+            Self::I8 => true,
+            Self::F16 | Self::Bf16 | Self::F32 => false,
+        }
+    }
+}
+
+impl fmt::Display for Element {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
