@@ -12,11 +12,12 @@ use std::thread;
 
 use crate::hardware::Space;
 use crate::hazards::{CrossCore, GlobalRaces, Pipes, Shared};
+use crate::instructions::{Access, Instruction, Op, Use};
 use crate::memory::Extent;
 use crate::region_map::RegionMap;
 use crate::report::{Checked, Problem};
-use crate::stream::{Access, Instruction, Op, Streams, Use};
-use crate::values::{self, Chip, Global, Scratch};
+use crate::stream::Streams;
+use crate::values::{Data, Global, LocalMemory, Scratch};
 use crate::{CoreKind, Error, FaultKind, Launch, Progress, Report};
 
 /// A turn ends after this many instructions, which bounds a batch's memory.
@@ -26,7 +27,7 @@ const PARALLEL_BYTES: u64 = 2 << 20;
 
 /// A core's data, and the instructions whose values are still to be computed.
 struct Work {
-    chip: Chip,
+    local: LocalMemory,
     batch: Vec<Instruction>,
     /// Where the batch's first atomic add is.
     first_atomic: Option<usize>,
@@ -36,8 +37,8 @@ struct Work {
 impl Work {
     fn compute(&mut self, range: Range<usize>, gm: &Global<'_>, scratch: &mut Scratch) {
         if self.problem.is_none() {
-            let mut batch = self.batch[range].iter();
-            self.problem = batch.try_for_each(|next| values::execute(next, &mut self.chip, gm, scratch)).err();
+            let data = &mut Data { local: &mut self.local, gm, scratch };
+            self.problem = self.batch[range].iter().try_for_each(|next| next.execute(data)).err();
         }
     }
 
@@ -141,12 +142,13 @@ fn advise_if_unoptimized(multiply_adds: u64) {
 impl Engine<'_> {
     fn run_wave(&mut self, numbers: Range<usize>) -> Result<(), Error> {
         let start = |number| -> Result<_, Error> {
-            let chip = self.launch.values.then(Chip::new).transpose().map_err(Error::io("allocate a core's memory"))?;
+            let local =
+                self.launch.values.then(LocalMemory::new).transpose().map_err(Error::io("allocate a core's memory"))?;
             let auto_sync = self.launch.auto_sync && self.streams.topology().core(number).kind == CoreKind::Vector;
             Ok(CoreRun {
                 number,
                 pipes: Pipes::new(number, numbers.start, self.launch.soc.arch(), auto_sync),
-                work: chip.map(|chip| Work { chip, batch: Vec::new(), first_atomic: None, problem: None }),
+                work: local.map(|local| Work { local, batch: Vec::new(), first_atomic: None, problem: None }),
                 waiting: None,
                 finished: false,
             })
@@ -194,7 +196,7 @@ impl Engine<'_> {
             // After these, the kernel's scalar code looks at data, which must be up to date by then.
             let looks_at_data = next.is_some_and(|next| match next.op {
                 Op::Invalidate(_) => true,
-                Op::ScalarRead(src) => src.space == Space::Ub,
+                Op::ScalarRead(read) => read.src.space == Space::Ub,
                 _ => false,
             });
             if core.finished || core.work.as_ref().is_some_and(|work| looks_at_data || work.first_atomic.is_some()) {
@@ -210,7 +212,7 @@ impl Engine<'_> {
             if let Op::Mmad(mmad) = &started.op {
                 self.report.multiply_adds += mmad.m * mmad.n * mmad.k;
             }
-            if let Some(work) = core.work.as_mut().filter(|_| values::has_effect(&started.op)) {
+            if let Some(work) = core.work.as_mut().filter(|_| started.op.touches_data()) {
                 started.op.accesses(|access| {
                     self.round_bytes += access.region.rows * access.region.row_bytes;
                     if access.usage == Use::Add {
@@ -251,11 +253,11 @@ impl Engine<'_> {
             }
             if self.launch.keep_l0 && core.finished && core.number == 0 {
                 let arch = self.launch.soc.arch();
-                self.report.l0 = [Space::L0A, Space::L0B].map(|space| work.chip.contents(space, arch));
+                self.report.l0 = [Space::L0A, Space::L0B].map(|space| work.local.contents(space, arch));
             }
             work.batch.clear();
             work.first_atomic = None;
-            self.streams.answer(core.number, work.chip.scalar);
+            self.streams.answer(core.number, work.local.scalar);
         }
         Ok(())
     }

@@ -12,6 +12,7 @@ mod error;
 mod hardware;
 mod hazards;
 mod host;
+mod instructions;
 mod launch;
 mod memory;
 mod region;

@@ -3,7 +3,7 @@
 
 namespace sim {
 
-// The decoder's `Opcode` lists these in the same order.
+// The crate's `OPCODES` lists these in the same order.
 enum class Op : uint8_t {
     FileName, NotModelled, SetFlag, WaitFlag, Barrier, CrossSet, CrossWait, Configure, SetFmatrix,
     ScalarRead, ScalarWrite, Invalidate, CopyCount, CopyBlocks, CopyPad, Nd2Nz, Fill,

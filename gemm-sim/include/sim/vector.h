@@ -34,7 +34,7 @@ struct BrcbRepeatParams {
 
 namespace sim {
 
-// The decoder's `Function` lists these in the same order.
+// The crate's `Function` lists these in the same order.
 enum class Function { Add, Sub, Mul, Div, Max, Min, Adds, Muls, Maxs, Mins, Abs, Relu, Exp, Sqrt, Duplicate, Cast };
 
 struct Lanes {

@@ -12,7 +12,7 @@ pub(crate) use a2::A2;
 use crate::CoreKind;
 use crate::element::{CubeInput, Element};
 use crate::hardware::{Pipe, Space};
-use crate::stream::{CrossMode, Function};
+use crate::instructions::{CrossMode, Function};
 
 const ALL: &[&Arch] = &[&A2];
 

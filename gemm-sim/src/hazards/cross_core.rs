@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, VecDeque};
 use super::Remote;
 use crate::FaultKind;
 use crate::hardware::Pipe;
+use crate::instructions::CrossMode;
 use crate::report::{Checked, Problem, Site};
-use crate::stream::{CrossMode, Topology};
+use crate::stream::Topology;
 
 /// The most that a counter holds.
 const LIMIT: usize = 15;

@@ -7,10 +7,11 @@ use std::collections::BTreeMap;
 
 use super::{Clock, Remote, Touch, race};
 use crate::hardware::{Pipe, Space};
+use crate::instructions::Use;
 use crate::memory::Extents;
 use crate::region_map::RegionMap;
 use crate::report::{Checked, Problem};
-use crate::stream::{Topology, Use};
+use crate::stream::Topology;
 use crate::{FaultKind, Launch};
 
 /// The last access to one region by each core and pipe.

@@ -9,8 +9,8 @@ use super::{Clock, Touch, race};
 use crate::Region;
 use crate::arch::Arch;
 use crate::hardware::{Pipe, Space};
+use crate::instructions::Use;
 use crate::report::Checked;
-use crate::stream::Use;
 
 /// Ways in which the hardware orders accesses to L0C without events.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

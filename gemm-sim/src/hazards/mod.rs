@@ -17,8 +17,8 @@ pub(crate) use global::GlobalRaces;
 pub(crate) use pipes::{Pipes, Shared};
 
 use crate::hardware::{Pipe, Space};
+use crate::instructions::Use;
 use crate::report::{Problem, Site};
-use crate::stream::Use;
 use crate::{FaultKind, Region};
 
 #[derive(Clone, Copy, Debug, Default)]

@@ -9,8 +9,8 @@ use super::{Clock, CrossCore, GlobalRaces, Remote, Touch};
 use crate::FaultKind;
 use crate::arch::Arch;
 use crate::hardware::{Pipe, SCALAR_CACHE_LINE, Space};
+use crate::instructions::{Access, Event, Instruction, Op, UnitFlag};
 use crate::report::{Checked, Problem, Site};
-use crate::stream::{Access, Event, Instruction, Op, UnitFlag};
 
 /// What all cores share.
 pub(crate) struct Shared {

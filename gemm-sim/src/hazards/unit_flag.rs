@@ -3,8 +3,8 @@
 use crate::arch::Arch;
 use crate::element::CubeInput;
 use crate::hardware::{L0C_FRACTAL, Space};
+use crate::instructions::{Fixpipe, Mmad, UnitFlag};
 use crate::report::{Problem, Site};
-use crate::stream::{Fixpipe, Mmad, UnitFlag};
 use crate::{FaultKind, Region};
 
 const _: () = assert!(Arch::largest(Space::L0C) / L0C_FRACTAL <= 128, "a set of fractals is a u128");

@@ -1,9 +1,9 @@
 //! Every instruction's accesses lie inside their memory or inside one allocation, and its writes to GM inside the
 //! caller's outputs, if it names any.
 
-use super::{Access, Op, Use};
 use crate::arch::Arch;
 use crate::hardware::Space;
+use crate::instructions::{Access, Op, Use};
 use crate::memory::Extents;
 use crate::region_map::RegionMap;
 use crate::report::Checked;

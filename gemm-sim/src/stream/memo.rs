@@ -1,8 +1,8 @@
 //! Decoded instructions by their records. A kernel's loops repeat the same on-chip instructions, which are then
 //! decoded and checked once.
 
-use super::{Instruction, Op};
 use crate::hardware::Pipe;
+use crate::instructions::{Instruction, Op};
 use crate::report::Site;
 
 const PLACE_BITS: u32 = 12;

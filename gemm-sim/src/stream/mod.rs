@@ -2,14 +2,7 @@
 //!
 //! Cores may be pulled in any interleaving. Each one that has started and not ended holds a chunk of at most 64 KiB.
 
-mod arguments;
 mod bounds;
-mod decode;
-mod decode_copy;
-mod decode_cube;
-mod decode_vector;
-mod footprint;
-mod instruction;
 mod memo;
 
 use std::collections::HashSet;
@@ -17,15 +10,14 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bounds::Bounds;
-use decode::{Context, Decoder, Opcode};
-pub(crate) use decode_cube::scale_of;
-pub(crate) use footprint::{Access, Use};
-pub(crate) use instruction::*;
 use memo::Memo;
 
 use crate::arch::Arch;
 use crate::hardware::Space;
 use crate::host::{Ending, Process};
+use crate::instructions::{
+    self, Arguments, CrossMode, FILE_NAME, Instruction, OPCODES, Op, Registers, ScalarRead, Tensor,
+};
 use crate::memory::Extents;
 use crate::report::{Checked, Details, Problem, Site};
 use crate::{Core, CoreKind, Error, Fault, FaultKind, Launch, Program, SourceLine};
@@ -39,8 +31,9 @@ pub(crate) struct Topology {
     pub blocks: usize,
     /// The blocks that the chip can run at one time.
     pub resident_blocks: usize,
-    cubes: usize,
-    vectors: usize,
+    /// The cores of each kind in a block.
+    pub cubes: usize,
+    pub vectors: usize,
 }
 
 impl Topology {
@@ -84,8 +77,8 @@ impl Topology {
     }
 }
 
-/// One process, and the launch's numbers for the files that it has named.
-struct Side {
+/// The process that runs one kind of core, and the launch's numbers for the files that it has named.
+struct Child {
     process: Process,
     files: Vec<u32>,
 }
@@ -98,7 +91,7 @@ struct Cursor {
     /// `None` while the core waits for a value from UB.
     answer: Option<u64>,
     last_site: Option<Site>,
-    decoder: Decoder,
+    registers: Registers,
 }
 
 pub(crate) struct Streams {
@@ -106,7 +99,7 @@ pub(crate) struct Streams {
     arch: &'static Arch,
     topology: Topology,
     bounds: Bounds,
-    sides: [Option<Side>; 2],
+    children: [Option<Child>; 2],
     cursors: Vec<Cursor>,
     memo: Memo,
     files: Vec<Arc<str>>,
@@ -137,9 +130,9 @@ impl Streams {
         let (cubes, vectors) = (count(CoreKind::Cube), count(CoreKind::Vector));
         let resident = if cubes > 0 { launch.soc.cube_cores() } else { launch.soc.vector_cores() };
         let topology = Topology { blocks: launch.blocks as usize, resident_blocks: resident as usize, cubes, vectors };
-        let side = |kind| -> Result<_, Error> {
+        let child = |kind| -> Result<_, Error> {
             (count(kind) > 0)
-                .then(|| Ok(Side { process: Process::spawn(launch, &extents, kind)?, files: Vec::new() }))
+                .then(|| Ok(Child { process: Process::spawn(launch, &extents, kind)?, files: Vec::new() }))
                 .transpose()
         };
         let cursor = |number| Cursor {
@@ -149,13 +142,13 @@ impl Streams {
             ending: Ending::Paused,
             answer: Some(0),
             last_site: None,
-            decoder: Decoder::default(),
+            registers: Registers::default(),
         };
         Ok(Self {
             program: launch.program.clone(),
             arch: launch.soc.arch(),
             topology,
-            sides: [side(CoreKind::Cube)?, side(CoreKind::Vector)?],
+            children: [child(CoreKind::Cube)?, child(CoreKind::Vector)?],
             bounds: Bounds::new(launch, extents),
             cursors: (0..topology.cores()).map(cursor).collect(),
             memo: Memo::new(),
@@ -197,7 +190,7 @@ impl Streams {
         let cursor = &mut self.cursors[core];
         if let Some(&head) = cursor.words.get(cursor.position)
             && let Some(record) = cursor.words[cursor.position..].get(..1 + usize::from((head >> 8) as u8))
-            && let Some(index) = self.memo.find(record, cursor.decoder.modes(cursor.core.kind))
+            && let Some(index) = self.memo.find(record, cursor.registers.modes(cursor.core.kind))
             && self.issued < self.limit
         {
             let instruction = self.memo.get(index);
@@ -229,12 +222,13 @@ impl Streams {
             let arguments = cursor.position + 1..cursor.position + 1 + usize::from((head >> 8) as u8);
             let record = cursor.position..arguments.end;
             cursor.position = arguments.end;
-            let side = self.sides[cursor.core.kind as usize].as_ref();
-            let file = side.and_then(|side| side.files.get(usize::from((head >> 16) as u16)));
-            let (Some(opcode), Some(words), Some(&file)) = (Opcode::of(head), cursor.words.get(arguments), file) else {
+            let child = self.children[cursor.core.kind as usize].as_ref();
+            let file = child.and_then(|child| child.files.get(usize::from((head >> 16) as u16)));
+            let opcode = OPCODES.get(usize::from(head as u8));
+            let (Some(&(name, decode)), Some(words), Some(&file)) = (opcode, cursor.words.get(arguments), file) else {
                 return Err(FaultKind::Crash.because("the kernel has overwritten the simulator's records"));
             };
-            if opcode == Opcode::FileName {
+            if head as u8 == FILE_NAME {
                 continue;
             }
             let site = Site { file, line: (head >> 32) as u32 };
@@ -244,26 +238,28 @@ impl Streams {
                 let message = format!("the launch is still running after {} instructions, its limit", self.limit);
                 return Err(FaultKind::Endless.because(message).at(site));
             }
-            let mixed = self.program.kernel_type().is_mixed();
-            let mut context = Context {
+            let mut args = Arguments {
+                words: words.iter(),
+                name,
+                site,
                 arch: self.arch,
                 kind: cursor.core.kind,
-                mixed,
+                registers: &mut cursor.registers,
+                mixed: self.program.kernel_type().is_mixed(),
                 topology: &self.topology,
-                site,
                 warning: None,
             };
-            let decoded = cursor.decoder.decode(opcode, words, &mut context).map_err(|problem| problem.at(site))?;
-            if let Some((_, Op::ScalarRead(Tensor { space: Space::Ub, .. }))) = decoded {
+            let (decoded, warning) = (decode(&mut args).map_err(|problem| problem.at(site))?, args.warning);
+            if let Some((_, Op::ScalarRead(ScalarRead { src: Tensor { space: Space::Ub, .. } }))) = decoded {
                 cursor.answer = None;
             }
-            if let Some(warning) = context.warning {
+            if let Some(warning) = warning {
                 self.warn(core, *warning.at(site));
             }
             if let Some((pipe, op)) = decoded {
                 self.bounds.check(&op).map_err(|problem| problem.at(site))?;
                 let cursor = &self.cursors[core];
-                let modes = cursor.decoder.modes(cursor.core.kind);
+                let modes = cursor.registers.modes(cursor.core.kind);
                 return Ok(Some(self.memo.insert(&cursor.words[record], modes, Instruction { pipe, site, op })));
             }
         }
@@ -272,17 +268,17 @@ impl Streams {
     /// Fetches a core's next chunk, unless the core has ended.
     fn refill(&mut self, core: usize) -> Checked<bool> {
         let cursor = &mut self.cursors[core];
-        let (Ending::Paused, Some(side)) = (&cursor.ending, &mut self.sides[cursor.core.kind as usize]) else {
+        let (Ending::Paused, Some(child)) = (&cursor.ending, &mut self.children[cursor.core.kind as usize]) else {
             cursor.words = Vec::new();
-            return cursor.decoder.finish().map(|()| false);
+            return cursor.registers.finish().map(|()| false);
         };
         let Some(answer) = cursor.answer else {
             let message = "the kernel's scalar code needs a value from UB, but this run computes no values";
             return Err(cursor.last_site.into_iter().fold(FaultKind::NotModelled.because(message), Problem::at));
         };
-        cursor.ending = side.process.resume(cursor.core.index, answer, &mut cursor.words);
+        cursor.ending = child.process.resume(cursor.core.index, answer, &mut cursor.words);
         cursor.position = 0;
-        let last = register_files(&cursor.words, side, &mut self.files).or(cursor.last_site);
+        let last = register_files(&cursor.words, child, &mut self.files).or(cursor.last_site);
         if let Ending::Failed(kind, message) = &cursor.ending {
             // The process is gone, so this is reported before any other core can ask it for more.
             let note = |problem: Box<Problem>, site| problem.noting(site, "the last instruction before that");
@@ -316,18 +312,18 @@ impl Streams {
 
 /// Takes note of the files that a chunk names, since another core's chunk may refer to them before this one is
 /// decoded. Returns the line of the chunk's last record.
-fn register_files(mut words: &[u64], side: &mut Side, files: &mut Vec<Arc<str>>) -> Option<Site> {
+fn register_files(mut words: &[u64], child: &mut Child, files: &mut Vec<Arc<str>>) -> Option<Site> {
     let mut last = None;
     while let Some((&head, rest)) = words.split_first() {
         let (arguments, rest) = rest.split_at_checked(usize::from((head >> 8) as u8))?;
-        if Opcode::of(head) == Some(Opcode::FileName) {
-            let name = arguments::text(arguments);
+        if head as u8 == FILE_NAME {
+            let name = instructions::text(arguments);
             let known = files.iter().position(|file| **file == name);
-            side.files.push(known.unwrap_or(files.len()) as u32);
+            child.files.push(known.unwrap_or(files.len()) as u32);
             files.extend(known.is_none().then(|| name.into()));
         }
         (last, words) = (Some(head), rest);
     }
     let head = last?;
-    Some(Site { file: *side.files.get(usize::from((head >> 16) as u16))?, line: (head >> 32) as u32 })
+    Some(Site { file: *child.files.get(usize::from((head >> 16) as u16))?, line: (head >> 32) as u32 })
 }

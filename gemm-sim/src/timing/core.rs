@@ -7,14 +7,12 @@ use std::collections::{HashSet, VecDeque};
 use std::ops::Range;
 
 use super::Chip;
-use super::cost;
 use super::estimate::{CoreTime, Span};
 use super::parameters::QUEUE_DEPTH;
-use super::transfer::Transfer;
 use crate::arch::Timing;
 use crate::hardware::{Pipe, SCALAR_CACHE_LINE, Space};
+use crate::instructions::{Cost, Event, Fixpipe, Instruction, Mmad, Op, ScalarRead, UnitFlag};
 use crate::report::{Checked, Problem};
-use crate::stream::{Event, Fixpipe, Instruction, Mmad, Op, UnitFlag};
 use crate::{Core, FaultKind};
 
 /// The time of a flag that is not set.
@@ -98,7 +96,7 @@ impl CoreClock {
             Op::WaitFlag(event) => self.now = self.now.max(self.take(event).ok_or_else(|| endless(instruction))?),
             Op::SetFlag(event) => self.set(event, self.now, instruction, chip)?,
             Op::BarrierAll => self.settle()?,
-            Op::ScalarRead(src)
+            Op::ScalarRead(ScalarRead { src })
                 if src.space == Space::Gm && self.scalar_cache.insert(src.address / SCALAR_CACHE_LINE) =>
             {
                 let wait = chip.memory.read_scalar(src.address);
@@ -148,28 +146,29 @@ impl CoreClock {
     /// Returns when the pipe is occupied, and the latency of the result after that.
     #[inline]
     fn work(&mut self, op: &Op, ready: f64, chip: &mut Chip) -> (Range<f64>, f64) {
-        let kind = self.time.core.kind;
-        if let Op::Mmad(mmad) = op {
-            (self.multiply(mmad, ready, chip), chip.timing.mmad_latency)
-        } else if let Some(transfer) = Transfer::read_by(op) {
-            let (end, latency) = chip.memory.read(&transfer, kind, ready);
-            (ready..end, latency)
-        } else if let Some(transfer) = Transfer::written_by(op) {
-            let cycles = chip.memory.write(&transfer, kind);
-            let time = if let Op::Fixpipe(fixpipe) = op {
-                self.drain(fixpipe, ready, cycles, chip.timing)
-            } else {
-                ready..ready + cycles
-            };
-            (time, chip.memory.latency(false))
-        } else {
-            (ready..ready + cost::on_chip(op, chip.timing), chip.timing.on_chip_latency)
+        let (kind, timing) = (self.time.core.kind, chip.timing);
+        match (op.cost(timing), op) {
+            (Cost::Cycles(cycles), Op::Mmad(mmad)) => {
+                (self.multiply(mmad, ready, cycles + timing.mmad_gap, chip), timing.mmad_latency)
+            }
+            (Cost::Cycles(cycles), _) => (ready..ready + (cycles + timing.on_chip_gap), timing.on_chip_latency),
+            (Cost::Read(transfer), _) => {
+                let (end, latency) = chip.memory.read(&transfer, kind, ready);
+                (ready..end, latency)
+            }
+            (Cost::Write(transfer), _) => {
+                let cycles = chip.memory.write(&transfer, kind);
+                let time = match op {
+                    Op::Fixpipe(fixpipe) => self.drain(fixpipe, ready, cycles, timing),
+                    _ => ready..ready + cycles,
+                };
+                (time, chip.memory.latency(false))
+            }
         }
     }
 
-    fn multiply(&mut self, mmad: &Mmad, ready: f64, chip: &mut Chip) -> Range<f64> {
-        let (cycles, at_peak) = cost::mmad(mmad, chip.timing);
-        chip.peak_cycles += at_peak;
+    fn multiply(&mut self, mmad: &Mmad, ready: f64, cycles: f64, chip: &mut Chip) -> Range<f64> {
+        chip.peak_cycles += mmad.cycles_at_peak();
         if mmad.unit_flag == UnitFlag::Off {
             return ready..ready + cycles;
         }

@@ -4,7 +4,6 @@
 
 mod cache;
 mod core;
-mod cost;
 mod estimate;
 mod memory;
 mod parameters;
@@ -17,6 +16,7 @@ pub use estimate::{CoreTime, Estimate, LoadCost, Span};
 use memory::MemorySystem;
 pub use parameters::Fitted;
 use signals::Signals;
+pub(crate) use transfer::Transfer;
 
 use crate::arch::Timing;
 use crate::stream::Streams;

@@ -8,7 +8,8 @@ use super::Chip;
 use super::core::CoreClock;
 use super::estimate::CoreTime;
 use crate::hardware::{Pipe, Space};
-use crate::stream::{Instruction, Op, Streams};
+use crate::instructions::{Cost, Instruction, Op};
+use crate::stream::Streams;
 use crate::{Fault, FaultKind};
 
 enum State {
@@ -71,7 +72,9 @@ impl Schedule<'_> {
             };
             let mut reads_ub = false;
             match instruction.op {
-                Op::Copy(_) | Op::Nd2Nz(_) | Op::Load2d(_) if instruction.pipe == Pipe::Mte2 => {
+                _ if instruction.pipe == Pipe::Mte2
+                    && matches!(instruction.op.cost(self.chip.timing), Cost::Read(_)) =>
+                {
                     let start = clock.next_start(Pipe::Mte2);
                     // A core that this one has just woken may have earlier reads.
                     if start > rival || !self.chip.signals.notified.is_empty() {
@@ -83,7 +86,7 @@ impl Schedule<'_> {
                     Some(arrival) => clock.now = clock.now.max(arrival),
                     None => return Ok(State::Waiting(*instruction)),
                 },
-                Op::ScalarRead(src) => reads_ub = src.space == Space::Ub,
+                Op::ScalarRead(read) => reads_ub = read.src.space == Space::Ub,
                 _ => {}
             }
             clock.issue(instruction, self.chip).map_err(|problem| streams.fault(number, *problem))?;

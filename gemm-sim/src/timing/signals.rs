@@ -2,7 +2,8 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use crate::stream::{CrossMode, Topology};
+use crate::instructions::CrossMode;
+use crate::stream::Topology;
 
 pub(super) struct Signals {
     topology: Topology,

@@ -2,58 +2,32 @@
 
 use super::parameters::{LINE, SECTOR};
 use crate::Region;
-use crate::hardware::{BLOCK, Space};
-use crate::stream::{Op, Tensor};
+use crate::hardware::BLOCK;
+use crate::instructions::Tensor;
 
 /// The longest burst, and the largest power of two in a pitch, that were measured. The costs stop growing there.
 const LONGEST_BURST: u64 = 2048;
 const LONGEST_PERIOD: u64 = 32 << 10;
 
 #[derive(Clone, Copy)]
-pub(super) struct Transfer {
+pub(crate) struct Transfer {
     /// Repeated `matrices` times, `matrix_stride` apart.
     pub region: Region,
     pub matrices: u64,
-    matrix_stride: u64,
+    pub matrix_stride: u64,
     /// Of each matrix. A copy to NZ takes its rows one by one even where they touch.
     pub bursts: u64,
-    burst_bytes: u64,
-    pitch: u64,
+    pub burst_bytes: u64,
+    pub pitch: u64,
     pub bypasses_l2: bool,
     pub atomic: bool,
 }
 
 impl Transfer {
-    fn new(region: Region, tensor: &Tensor, atomic: bool) -> Self {
+    pub fn new(region: Region, tensor: &Tensor, atomic: bool) -> Self {
         let (bursts, burst_bytes) = (region.rows, region.row_bytes);
         let (pitch, bypasses_l2) = (region.stride, tensor.bypasses_l2);
         Self { region, matrices: 1, matrix_stride: 0, bursts, burst_bytes, pitch, bypasses_l2, atomic }
-    }
-
-    pub fn read_by(op: &Op) -> Option<Self> {
-        match op {
-            Op::Copy(copy) if copy.src.space == Space::Gm => Some(Self::new(copy.source(), &copy.src, false)),
-            Op::Nd2Nz(copy) => Some(Self {
-                matrices: copy.matrices,
-                matrix_stride: copy.src_matrix_stride,
-                bursts: copy.rows,
-                burst_bytes: copy.row_bytes,
-                pitch: copy.src_row_stride,
-                ..Self::new(copy.source(0), &copy.src, false)
-            }),
-            Op::Load2d(load) if load.src.space == Space::Gm => Some(Self::new(load.source(), &load.src, false)),
-            _ => None,
-        }
-    }
-
-    pub fn written_by(op: &Op) -> Option<Self> {
-        match op {
-            Op::Copy(copy) if copy.dst.space == Space::Gm => {
-                Some(Self::new(copy.destination(), &copy.dst, copy.atomic))
-            }
-            Op::Fixpipe(fixpipe) => Some(Self::new(fixpipe.destination(), &fixpipe.dst, fixpipe.atomic)),
-            _ => None,
-        }
     }
 
     pub fn regions(&self) -> impl Iterator<Item = Region> {

@@ -1,19 +1,19 @@
 //! Mmad's inner loops for x86-64 CPUs with AVX2, FMA and F16C. They give the same bits as the portable ones.
 #![allow(unsafe_code)]
 
-use super::mmad::Kernels;
+use super::product::InnerLoops;
 
 #[cfg(not(target_arch = "x86_64"))]
-pub(super) fn kernels() -> Option<Kernels> {
+pub(super) fn loops() -> Option<InnerLoops> {
     None
 }
 
-/// The kernels, if this CPU can run them.
+/// The loops, if this CPU can run them.
 #[cfg(target_arch = "x86_64")]
-pub(super) fn kernels() -> Option<Kernels> {
+pub(super) fn loops() -> Option<InnerLoops> {
     let usable =
         is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") && is_x86_feature_detected!("f16c");
-    usable.then_some(Kernels {
+    usable.then_some(InnerLoops {
         // SAFETY: the functions need only the features that were just detected.
         widen: |input, blocks, words, stride| unsafe { x86::widen(input, blocks, words, stride) },
         // SAFETY: likewise.
@@ -30,7 +30,7 @@ mod x86 {
     use bytemuck::cast;
 
     use crate::element::CubeInput;
-    use crate::values::mmad::{Block, Row, rows, words_per_block};
+    use crate::values::product::{Block, Row, rows, words_per_block};
 
     /// The first or second eight words of a block.
     #[inline]

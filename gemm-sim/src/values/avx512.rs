@@ -2,18 +2,18 @@
 //! same bits as the portable one.
 #![allow(unsafe_code)]
 
-use super::mmad::Kernels;
+use super::product::InnerLoops;
 
 #[cfg(not(target_arch = "x86_64"))]
-pub(super) fn kernels() -> Option<Kernels> {
+pub(super) fn loops() -> Option<InnerLoops> {
     None
 }
 
-/// The kernels, if this CPU can run them.
+/// The loops, if this CPU can run them.
 #[cfg(target_arch = "x86_64")]
-pub(super) fn kernels() -> Option<Kernels> {
+pub(super) fn loops() -> Option<InnerLoops> {
     let usable = is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512vnni");
-    super::avx2::kernels().filter(|_| usable).map(|narrow| Kernels {
+    super::avx2::loops().filter(|_| usable).map(|narrow| InnerLoops {
         // SAFETY: the function needs only the features that were just detected.
         accumulate: |input, left, stride, panel, c| unsafe { x86::accumulate(input, left, stride, panel, c) },
         ..narrow
@@ -27,7 +27,7 @@ mod x86 {
     use bytemuck::cast;
 
     use crate::element::CubeInput;
-    use crate::values::mmad::{Row, rows};
+    use crate::values::product::{Row, rows};
 
     #[target_feature(enable = "avx512f,avx512vnni")]
     pub fn accumulate(input: CubeInput, mut left: &[u32], stride: usize, panel: &[Row], mut c: &mut [Row]) {

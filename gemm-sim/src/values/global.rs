@@ -4,11 +4,10 @@
 
 use std::ops::Range;
 
-use super::number;
+use super::{Overflow, number};
 use crate::element::{Element, Float, Kind};
 use crate::memory::{Extent, Extents, View, ViewMut};
 use crate::report::{Checked, Problem};
-use crate::stream::Overflow;
 use crate::{FaultKind, Region};
 
 pub(crate) struct Global<'a> {
@@ -22,23 +21,23 @@ impl Global<'_> {
         self.extents.below(address).expect("the address has passed the bounds check")
     }
 
-    pub(super) fn is_written(&self, range: Range<u64>) -> bool {
+    pub fn is_written(&self, range: Range<u64>) -> bool {
         self.read(range.start, |view| view.written.covers(range))
     }
 
     /// Lends the allocation that holds `address`.
-    pub(super) fn read<R>(&self, address: u64, reader: impl FnOnce(&View<'_>) -> R) -> R {
+    pub fn read<R>(&self, address: u64, reader: impl FnOnce(&View<'_>) -> R) -> R {
         self.extent(address).read(reader)
     }
 
     /// Whether a store to this region may carry dirty elements.
-    pub(super) fn takes_dirt(&self, region: Region, atomic: bool) -> bool {
+    pub fn takes_dirt(&self, region: Region, atomic: bool) -> bool {
         !atomic && self.workspace.is_some_and(|workspace| workspace.contains(&region))
     }
 
     /// Stores `pieces`, each at its address, or adds them if `sum` says how. They make up `region`, of which the
     /// `dirty` runs hold no defined value.
-    pub(super) fn store<'a>(
+    pub fn store<'a>(
         &self,
         region: Region,
         pieces: impl Iterator<Item = (u64, &'a [u8])>,
@@ -59,7 +58,7 @@ impl Global<'_> {
     }
 
     /// The fault of storing a dirty element.
-    pub(super) fn dirty_store(&self, name: &str, row: u64, column: u64, address: u64) -> Box<Problem> {
+    pub fn dirty_store(&self, name: &str, row: u64, column: u64, address: u64) -> Box<Problem> {
         let base = self.extent(address).range.start;
         FaultKind::Uninitialized
             .because(format!(
@@ -72,7 +71,7 @@ impl Global<'_> {
 }
 
 /// Visits the runs of never-written bytes in `rows` rows, each as its row and its offsets in that row.
-pub(super) fn dirty_runs(
+pub(crate) fn dirty_runs(
     view: &View<'_>,
     start: u64,
     bytes: u64,

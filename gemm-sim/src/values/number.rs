@@ -6,17 +6,36 @@ use half::{bf16, f16};
 use crate::FaultKind;
 use crate::element::{Element, Float, Kind};
 use crate::report::Checked;
-use crate::stream::{Overflow, Rounding};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Rounding {
+    NearestEven,
+    Floor,
+    Ceiling,
+    NearestAway,
+    TowardZero,
+    Odd,
+}
+
+/// What becomes of a half or bfloat16 result that is not finite.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Overflow {
+    /// The kernel has not said, and the manuals disagree on the default.
+    #[default]
+    Unset,
+    Saturate,
+    Keep,
+}
 
 /// Hosts differ in the NaNs that their arithmetic makes.
 #[inline]
-pub(super) fn canonical(value: f32) -> f32 {
+pub(crate) fn canonical(value: f32) -> f32 {
     if value.is_nan() { f32::NAN } else { value }
 }
 
 /// A float's value.
 #[inline]
-pub(super) fn widen(bits: u32, float: Float) -> f32 {
+pub(crate) fn widen(bits: u32, float: Float) -> f32 {
     match float {
         Float::F16 => f16::from_bits(bits as u16).to_f32(),
         Float::Bf16 => bf16::from_bits(bits as u16).to_f32(),
@@ -26,7 +45,7 @@ pub(super) fn widen(bits: u32, float: Float) -> f32 {
 
 /// The value of a signed integer of up to 32 bits.
 #[inline]
-pub(super) fn sign_extend(bits: u32, element: Element) -> i32 {
+pub(crate) fn sign_extend(bits: u32, element: Element) -> i32 {
     let unused = 32 - element.bits();
     (bits << unused) as i32 >> unused
 }
@@ -42,12 +61,12 @@ fn nearest(value: f32, float: Float) -> u32 {
 
 /// Rounds to the nearest even value of a float type.
 #[inline]
-pub(super) fn narrow(value: f32, float: Float, overflow: Overflow) -> Checked<u32> {
+pub(crate) fn narrow(value: f32, float: Float, overflow: Overflow) -> Checked<u32> {
     limit(nearest(canonical(value), float), float, overflow)
 }
 
 /// [`narrow`] to a 16-bit type for many values at once, whose NaNs are already canonical.
-pub(super) fn narrow_all(values: &[f32], into: &mut [u16], float: Float, overflow: Overflow) -> Checked {
+pub(crate) fn narrow_all(values: &[f32], into: &mut [u16], float: Float, overflow: Overflow) -> Checked {
     match float {
         Float::F16 => bytemuck::cast_slice_mut::<_, f16>(into).convert_from_f32_slice(values),
         Float::Bf16 => bytemuck::cast_slice_mut::<_, bf16>(into).convert_from_f32_slice(values),
@@ -102,7 +121,7 @@ fn round_float(exact: f64, float: Float, rounding: Rounding) -> u32 {
 
 /// Cast. Integer results saturate, and NaN becomes 0.
 #[inline]
-pub(super) fn convert(bits: u32, from: Element, to: Element, rounding: Rounding, overflow: Overflow) -> Checked<u32> {
+pub(crate) fn convert(bits: u32, from: Element, to: Element, rounding: Rounding, overflow: Overflow) -> Checked<u32> {
     let exact = match from.kind() {
         Kind::Signed => sign_extend(bits, from).into(),
         Kind::Unsigned => bits.into(),
@@ -124,14 +143,14 @@ pub(super) fn convert(bits: u32, from: Element, to: Element, rounding: Rounding,
 }
 
 /// An integer times a Fixpipe scale, rounded once to a 16-bit float.
-pub(super) fn dequantize(integer: i32, scale: f32, float: Float, overflow: Overflow) -> Checked<u32> {
+pub(crate) fn dequantize(integer: i32, scale: f32, float: Float, overflow: Overflow) -> Checked<u32> {
     // Rounding to odd on the way keeps the second rounding from going wrong at a tie.
     let odd = round_float(f64::from(integer) * f64::from(scale), Float::F32, Rounding::Odd);
     narrow(f32::from_bits(odd), float, overflow)
 }
 
 /// Rounds an Mmad input to HF32, taken to have 10 mantissa bits.
-pub(super) fn to_hf32(bits: u32, rounding: Rounding) -> u32 {
+pub(crate) fn to_hf32(bits: u32, rounding: Rounding) -> u32 {
     const DROPPED: u32 = 13;
     if !f32::from_bits(bits).is_finite() {
         return bits;

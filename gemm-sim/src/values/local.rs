@@ -8,7 +8,7 @@ use memmap2::MmapMut;
 use crate::arch::Arch;
 use crate::hardware::Space;
 use crate::host::limits;
-use crate::stream::Tensor;
+use crate::instructions::Tensor;
 
 /// Where each memory starts, in the order of `Space`, and where the last ends. Each has whole pages, and room for any
 /// architecture, so that the offsets are constants.
@@ -22,29 +22,29 @@ const BASES: [usize; Space::ON_CHIP.len() + 1] = {
 };
 const BYTES: usize = BASES[Space::ON_CHIP.len()];
 
-pub(super) fn offset(space: Space, address: u64) -> usize {
+pub(crate) fn offset(space: Space, address: u64) -> usize {
     BASES[space as usize] + address as usize
 }
 
-pub(super) fn at(tensor: &Tensor) -> usize {
+pub(crate) fn at(tensor: &Tensor) -> usize {
     offset(tensor.space, tensor.address)
 }
 
 /// The low `count` bits.
-pub(super) fn low_bits(count: usize) -> u32 {
+pub(crate) fn low_bits(count: usize) -> u32 {
     ((1u64 << count) - 1) as u32
 }
 
-pub(crate) struct Chip {
+pub(crate) struct LocalMemory {
     /// Mapped, so that only the pages that a kernel uses cost anything.
-    pub(super) bytes: MmapMut,
+    pub bytes: MmapMut,
     /// A word for each block of 32 bytes.
-    pub(super) defined: Vec<u32>,
+    pub defined: Vec<u32>,
     /// What the last scalar read of UB found.
     pub scalar: u64,
 }
 
-impl Chip {
+impl LocalMemory {
     pub fn new() -> io::Result<Self> {
         let bytes = MmapMut::map_anon(BYTES).map_err(limits::blame_address_space)?;
         Ok(Self { bytes, defined: vec![0; BYTES / 32], scalar: 0 })
@@ -57,7 +57,7 @@ impl Chip {
             .collect()
     }
 
-    pub(super) fn mark(&mut self, range: Range<usize>, defined: bool) {
+    pub fn mark(&mut self, range: Range<usize>, defined: bool) {
         let fill = if defined { u32::MAX } else { 0 };
         let whole = range.start.div_ceil(32)..range.end / 32;
         let mut partly = |part: Range<usize>| {
@@ -75,7 +75,7 @@ impl Chip {
     }
 
     /// How far into `len` bytes from `start`, the start of a block, the first dirty one is.
-    pub(super) fn first_dirty(&self, start: usize, len: usize) -> Option<usize> {
+    pub fn first_dirty(&self, start: usize, len: usize) -> Option<usize> {
         let words = &self.defined[start / 32..(start + len).div_ceil(32)];
         let block = words.iter().position(|&word| word != u32::MAX)?;
         Some(block * 32 + words[block].trailing_ones() as usize).filter(|&dirty| dirty < len)
@@ -83,20 +83,20 @@ impl Chip {
 
     /// Whether whole blocks are defined throughout.
     #[inline]
-    pub(super) fn is_clean(&self, start: usize, len: usize) -> bool {
+    pub fn is_clean(&self, start: usize, len: usize) -> bool {
         self.defined[start / 32..][..len / 32].iter().fold(u32::MAX, |all, word| all & word) == u32::MAX
     }
 
     /// An aligned element's bits, if it is defined.
     #[inline]
-    pub(super) fn element(&self, at: usize, size: u64) -> Option<u64> {
+    pub fn element(&self, at: usize, size: u64) -> Option<u64> {
         let (size, mut bits) = (size as usize, [0; 8]);
         bits[..size].copy_from_slice(&self.bytes[at..at + size]);
         (!self.defined[at / 32] >> (at % 32) & low_bits(size) == 0).then_some(u64::from_le_bytes(bits))
     }
 
     #[inline]
-    pub(super) fn set_element(&mut self, at: usize, size: u64, bits: Option<u64>) {
+    pub fn set_element(&mut self, at: usize, size: u64, bits: Option<u64>) {
         let size = size as usize;
         self.bytes[at..at + size].copy_from_slice(&bits.unwrap_or(0).to_le_bytes()[..size]);
         let (word, mask) = (&mut self.defined[at / 32], low_bits(size) << (at % 32));
@@ -105,14 +105,14 @@ impl Chip {
 
     /// Copies whole blocks with their dirt.
     #[inline(always)]
-    pub(super) fn copy_blocks(&mut self, to: usize, from: usize, len: usize) {
+    pub fn copy_blocks(&mut self, to: usize, from: usize, len: usize) {
         self.bytes.copy_within(from..from + len, to);
         self.defined.copy_within(from / 32..from / 32 + len / 32, to / 32);
     }
 
     /// The same for one fractal, whose fixed size saves two calls of `memmove`.
     #[inline]
-    pub(super) fn copy_fractal(&mut self, to: usize, from: usize) {
+    pub fn copy_fractal(&mut self, to: usize, from: usize) {
         // L1 lies below L0.
         let (l1, l0) = self.bytes.split_at_mut(to);
         l0[..512].copy_from_slice(&l1[from..][..512]);
@@ -121,7 +121,7 @@ impl Chip {
     }
 
     /// Repeats an element over a range.
-    pub(super) fn fill(&mut self, range: Range<usize>, size: u64, bits: Option<u64>) {
+    pub fn fill(&mut self, range: Range<usize>, size: u64, bits: Option<u64>) {
         let pattern = bits.unwrap_or(0).to_le_bytes();
         for element in self.bytes[range.clone()].chunks_exact_mut(size as usize) {
             element.copy_from_slice(&pattern[..size as usize]);

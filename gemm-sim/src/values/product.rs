@@ -1,13 +1,13 @@
-//! Mmad. Each float result is one chain of fused multiply-adds in order of k, so every host gives the same bits.
+//! Mmad's product. A float result is one chain of fused multiply-adds in order of k, so every host gives the same bits.
 //!
 //! Inputs are first widened to 32-bit words: an `f32`, or two neighbouring `i8` as a pair of `i16`.
 
-use super::chip::{self, Chip};
+use super::local::{self, LocalMemory};
 use super::{avx2, avx512, number};
 use crate::arch::{Arch, LeftLayout};
 use crate::element::{CubeInput, Float};
 use crate::hardware::{L0C_FRACTAL, Space};
-use crate::stream::{Initial, Mmad};
+use crate::instructions::{Initial, Mmad};
 
 /// Sixteen words: a row of an L0C fractal, or of a 16-column panel of B.
 pub(super) type Row = [u32; 16];
@@ -22,7 +22,7 @@ pub(crate) struct Scratch {
 
 /// The inner loops, which a CPU's vector instructions can replace.
 #[derive(Clone, Copy)]
-pub(super) struct Kernels {
+pub(super) struct InnerLoops {
     /// Widens consecutive blocks into runs of words whose starts are `stride` apart.
     pub widen: fn(CubeInput, &[Block], &mut [u32], usize),
     /// Widens a fractal of B, whose blocks are columns, into rows.
@@ -31,7 +31,7 @@ pub(super) struct Kernels {
     pub accumulate: fn(CubeInput, &[u32], usize, &[Row], &mut [Row]),
 }
 
-pub(super) const PORTABLE: Kernels = Kernels { widen, widen_transposed, accumulate };
+pub(super) const PORTABLE: InnerLoops = InnerLoops { widen, widen_transposed, accumulate };
 
 pub(super) fn words_per_block(input: CubeInput) -> usize {
     match input {
@@ -93,7 +93,7 @@ fn accumulate(input: CubeInput, left: &[u32], stride: usize, panel: &[Row], c: &
     }
 }
 
-/// Where an Mmad's operands are, in blocks of the chip.
+/// Where an Mmad's operands are, in blocks of local memory.
 struct Layout {
     m: usize,
     n: usize,
@@ -116,11 +116,11 @@ impl Layout {
             m: mmad.m as usize,
             n: mmad.n as usize,
             groups: mmad.depth_blocks() as usize,
-            a: chip::offset(Space::L0A, mmad.a) / 32,
+            a: local::offset(Space::L0A, mmad.a) / 32,
             a_band,
             a_group,
-            b: chip::offset(Space::L0B, mmad.b) / 32,
-            c: chip::offset(Space::L0C, mmad.c) / 32,
+            b: local::offset(Space::L0B, mmad.b) / 32,
+            c: local::offset(Space::L0C, mmad.c) / 32,
         }
     }
 
@@ -145,8 +145,8 @@ fn aligned(buffer: &mut Vec<u32>, len: usize) -> &mut [u32] {
     &mut buffer[skip..skip + len]
 }
 
-pub(super) fn multiply(mmad: &Mmad, chip: &mut Chip, scratch: &mut Scratch) {
-    let kernels = avx512::kernels().or_else(avx2::kernels).unwrap_or(PORTABLE);
+pub(crate) fn multiply(mmad: &Mmad, local: &mut LocalMemory, scratch: &mut Scratch) {
+    let loops = avx512::loops().or_else(avx2::loops).unwrap_or(PORTABLE);
     let (layout, input) = (Layout::new(mmad), mmad.input);
     let (m, per_block) = (layout.m, words_per_block(input));
     let stride = layout.groups * per_block;
@@ -156,15 +156,15 @@ pub(super) fn multiply(mmad: &Mmad, chip: &mut Chip, scratch: &mut Scratch) {
             words.iter_mut().for_each(|word| *word = number::to_hf32(*word, rounding));
         }
     };
-    start(mmad, &layout, chip);
-    spread_dirt(mmad, &layout, chip);
+    start(mmad, &layout, local);
+    spread_dirt(mmad, &layout, local);
 
-    let (blocks, _) = chip.bytes.as_chunks_mut::<32>();
+    let (blocks, _) = local.bytes.as_chunks_mut::<32>();
     let left = aligned(&mut scratch.left, m * stride);
     for first in (0..m).step_by(16) {
         for group in 0..layout.groups {
             let fractal = &blocks[layout.left(first, group)..][..(m - first).min(16)];
-            (kernels.widen)(input, fractal, &mut left[first * stride + group * per_block..], stride);
+            (loops.widen)(input, fractal, &mut left[first * stride + group * per_block..], stride);
         }
     }
     round(left);
@@ -174,56 +174,56 @@ pub(super) fn multiply(mmad: &Mmad, chip: &mut Chip, scratch: &mut Scratch) {
     let (right, _) = aligned(&mut scratch.right, stride * 16).as_chunks_mut::<16>();
     for panel in 0..layout.n.div_ceil(16) {
         for (group, rows) in right.chunks_exact_mut(per_block).enumerate() {
-            (kernels.widen_transposed)(input, &blocks[layout.right(16 * panel, group)..].as_chunks().0[0], rows);
+            (loops.widen_transposed)(input, &blocks[layout.right(16 * panel, group)..].as_chunks().0[0], rows);
         }
         round(right.as_flattened_mut());
         let c = bytemuck::cast_slice_mut(&mut blocks[layout.result(panel)..][..2 * m]);
-        (kernels.accumulate)(input, left, stride, &right[..depth], c);
+        (loops.accumulate)(input, left, stride, &right[..depth], c);
     }
 }
 
-fn start(mmad: &Mmad, layout: &Layout, chip: &mut Chip) {
+fn start(mmad: &Mmad, layout: &Layout, local: &mut LocalMemory) {
     for panel in 0..layout.n.div_ceil(16) {
         let rows = layout.result(panel) * 32..layout.result(panel) * 32 + layout.m * 64;
         match mmad.initial {
             Initial::Accumulator => {}
             Initial::Zero => {
-                chip.bytes[rows.clone()].fill(0);
-                chip.mark(rows, true);
+                local.bytes[rows.clone()].fill(0);
+                local.mark(rows, true);
             }
             Initial::Bias(address) => {
                 rows.step_by(64)
-                    .for_each(|row| chip.copy_blocks(row, chip::offset(Space::Bt, address) + 64 * panel, 64));
+                    .for_each(|row| local.copy_blocks(row, local::offset(Space::Bt, address) + 64 * panel, 64));
             }
         }
     }
 }
 
 /// A dirty input spoils its row or column of C. The padding of C's fractals is always dirty.
-fn spread_dirt(mmad: &Mmad, layout: &Layout, chip: &mut Chip) {
+fn spread_dirt(mmad: &Mmad, layout: &Layout, local: &mut LocalMemory) {
     let (m, n, last) = (layout.m, layout.n, layout.groups - 1);
-    let ignored = !chip::low_bits(mmad.input.element().bytes_of(mmad.k) as usize - 32 * last);
+    let ignored = !local::low_bits(mmad.input.element().bytes_of(mmad.k) as usize - 32 * last);
     // Which of up to 16 lines, whose blocks along k start at `block(group)`, are clean throughout.
-    let clean = |chip: &Chip, lines: usize, block: &dyn Fn(usize) -> usize| {
+    let clean = |local: &LocalMemory, lines: usize, block: &dyn Fn(usize) -> usize| {
         let mut all = [u32::MAX; 16];
         for group in 0..=last {
-            let (words, extra) = (&chip.defined[block(group)..][..16], if group == last { ignored } else { 0 });
+            let (words, extra) = (&local.defined[block(group)..][..16], if group == last { ignored } else { 0 });
             (0..16).for_each(|line| all[line] &= words[line] | extra);
         }
         (0..lines.min(16)).fold(0u16, |set, line| set | u16::from(all[line] == u32::MAX) << line)
     };
     let mut clean_rows = [0; (Arch::largest(Space::L0C) / L0C_FRACTAL) as usize];
     for (band, rows) in clean_rows[..m.div_ceil(16)].iter_mut().enumerate() {
-        *rows = clean(chip, m - 16 * band, &|group| layout.left(16 * band, group));
+        *rows = clean(local, m - 16 * band, &|group| layout.left(16 * band, group));
     }
     for panel in 0..n.div_ceil(16) {
-        let columns = clean(chip, n - 16 * panel, &|group| layout.right(16 * panel, group));
+        let columns = clean(local, n - 16 * panel, &|group| layout.right(16 * panel, group));
         let kept = (0..16).fold(0u64, |bytes, j| bytes | (u64::from(columns >> j & 1) * 0xf) << (4 * j));
         for (band, &rows) in clean_rows[..m.div_ceil(16)].iter().enumerate() {
             if rows & columns == u16::MAX {
                 continue;
             }
-            for (i, row) in chip.defined[layout.result(panel) + 32 * band..][..32].chunks_exact_mut(2).enumerate() {
+            for (i, row) in local.defined[layout.result(panel) + 32 * band..][..32].chunks_exact_mut(2).enumerate() {
                 let kept = kept * u64::from(rows >> i & 1);
                 row[0] &= kept as u32;
                 row[1] &= (kept >> 32) as u32;
@@ -237,7 +237,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn vector_kernels_give_the_portable_kernels_bits() {
+    fn vector_loops_give_the_portable_loops_bits() {
         let mut rng = fastrand::Rng::with_seed(3);
         for input in [CubeInput::F16, CubeInput::Bf16, CubeInput::F32, CubeInput::I8] {
             for m in 1..=16 {
@@ -247,15 +247,15 @@ mod tests {
                     [(); 2].map(|()| [(); 16].map(|()| [(); 32].map(|()| rng.u8(..) & mask)));
                 let near_limit = |j: usize| if j < 8 { i32::MAX - 9 } else { i32::MIN + 9 } as u32;
                 let first: Row = std::array::from_fn(|j| if input.is_integer() { near_limit(j) } else { 0x3f80_0000 });
-                let result = |kernels: Kernels| {
+                let result = |loops: InnerLoops| {
                     let depth = words_per_block(input);
                     let (mut left, mut panel, mut c) = (vec![0; m * 24], vec![[0; 16]; depth], vec![first; m]);
-                    (kernels.widen)(input, &a[..m], &mut left, 24);
-                    (kernels.widen_transposed)(input, &b, &mut panel);
-                    (kernels.accumulate)(input, &left, 24, &panel[..depth - m % 3], &mut c);
+                    (loops.widen)(input, &a[..m], &mut left, 24);
+                    (loops.widen_transposed)(input, &b, &mut panel);
+                    (loops.accumulate)(input, &left, 24, &panel[..depth - m % 3], &mut c);
                     c
                 };
-                for fast in [avx2::kernels(), avx512::kernels()].into_iter().flatten() {
+                for fast in [avx2::loops(), avx512::loops()].into_iter().flatten() {
                     assert_eq!(result(PORTABLE), result(fast), "{input:?}, {m} rows");
                 }
             }

@@ -4,30 +4,35 @@ use std::collections::HashSet;
 use std::ops::RangeInclusive;
 
 use super::Tensor;
+use super::registers::Registers;
 use crate::arch::{Arch, Path};
 use crate::element::Element;
 use crate::hardware::{Pipe, Space};
-use crate::report::{Checked, Problem};
+use crate::report::{Checked, Problem, Site};
+use crate::stream::Topology;
 use crate::{CoreKind, FaultKind};
 
 /// The string that the driver packed into these words.
-pub(super) fn text(words: &[u64]) -> String {
+pub(crate) fn text(words: &[u64]) -> String {
     String::from_utf8_lossy(bytemuck::cast_slice(words)).trim_end_matches('\0').into()
 }
 
-pub(super) struct Arguments<'a> {
-    words: std::slice::Iter<'a, u64>,
+/// One record, and the core that it is decoded for.
+pub(crate) struct Arguments<'a> {
+    pub words: std::slice::Iter<'a, u64>,
     /// The Ascend C function.
     pub name: &'static str,
+    pub site: Site,
     pub arch: &'static Arch,
-    kind: CoreKind,
+    pub kind: CoreKind,
+    pub registers: &'a mut Registers,
+    /// Whether the kernel has a MIX type.
+    pub mixed: bool,
+    pub topology: &'a Topology,
+    pub warning: Option<Box<Problem>>,
 }
 
-impl<'a> Arguments<'a> {
-    pub fn new(words: &'a [u64], name: &'static str, arch: &'static Arch, kind: CoreKind) -> Self {
-        Self { words: words.iter(), name, arch, kind }
-    }
-
+impl Arguments<'_> {
     #[inline]
     pub fn word(&mut self) -> u64 {
         self.words.next().copied().unwrap_or_default()
@@ -149,6 +154,16 @@ impl<'a> Arguments<'a> {
         let Tensor { space, address, .. } = tensor;
         let message = format!("{}: {space} address {address:#x} is not a multiple of {alignment} bytes", self.name);
         Err(FaultKind::Misaligned.because(message))
+    }
+
+    /// Whether a write to `dst` adds to what is there.
+    pub fn is_atomic(&self, dst: &Tensor) -> Checked<bool> {
+        match self.registers.atomic {
+            Some((element, _)) if dst.space == Space::Gm && element != dst.element => {
+                Err(self.unsupported(&format!("{} data while SetAtomicAdd<{element}> is on", dst.element)))
+            }
+            atomic => Ok(atomic.is_some() && dst.space == Space::Gm),
+        }
     }
 
     pub fn unsupported(&self, what: &str) -> Box<Problem> {

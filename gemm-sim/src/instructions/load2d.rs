@@ -1,0 +1,175 @@
+//! LoadData in its 2D form, and LoadDataWithTranspose: whole fractals, or transposed squares of them.
+
+use bytemuck::Pod;
+
+use super::arguments::Arguments;
+use super::{Cost, DataOp, Decoded, Op, Tensor, Use};
+use crate::Region;
+use crate::arch::Timing;
+use crate::hardware::{BLOCK, FRACTAL, Space};
+use crate::report::Checked;
+use crate::timing::Transfer;
+use crate::values::{Data, Global, LocalMemory, dirty_runs, local};
+
+/// LoadData 2D and LoadDataWithTranspose. Each repeat reads `fractals` adjacent fractals.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Load2d {
+    pub dst: Tensor,
+    pub src: Tensor,
+    pub repeats: u64,
+    /// 2 for a transposed square of 8- or 32-bit elements, else 1.
+    pub fractals: u64,
+    pub src_stride: u64,
+    pub dst_stride: u64,
+    /// From a repeat's first output fractal to its second.
+    pub dst_fractal_stride: u64,
+    pub transpose: bool,
+}
+
+impl Load2d {
+    pub fn source(&self) -> Region {
+        Region::strided(self.src.address, self.fractals * FRACTAL, self.repeats, self.src_stride)
+    }
+
+    /// The first or second output fractal of every repeat.
+    pub fn destination(&self, half: u64) -> Region {
+        Region::strided(self.dst.address + half * self.dst_fractal_stride, FRACTAL, self.repeats, self.dst_stride)
+    }
+}
+
+impl DataOp for Load2d {
+    fn name(&self) -> &'static str {
+        "LoadData"
+    }
+
+    #[inline]
+    fn accesses(&self, mut touch: impl FnMut(Use, Space, Region)) {
+        touch(Use::Read, self.src.space, self.source());
+        (0..self.fractals).for_each(|half| touch(Use::Write, self.dst.space, self.destination(half)));
+    }
+
+    fn execute(&self, data: &mut Data<'_>) -> Checked {
+        move_fractals(self, data.local, data.gm);
+        Ok(())
+    }
+
+    #[inline]
+    fn cost(&self, timing: &Timing) -> Cost {
+        match self.src.space {
+            Space::Gm => Cost::Read(Transfer::new(self.source(), &self.src, false)),
+            _ => Cost::Cycles(timing.cycles_into(self.dst.space, self.repeats * self.fractals * FRACTAL)),
+        }
+    }
+}
+
+pub(super) fn decode(args: &mut Arguments<'_>) -> Decoded {
+    let (dst, mut src, pipe) = args.path(args.arch.paths.load_2d)?;
+    args.aligned(&src, BLOCK)?;
+    src.address = src.address.saturating_add(args.u16("startIndex")? * FRACTAL);
+    let load = Load2d {
+        dst,
+        src,
+        repeats: args.u8("repeatTimes")?,
+        fractals: 1,
+        src_stride: args.u16("srcStride")? * FRACTAL,
+        dst_stride: (1 + args.u16("dstGap")?) * FRACTAL,
+        dst_fractal_stride: 0,
+        transpose: args.flag(),
+    };
+    if args.flag() {
+        return Err(args.not_modelled("a sid or addrMode other than 0"));
+    }
+    if load.transpose && (src.element.bits() != 16 || src.space != Space::L1) {
+        return Err(args
+            .unsupported(&format!("ifTranspose for {} in {}: it is for 16-bit types in L1", src.element, src.space))
+            .help("transpose int8_t with LoadDataWithTranspose, and float with the 3D LoadData"));
+    }
+    Ok((load.repeats > 0).then_some((pipe, Op::Load2d(load))))
+}
+
+pub(super) fn decode_transposed(args: &mut Arguments<'_>) -> Decoded {
+    let (dst, mut src, pipe) = args.path(args.arch.paths.load_transposed)?;
+    let fractals = match src.element.bits() {
+        16 => 1,
+        8 | 32 => 2,
+        _ => return Err(args.unsupported(&src.element.to_string())),
+    };
+    src.address += args.u16("startIndex")? * fractals * FRACTAL;
+    let load = Load2d {
+        dst,
+        src,
+        repeats: args.u8("repeatTimes")?,
+        fractals,
+        src_stride: args.u16("srcStride")? * fractals * FRACTAL,
+        dst_stride: (1 + args.u16("dstGap")?) * FRACTAL,
+        dst_fractal_stride: (1 + args.u16("dstFracGap")?) * FRACTAL,
+        transpose: true,
+    };
+    if args.flag() {
+        return Err(args.not_modelled("an addrMode other than 0"));
+    }
+    if fractals == 2 && load.destination(0).overlap(&load.destination(1)).is_some() {
+        return Err(args.overlapping("writes some fractals twice").help("dstGap and dstFracGap must keep them apart"));
+    }
+    Ok((load.repeats > 0).then_some((pipe, Op::Load2d(load))))
+}
+
+fn move_fractals(load: &Load2d, local: &mut LocalMemory, gm: &Global<'_>) {
+    let to = |repeat: usize| local::at(&load.dst) + repeat * load.dst_stride as usize;
+    if load.src.space == Space::Gm {
+        return gm.read(load.src.address, |view| {
+            for repeat in 0..load.repeats {
+                let range = to(repeat as usize)..to(repeat as usize) + 512;
+                view.read(load.src.address + repeat * load.src_stride, &mut local.bytes[range.clone()]);
+                local.mark(range, true);
+            }
+            dirty_runs(view, load.src.address, 512, load.repeats, load.src_stride, |repeat, run| {
+                local.mark(to(repeat) + run.start..to(repeat) + run.end, false);
+            });
+        });
+    }
+    for repeat in 0..load.repeats as usize {
+        let from = local::at(&load.src) + repeat * load.src_stride as usize;
+        let outputs = [to(repeat), to(repeat) + load.dst_fractal_stride as usize];
+        match (load.transpose, load.src.element.bits()) {
+            (false, _) => local.copy_fractal(to(repeat), from),
+            (_, 16) => transpose::<u16, 256>(local, &outputs[..1], from),
+            (_, 8) => transpose::<u8, 1024>(local, &outputs, from),
+            // The two fractals lie side by side, so the square is four of 8 x 8.
+            (_, 32) => {
+                (0..4).for_each(|at| transpose::<u32, 64>(local, &[outputs[at % 2] + at / 2 * 256], from + at * 256))
+            }
+            (_, bits) => unreachable!("decoding refuses to transpose {bits}-bit elements"),
+        }
+    }
+}
+
+/// Transposes the square of `N` elements at `from`, whose lines are blocks, and splits it evenly among `outputs`.
+#[inline(always)]
+pub(super) fn transpose<T: Pod, const N: usize>(local: &mut LocalMemory, outputs: &[usize], from: usize) {
+    let (size, side, part) = (size_of::<T>(), N.isqrt(), N * size_of::<T>() / outputs.len());
+    let mut square = [T::zeroed(); N];
+    square.copy_from_slice(bytemuck::cast_slice(&local.bytes[from..from + N * size]));
+    // Each perfect shuffle rotates the bits of an index by one, and compiles to vector instructions on any CPU.
+    for _ in 0..side.ilog2() {
+        let unshuffled = square;
+        for (index, pair) in square.as_chunks_mut().0.iter_mut().enumerate() {
+            *pair = [unshuffled[index], unshuffled[index + N / 2]];
+        }
+    }
+    let clean = local.is_clean(from, N * size);
+    for (index, (&to, bytes)) in outputs.iter().zip(bytemuck::cast_slice(&square).chunks_exact(part)).enumerate() {
+        local.bytes[to..to + part].copy_from_slice(bytes);
+        if clean {
+            local.defined[to / 32..][..part / 32].fill(u32::MAX);
+            continue;
+        }
+        for line in 0..part / 32 {
+            let column = index * part / 32 + line;
+            let bits = |row: usize| {
+                (local.defined[from / 32 + row] >> (column * size) & local::low_bits(size)) << (row * size)
+            };
+            local.defined[to / 32 + line] = (0..side).fold(0, |word, row| word | bits(row));
+        }
+    }
+}

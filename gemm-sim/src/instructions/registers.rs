@@ -1,0 +1,72 @@
+//! The mode setters, and the registers that they leave for a core's later instructions.
+
+use super::arguments::Arguments;
+use super::{Decoded, Op};
+use crate::element::Element;
+use crate::hardware::Pipe;
+use crate::report::{Checked, Site};
+use crate::values::{Overflow, Rounding};
+use crate::{CoreKind, FaultKind};
+
+/// A core's registers. Those that outlive the kernel remember the line that set them.
+#[derive(Debug, Default)]
+pub(crate) struct Registers {
+    pub(super) atomic: Option<(Element, Site)>,
+    hf32: Option<Site>,
+    hf32_ties_away: bool,
+    pub(super) overflow: Overflow,
+    pub(super) has_sync_address: bool,
+    /// The 3D load's l1W, in its left and its right register.
+    pub(super) matrix_rows: [Option<u64>; 2],
+}
+
+impl Registers {
+    /// Everything besides its record that decides how an instruction which the memo keeps is decoded.
+    #[inline]
+    pub fn modes(&self, kind: CoreKind) -> u64 {
+        let hf32 = u64::from(self.hf32.is_some()) | u64::from(self.hf32_ties_away) << 1;
+        kind as u64 | hf32 << 8 | (self.overflow as u64) << 16
+    }
+
+    /// Checks that the core leaves no mode behind for the next kernel.
+    pub fn finish(&self) -> Checked {
+        let (mode, site, reset) = match (self.atomic, self.hf32) {
+            (Some((_, site)), _) => ("atomic add", site, "SetAtomicNone()"),
+            (_, Some(site)) => ("HF32 mode", site, "SetHF32Mode(false)"),
+            _ => return Ok(()),
+        };
+        Err(FaultKind::UncleanExit
+            .because(format!("{mode} is still on when the kernel ends, and would apply to the next kernel"))
+            .noting(site, "turned on here")
+            .help(format!("call {reset} before the kernel returns")))
+    }
+
+    pub(super) fn hf32(&self) -> Option<Rounding> {
+        self.hf32.map(|_| if self.hf32_ties_away { Rounding::NearestAway } else { Rounding::NearestEven })
+    }
+}
+
+pub(super) fn decode(args: &mut Arguments<'_>) -> Decoded {
+    let (register, value, site) = (args.word(), args.word(), args.site);
+    let registers = &mut *args.registers;
+    // By the header's `sim::Register`.
+    match (register, value) {
+        (0, u64::MAX) => registers.atomic = None,
+        (0, element) => {
+            match Element::ALL.get(element as usize).filter(|element| args.arch.atomics.contains(element)) {
+                Some(&element) => registers.atomic = Some((element, site)),
+                None => return Err(FaultKind::Unsupported.because("SetAtomicAdd takes signed types of up to 32 bits")),
+            }
+        }
+        (1, on) => registers.hf32 = (on != 0).then_some(site),
+        (2, mode) => registers.hf32_ties_away = mode != 0,
+        // The order in which Mmad fills its fractals changes no result.
+        (3, _) => {}
+        (4, 0) => registers.overflow = Overflow::Saturate,
+        (4, 1) => registers.overflow = Overflow::Keep,
+        (4, value) => return Err(FaultKind::FieldRange.because(format!("SetOverflow takes 0 or 1, not {value}"))),
+        (_, 0) => return Err(FaultKind::CrossCore.because("SetSyncBaseAddr is given a null address")),
+        _ => registers.has_sync_address = true,
+    }
+    Ok(Some((Pipe::S, Op::Configure)))
+}

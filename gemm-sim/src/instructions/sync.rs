@@ -1,0 +1,128 @@
+//! Events, barriers and cross-core flags. They move no data: `hazards` and `timing` give them their effect.
+
+use std::fmt;
+
+use super::arguments::Arguments;
+use super::{Decoded, Op};
+use crate::hardware::Pipe;
+use crate::report::Checked;
+use crate::stream::Topology;
+use crate::{CoreKind, FaultKind};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Event {
+    pub from: Pipe,
+    pub to: Pipe,
+    pub id: u8,
+}
+
+impl Event {
+    /// One more than the greatest [`index`](Self::index).
+    pub const COUNT: usize = 7 * 7 * 8;
+
+    pub fn index(self) -> usize {
+        (self.from as usize * 7 + self.to as usize) * 8 + usize::from(self.id)
+    }
+}
+
+impl fmt::Display for Event {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "<HardEvent::{}_{}>({})", self.from, self.to, self.id)
+    }
+}
+
+/// Whose Sets raise whose counter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) enum CrossMode {
+    /// Mode 0: all cores of one kind, for each of them.
+    AllOfKind,
+    /// Mode 1: a block's vector cores, for each of them.
+    VectorPair,
+    /// Mode 2: a block's cube core for its vector cores, or all its vector cores for the cube core.
+    OtherKind,
+}
+
+pub(super) fn decode_set(args: &mut Arguments<'_>) -> Decoded {
+    event(args).map(|event| Some((event.from, Op::SetFlag(event))))
+}
+
+pub(super) fn decode_wait(args: &mut Arguments<'_>) -> Decoded {
+    event(args).map(|event| Some((event.to, Op::WaitFlag(event))))
+}
+
+pub(super) fn decode_barrier(args: &mut Arguments<'_>) -> Decoded {
+    match pipe(args.word(), args)? {
+        Some(Pipe::S) => Err(args.unsupported("PIPE_S")),
+        Some(pipe) => Ok(Some((pipe, Op::Barrier))),
+        None => Ok(Some((Pipe::S, Op::BarrierAll))),
+    }
+}
+
+pub(super) fn decode_cross_set(args: &mut Arguments<'_>) -> Decoded {
+    let mode = *args.choice("modeId", args.arch.cross_core_modes)?;
+    let pipe = pipe(args.word(), args)?.filter(|&pipe| pipe != Pipe::S);
+    let pipe = pipe.ok_or_else(|| args.unsupported("PIPE_S or PIPE_ALL"))?;
+    let (id, in_sync_all) = (cross_id(args)?, args.flag());
+    let &Topology { blocks, resident_blocks, cubes, vectors } = args.topology;
+    let fail = |message: String| Err(FaultKind::CrossCore.because(message));
+    match mode {
+        CrossMode::AllOfKind if blocks > resident_blocks => fail(format!(
+            "all {blocks} blocks must meet here, but the chip runs only {resident_blocks} at a time, so they never do"
+        )),
+        CrossMode::VectorPair if args.kind == CoreKind::Cube => Err(args.wrong_core("mode 1")),
+        CrossMode::VectorPair | CrossMode::OtherKind if cubes == 0 || vectors == 0 => {
+            fail("modes 1 and 2, and SyncAll<false>, need a kernel type with both kinds of core".into())
+        }
+        _ => {
+            if id > 10 && !in_sync_all {
+                let message = format!("flag id {id} is reserved: SyncAll uses 11 to 14");
+                args.warning = Some(FaultKind::CrossCore.because(message).help("use ids 0 to 10"));
+            }
+            Ok(Some((pipe, Op::CrossSet { mode, id })))
+        }
+    }
+}
+
+pub(super) fn decode_cross_wait(args: &mut Arguments<'_>) -> Decoded {
+    Ok(Some((Pipe::S, Op::CrossWait { id: cross_id(args)? })))
+}
+
+fn cross_id(args: &mut Arguments<'_>) -> Checked<u8> {
+    if !args.mixed {
+        return Err(FaultKind::CrossCore
+            .because("an AIC_ONLY or AIV_ONLY kernel has no cross-core flags")
+            .help("give the kernel a MIX type, such as KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_MIX_AIC_1_2)"));
+    }
+    if !args.registers.has_sync_address {
+        let message = "cross-core flags need the sync address, which only some launchers set for the kernel";
+        args.warning = Some(FaultKind::CrossCore.because(message).help("call SetSyncBaseAddr first"));
+    }
+    Ok(args.field("flagId", 4, 15)? as u8)
+}
+
+/// A pipe of this core, or `None` for `PIPE_ALL`.
+#[inline]
+fn pipe(word: u64, args: &Arguments<'_>) -> Checked<Option<Pipe>> {
+    match Pipe::ALL.get(word as usize) {
+        Some(pipe) if !args.arch.core(args.kind).pipes.contains(pipe) => Err(args.wrong_core(&format!("PIPE_{pipe}"))),
+        pipe => Ok(pipe.copied()),
+    }
+}
+
+#[inline]
+fn event(args: &mut Arguments<'_>) -> Checked<Event> {
+    let pair = args.word();
+    let (Some(from), Some(to)) = (pipe(pair / 8, args)?, pipe(pair % 8, args)?) else {
+        return Err(args.unsupported("this event"));
+    };
+    let id = args.word();
+    if id >= 6 {
+        let problem =
+            |state| FaultKind::Event.because(format!("event id {} {state}", id as i64)).help("use ids 0 to 5");
+        if id >= 8 {
+            return Err(problem("does not exist"));
+        }
+        args.warning = Some(problem("is reserved"));
+    }
+    Ok(Event { from, to, id: id as u8 })
+}
