@@ -197,6 +197,33 @@ fn half_and_integer_arithmetic() {
 }
 
 #[test]
+fn integer_arithmetic_wraps() {
+    let kernel = Kernel::new(
+        VECTOR,
+        "AscendCUtils::SetOverflow(1);
+        const auto run = [&](auto most, auto least) {
+            using T = decltype(most);
+            Duplicate(ub<T>(256), most, 1);
+            Duplicate(ub<T>(512), least, 1);
+            Duplicate(ub<int32_t>(), 0, 40);
+            drain();
+            Add(ub<T>(), ub<T>(256), ub<T>(256), 1);
+            Sub(ub<T>(32), ub<T>(512), ub<T>(256), 1);
+            Mul(ub<T>(64), ub<T>(512), ub<T>(512), 1);
+            Adds(ub<T>(96), ub<T>(512), least, 1);
+            Muls(ub<T>(128), ub<T>(256), most, 1);
+        };
+        bug ? run(int16_t(INT16_MAX), int16_t(INT16_MIN)) : run(INT32_MAX, INT32_MIN);
+        drain();
+        DataCopy(gm<int32_t>(out), ub<int32_t>(), 40);",
+    );
+    // The manual's tables of boundary values, in INF/NAN mode.
+    let expected = [-2, 1, 0, 0, 1];
+    assert_eq!(kernel.passes(0).output::<i32>(40).into_iter().step_by(8).collect::<Vec<_>>(), expected);
+    assert_eq!(kernel.passes(1).output::<i16>(80).into_iter().step_by(16).map(i32::from).collect::<Vec<_>>(), expected);
+}
+
+#[test]
 fn a_row_maximum_is_broadcast_back_over_its_row() {
     // Eight rows of 13 lanes, 16 apart. The other lanes are dirty throughout.
     let kernel = Kernel::new(
