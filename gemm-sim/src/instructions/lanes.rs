@@ -98,6 +98,7 @@ impl Repeat {
         }
     }
 
+    #[inline]
     pub fn store(&self, local: &mut LocalMemory, operand: &Lanes, repeat: u64, lanes: usize) {
         let (size, c0) = (operand.element.bytes() as usize, operand.element.per_block() as usize);
         for (block, bits) in self.bits[..lanes].chunks(c0).enumerate() {

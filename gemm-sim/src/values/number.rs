@@ -50,7 +50,7 @@ pub(crate) fn sign_extend(bits: u32, element: Element) -> i32 {
     (bits << unused) as i32 >> unused
 }
 
-#[inline]
+#[inline(always)]
 fn nearest(value: f32, float: Float) -> u32 {
     match float {
         Float::F16 => f16::from_f32(value).to_bits().into(),
@@ -100,6 +100,7 @@ fn limit(bits: u32, float: Float, overflow: Overflow) -> Checked<u32> {
 }
 
 /// Rounds to a float type in any mode. Towards a 16-bit type, `exact` is an `f32`.
+#[inline]
 fn round_float(exact: f64, float: Float, rounding: Rounding) -> u32 {
     let value = |bits| f64::from(widen(bits, float));
     let near = nearest(canonical(exact as f32), float);
