@@ -20,26 +20,19 @@
 // `SpecError` carries its text inline, since const code cannot allocate.
 #![allow(clippy::result_large_err)]
 
-#[macro_use]
-mod ir;
-
-mod abi;
-mod blueprint;
-mod cube;
-mod handoff;
+mod design;
+mod export;
 mod host;
-mod print;
-mod problems;
-mod project;
-mod route;
-mod schedule;
+mod ir;
+mod lower;
+mod passes;
 mod source;
-mod vector;
+mod target;
 
+#[doc(hidden)]
+pub use export::project;
 #[doc(hidden)]
 pub use host::{Candidate, Choice, Plan, Request, ShapeError};
-#[doc(hidden)]
-pub use project::project;
-#[doc(hidden)]
-pub use route::{PLUGIN_ERROR, Route};
 pub use source::{Source, Unit, generate, generate_table};
+#[doc(hidden)]
+pub use target::{PLUGIN_ERROR, Route};

@@ -5,10 +5,11 @@ use std::ops::Range;
 
 use gemm_dsl::{KernelSpec, PolicyKind, SpecError, TuningTable};
 
-use crate::abi::{self, Parameter};
-use crate::blueprint::Blueprint;
-use crate::host::{Memo, Sizing, auto_variants};
-use crate::print;
+use crate::design::KernelDesign;
+use crate::host::{Memo, auto_variants};
+use crate::lower::lower;
+use crate::passes;
+use crate::target::{self, cpp};
 
 /// Validates `spec` and prints it as Ascend C. This needs no device and no CANN.
 pub fn generate(spec: &KernelSpec) -> Result<Source, SpecError> {
@@ -21,12 +22,12 @@ pub fn generate_table(table: &TuningTable) -> Result<Source, SpecError> {
     for (index, spec) in table.specs().iter().enumerate() {
         spec.validate()?;
         let name = if index == 0 { spec.name().into() } else { format!("{}_{index}", spec.name()) };
-        let blueprints = match spec.policy() {
+        let designs = match spec.policy() {
             PolicyKind::Auto => auto_variants(&name, spec),
-            policy => vec![Blueprint::new(name, *spec, policy.has_run_time_tiles())?],
+            policy => vec![KernelDesign::new(name, *spec, policy.has_run_time_tiles())?],
         };
-        spans.push(units.len()..units.len() + blueprints.len());
-        units.extend(blueprints.into_iter().map(Unit::new));
+        spans.push(units.len()..units.len() + designs.len());
+        units.extend(designs.into_iter().map(Unit::new));
     }
     Ok(Source { table: table.clone(), units, spans, choices: Memo::default() })
 }
@@ -68,22 +69,19 @@ impl fmt::Display for Source {
 /// One kernel and its launcher.
 #[derive(Clone, Debug)]
 pub struct Unit {
-    pub(crate) blueprint: Blueprint,
-    pub(crate) parameters: Vec<Parameter>,
-    pub(crate) sizing: Sizing,
+    pub(crate) design: KernelDesign,
     entry: String,
     text: String,
     launcher: String,
 }
 
 impl Unit {
-    fn new(blueprint: Blueprint) -> Self {
-        let parameters = abi::parameters(&blueprint);
-        let sizing = Sizing::new(&blueprint, &parameters);
-        let entry = format!("{}_kernel", blueprint.name);
-        let (text, launcher) =
-            (print::kernel(&blueprint, &parameters, &sizing), print::launcher(&blueprint, &entry, &parameters));
-        Self { blueprint, parameters, sizing, entry, text, launcher }
+    fn new(design: KernelDesign) -> Self {
+        let target = target::of(design.spec.arch());
+        let mut kernel = lower(&design, target);
+        passes::run(&mut kernel, target);
+        let (text, launcher) = (cpp::kernel_file(&kernel, target), cpp::launcher_file(&kernel));
+        Self { design, entry: cpp::entry_name(&kernel), text, launcher }
     }
 
     /// The name of the `__global__` function.
@@ -103,11 +101,11 @@ impl Unit {
 
     /// Whether the kernel runs on vector cores as well as cube cores.
     pub fn is_mixed(&self) -> bool {
-        self.blueprint.is_mixed()
+        self.design.is_mixed()
     }
 
     /// Whether the kernel must be compiled with `-DL2_CACHE_HINT`.
     pub fn uses_l2_hint(&self) -> bool {
-        self.blueprint.bypasses_l2()
+        self.design.bypasses_l2()
     }
 }

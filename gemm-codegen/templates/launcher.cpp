@@ -13,11 +13,11 @@ extern "C" __attribute__((visibility("default")))
 void {{ entry }}_launch(uint32_t blocks, void* stream, const uint64_t* slots)
 {
     {{ entry }}<<<blocks, 0, stream>>>(
-{%- for parameter in parameters %}
-        {{ parameter.read_slot(loop.index0) }}{% if loop.last %});{% else %},{% endif %} // {{ parameter.name }}
+{%- for (name, read) in arguments %}
+        {{ read }}{% if loop.last %});{% else %},{% endif %} // {{ name }}
 {%- endfor %}
 }
-{%- if has_barrier %}
+{%- if kernel.has_all_core_barrier() %}
 
 // Two kernels whose cores wait for each other can deadlock if they start together. The caller keeps them apart, unless
 // the device does.

@@ -158,12 +158,6 @@ impl ElementType {
         }
     }
 
-    /// See [`ElementFormat::c0`].
-    #[doc(hidden)]
-    pub const fn line(self) -> u32 {
-        self.format().c0()
-    }
-
     pub(crate) const fn is(self, other: Self) -> bool {
         self as u8 == other as u8
     }

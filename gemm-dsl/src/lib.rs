@@ -38,6 +38,8 @@ mod groups;
 mod kernel;
 mod layout;
 mod name;
+#[doc(hidden)]
+mod number;
 mod policy;
 mod settings;
 mod spec;
@@ -80,9 +82,10 @@ pub mod internal {
     pub use crate::expr::{Binary, Lift, Node, Unary};
     pub use crate::fractal::nz_offset;
     pub use crate::groups::{GroupListError, GroupSize, decode_groups};
+    pub use crate::number::{Number, Saturating};
     pub use crate::settings::{Class, Resolved, Settings};
     pub use crate::spec::MAX_ARGUMENTS;
     pub use crate::validate::{Design, Family, Feed, Finish, Footprint, Pipeline};
-    pub use crate::value::{Extent, Owner, Shape, Value};
+    pub use crate::value::{Extent, FRACTAL_ROWS, LIST_ENTRY, Owner, Shape, Value};
     pub use crate::view::View;
 }

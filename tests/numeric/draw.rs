@@ -138,7 +138,7 @@ pub fn some_lists(spec: KernelSpec, rng: &mut Rng) -> KernelSpec {
     lists(spec, rng.u8(1..8))
 }
 
-pub fn unrelated(spec: KernelSpec, _: &mut Rng) -> KernelSpec {
+pub fn independent(spec: KernelSpec, _: &mut Rng) -> KernelSpec {
     lists(spec, 7)
 }
 
@@ -257,7 +257,7 @@ pub fn requantised(spec: KernelSpec, _: &mut Rng) -> KernelSpec {
 /// A feature from each group, or none, in an order in which later ones can build on earlier ones.
 pub fn anything(spec: KernelSpec, rng: &mut Rng) -> KernelSpec {
     let groups: &[(f32, &[Feature])] = &[
-        (0.6, &[batched, split_m, split_m, groups_along_k, unrelated]),
+        (0.6, &[batched, split_m, split_m, groups_along_k, independent]),
         (0.2, &[some_lists]),
         (0.2, &[fractal]),
         (0.7, &[bias, epilogue, epilogue, integer_epilogue, integer_sums, w8a8, w8a16, atomic]),
@@ -314,7 +314,7 @@ pub fn problem(spec: &KernelSpec, rng: &mut Rng) -> Problem {
     let mut problem = match family {
         Family::Dense => Problem::new(m, n, k),
         Family::Batched => Problem::new(m, n, k).with_batch(count),
-        Family::Unrelated => Problem::unrelated(&(0..count).map(|_| sizes(rng)).collect::<Vec<_>>()),
+        Family::Independent => Problem::independent(&(0..count).map(|_| sizes(rng)).collect::<Vec<_>>()),
         Family::Grouped(Split::M, _) => {
             let (groups, m) = shares(m);
             Problem::new(m, n, k).with_groups(&groups)

@@ -120,14 +120,14 @@ fn fault_without(spec: &KernelSpec, problem: &Problem, patterns: &[&str]) -> Fau
 #[test]
 fn without_back_pressure_many_experts_overflow_a_flag() {
     let problem = Problem::new(33, 32, 32).with_groups(&[1; 33]);
-    let fault = fault_without(&by_rows(w8a8(F32, F16)), &problem, &["(2 + tileStage)", "(2)", "(3)"]);
+    let fault = fault_without(&by_rows(w8a8(F32, F16)), &problem, &["(3 + stages.tile)", "(3)", "(4)"]);
     assert_eq!(fault, FaultKind::CrossCore);
 }
 
 #[test]
 fn without_its_wait_dequantisation_races() {
     let spec = w8a8(F32, F16).with_l1(Tile::new(16, 32, 32));
-    assert_eq!(fault_without(&spec, &Problem::new(48, 32, 32), &["WaitFlag(tileStage)"]), FaultKind::Race);
+    assert_eq!(fault_without(&spec, &Problem::new(48, 32, 32), &["WaitFlag(1 + stages.tile)"]), FaultKind::Race);
 }
 
 #[test]

@@ -69,7 +69,7 @@ sweeps! {
     groups_of_depth: 3 x [groups_along_k, tiles];
     lists_of_rows: 3 x [split_m, some_lists, tiles, bypass_l2];
     lists_of_depth: 2 x [groups_along_k, some_lists, tiles];
-    unrelated_products: 2 x [unrelated, tiles];
+    independent_products: 2 x [independent, tiles];
 
     random_epilogues: 10 x [epilogue, tiles];
     integer_epilogues: 2 x [integer_epilogue, tiles];

@@ -20,7 +20,7 @@ const PINNED: [&str; 14] = [
     "small",
     "grouped_m_nz_bias",
     "grouped_k",
-    "unrelated",
+    "independent",
     "shuffle_k",
     "stream_k",
     "arithmetic",

@@ -4,7 +4,7 @@ use gemm_dsl::{Argument, KernelSpec, Role};
 use gemm_runtime::Result;
 use gemm_runtime::check::{HostTensor, Tensors};
 
-use super::{Args, Named, argument, has_unrelated_members, is_transposed};
+use super::{Args, Named, argument, has_independent_members, is_transposed};
 use crate::bad_input;
 use crate::files::{Location, warn_of_underflow};
 
@@ -58,17 +58,17 @@ fn scalar(argument: &Argument, text: &str) -> Result<HostTensor> {
 }
 
 fn from_files(spec: &KernelSpec, args: &Args, argument: &Argument, files: &[String]) -> Result<Tensors> {
-    let (name, is_unrelated) = (argument.name(), has_unrelated_members(spec, argument));
+    let (name, is_independent) = (argument.name(), has_independent_members(spec, argument));
     let mut members = Vec::new();
     for file in files {
-        for array in Location::parse(file)?.read(name, is_unrelated)? {
+        for array in Location::parse(file)?.read(name, is_independent)? {
             let tensor =
                 array.into_tensor(argument, args.cast).map_err(|why| bad_input(format!("{name}: {file} {why}")))?;
             let transposed = is_transposed(spec, args, argument)?.then(|| tensor.transposed());
             members.push(transposed.unwrap_or(Ok(tensor))?);
         }
     }
-    if is_unrelated {
+    if is_independent {
         return Ok(members
             .into_iter()
             .enumerate()

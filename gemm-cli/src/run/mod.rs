@@ -127,6 +127,6 @@ fn is_transposed(spec: &KernelSpec, args: &Args, wanted: &Argument) -> Result<bo
 }
 
 /// Whether each of the argument's tensors has a shape of its own, and so a name of its own.
-fn has_unrelated_members(spec: &KernelSpec, argument: &Argument) -> bool {
+fn has_independent_members(spec: &KernelSpec, argument: &Argument) -> bool {
     argument.is_list() && !spec.arguments().iter().any(|each| matches!(each.role(), gemm_dsl::Role::Groups(..)))
 }

@@ -6,7 +6,7 @@ use gemm_dsl::{Argument, KernelSpec, Role};
 use gemm_runtime::Result;
 use gemm_runtime::check::{HostTensor, Tensors};
 
-use super::{Args, argument, has_unrelated_members, is_transposed};
+use super::{Args, argument, has_independent_members, is_transposed};
 use crate::bad_input;
 use crate::files::{Format, Labels, Location};
 use crate::output::{Destination, commit};
@@ -42,7 +42,7 @@ impl Outputs {
                 return refuse("it is given twice");
             } else if format == Format::Npy && argument.element().format().numpy.is_none() {
                 return refuse(&format!(".npy has no {}; write a .safetensors file", argument.element()));
-            } else if format == Format::Npy && (shared.is_some() || has_unrelated_members(spec, argument)) {
+            } else if format == Format::Npy && (shared.is_some() || has_independent_members(spec, argument)) {
                 return refuse("a .npy file holds one tensor; write a .safetensors file");
             }
             let planned = (*argument, is_transposed(spec, args, argument)?);

@@ -91,7 +91,7 @@ fn an_input_without_the_batch_axis_is_shared() {
 }
 
 #[test]
-fn unrelated_products_have_numbered_tensors() {
+fn independent_products_have_numbered_tensors() {
     let desk = Desk::new();
     desk.write("lists.toml", F32_GEMM.replace("\"f32\"", "{ type = \"f32\", list = true }"));
     desk.safetensors("b.safetensors", &[("b.0", &[3, 2], &B), ("b.1", &[2, 1], &[1.0, 1.0])]);

@@ -1,6 +1,7 @@
 //! The host's side of a launch: check the shapes, choose tile and block count, size the workspace, fill the slots.
 //!
-//! None of it needs a device, and a launch that succeeds allocates nothing.
+//! `rules`, `small`, `launch` and `workspace` are written for any [`Machine`]. `plan` runs them on numbers, and a launch
+//! that succeeds allocates nothing; `export` runs them on expressions, which prints them as C++.
 
 /// Returns a [`ShapeError`].
 macro_rules! reject {
@@ -9,19 +10,31 @@ macro_rules! reject {
     };
 }
 
+/// Has a machine refuse the launch unless a condition holds. The numbers that the message shows are listed before it.
+macro_rules! require {
+    ($machine:expr, $holds:expr, $(as $refusal:ident,)? [$($number:ident),*] $($format:tt)*) => {
+        $machine.require($holds, [$($crate::host::Refusal::$refusal,)? $crate::host::Refusal::Invalid][0], |_show| {
+            $(let $number = _show($number);)*
+            format!($($format)*)
+        })?
+    };
+}
+
 mod auto;
-mod formula;
+mod launch;
+mod machine;
+mod measure;
 mod plan;
-mod shapes;
-mod sizing;
-mod small;
+pub(crate) mod rules;
+pub(crate) mod small;
+mod workspace;
 
 pub use auto::Candidate;
 pub(crate) use auto::{Memo, auto_variants};
-pub(crate) use formula::Formula;
+pub(crate) use launch::{Cores, Launch, Placement, Sizes, Tiling};
+pub(crate) use machine::{Checked, Machine, Refusal};
 pub use plan::{Choice, Plan, Request};
-pub(crate) use sizing::Sizing;
-pub(crate) use small::LEAST_SIDE;
+pub(crate) use workspace::Workspace;
 
 /// Why a kernel cannot be launched on some arguments.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -1,16 +1,14 @@
 //! Turns checked arguments into one launch of one kernel.
 
-use gemm_dsl::internal::{Pipeline, Shape, Value};
+use gemm_dsl::internal::{MAX_ARGUMENTS, Pipeline, Saturating, Value};
 use gemm_dsl::{PolicyKind, Tile};
 
-use super::shapes::{self, Size};
-use super::{ShapeError, auto, small};
-use crate::abi::Fill;
-use crate::source::{Source, Unit};
+use super::machine::Evaluator;
+use super::{Checked, Cores, Launch, ShapeError, Sizes, Tiling, auto, measure, small};
+use crate::source::Source;
 
-const MAX_BLOCKS: u32 = 65535;
-/// Room for the parameters of the largest signature, and for what is derived from them.
-const MAX_VALUES: usize = 84;
+/// Room for the parameters of the largest signature, and the sync address.
+const MAX_SLOTS: usize = 3 * MAX_ARGUMENTS + 16;
 
 /// What a launch may use, and what the caller insists on.
 #[doc(hidden)]
@@ -26,11 +24,10 @@ pub struct Request {
 }
 
 impl Request {
-    pub(super) fn checked_blocks(&self) -> Result<u32, ShapeError> {
-        match self.blocks.unwrap_or(self.cores) {
-            blocks @ 1..=MAX_BLOCKS => Ok(blocks),
-            blocks => reject!("a launch takes 1 to {MAX_BLOCKS} blocks, not {blocks}"),
-        }
+    pub(super) fn checked_cores(&self) -> Checked<Cores<Saturating>> {
+        let [physical, wanted] = [self.cores, self.blocks.unwrap_or(self.cores)].map(|cores| u64::from(cores).into());
+        let cores = Cores { physical, wanted, is_given: self.blocks.is_some() };
+        cores.check(&mut Evaluator(&[])).map(|()| cores)
     }
 }
 
@@ -50,7 +47,18 @@ pub struct Choice {
 impl Choice {
     /// The first kernel, with this pipeline's tile.
     pub(super) fn fixed(pipeline: &Pipeline, splits: u32) -> Self {
-        Self { unit: 0, tile: pipeline.l1, step: pipeline.l0.k(), depths: [pipeline.l1.k(); 2], splits }
+        Self::first(Tiling::of(pipeline, splits))
+    }
+
+    fn first(Tiling { m, n, k, step, depths, splits }: Tiling<Saturating>) -> Self {
+        let [m, n, k, step, splits] = [m, n, k, step, splits].map(|size| size.0 as u32);
+        Self { unit: 0, tile: Tile::new(m, n, k), step, depths: depths.map(|depth| depth.0 as u32), splits }
+    }
+
+    fn tiling(&self) -> Tiling<Saturating> {
+        let wide = |size: u32| u64::from(size).into();
+        let [m, n, k, step, splits] = [self.tile.m(), self.tile.n(), self.tile.k(), self.step, self.splits].map(wide);
+        Tiling { m, n, k, step, depths: self.depths.map(wide), splits }
     }
 }
 
@@ -61,7 +69,7 @@ pub struct Plan {
     blocks: u32,
     workspace_bytes: u64,
     multiply_adds: u64,
-    values: [u64; MAX_VALUES],
+    values: [u64; MAX_SLOTS],
     slots: usize,
     has_workspace: bool,
 }
@@ -109,45 +117,55 @@ impl Source {
     /// `values` are in the order of the spec's arguments.
     #[doc(hidden)]
     pub fn plan(&self, values: &[Value<'_>], request: Request) -> Result<Plan, ShapeError> {
-        let size = shapes::check(&self.units()[0].blueprint, values)?;
-        let (spec, span) = self.serving([size.m, size.n, size.k]);
+        let (machine, sizes) = (&mut Evaluator(values), measure::sizes(&self.units()[0].design, values)?);
+        let (spec, span) = self.serving([sizes.m.0, sizes.n.0, sizes.k.0]);
         let units = &self.units()[span.clone()];
-        let kernel = &units[0].blueprint;
-        let cores = request.checked_blocks()?;
+        let (first, cores) = (&units[0].design, request.checked_cores()?);
         let choice = match (spec.policy(), request.tile) {
-            (PolicyKind::Small, tile) => small::choose(kernel, &size, cores, tile.or(spec.settings().l1))?,
-            (PolicyKind::Auto, None) => {
-                request.choice.unwrap_or_else(|| auto::choose(self, span.clone(), &size, values, cores, request.cores))
+            (PolicyKind::Small, tile) => {
+                let is_empty = (sizes.m * sizes.n * sizes.count).0 == 0;
+                let tile = tile.filter(|_| !is_empty).map(|tile| checked_tile(&first.pipeline, tile)).transpose()?;
+                Choice::first(small::tiling(
+                    machine,
+                    &first.pipeline,
+                    &sizes,
+                    cores.wanted,
+                    tile.or(spec.settings().l1),
+                )?)
             }
+            (PolicyKind::Auto, None) => request.choice.unwrap_or_else(|| {
+                auto::choose(self, span.clone(), &sizes, values, cores.wanted.0 as u32, request.cores)
+            }),
             (PolicyKind::Auto, Some(tile)) => {
-                Choice::fixed(&kernel.pipeline.retiled(checked_tile(&kernel.pipeline, tile)?), 1)
+                Choice::fixed(&first.pipeline.retiled(checked_tile(&first.pipeline, tile)?), 1)
             }
-            (_, None) => Choice::fixed(&kernel.pipeline, kernel.splits()),
+            (_, None) => Choice::fixed(&first.pipeline, first.splits()),
             (policy, Some(_)) => {
                 reject!("the {} policy has its tile compiled in; small and auto take one at launch", policy.name())
             }
         };
-        let unit = &units[choice.unit];
-        if unit.is_mixed() && cores > request.cores {
-            reject!(
-                "a kernel that uses vector cores would hang on {cores} blocks: the device has {} cube cores",
-                request.cores
-            );
+        let (design, mut launch) = (&units[choice.unit].design, Launch::new(sizes, choice.tiling()));
+        for ((placement, dimensions), value) in launch.arguments.iter_mut().zip(&design.dimensions).zip(values) {
+            *placement = measure::placement(dimensions.axes, &sizes, value);
         }
-        let mut plan = fill(unit, Choice { unit: span.start + choice.unit, ..choice }, &size, values);
-        match size_launch(unit, &mut plan, request) {
-            Some(()) => Ok(plan),
-            None => reject!(
-                "a launch of {}x{}x{} would need more than 2^64 tiles or bytes of workspace",
-                size.m,
-                size.n,
-                size.k
-            ),
-        }
+        let workspace_bytes = launch.size(machine, design, cores)?.0;
+
+        let mut slots = [0; MAX_SLOTS];
+        slots.iter_mut().zip(&design.parameters).for_each(|(slot, parameter)| *slot = launch.slot(parameter.slot).0);
+        let Sizes { m, n, k, count, .. } = sizes;
+        Ok(Plan {
+            choice: Choice { unit: span.start + choice.unit, ..choice },
+            blocks: launch.blocks.0 as u32,
+            workspace_bytes,
+            multiply_adds: (m * n * k * if design.spec.is_batched() { count.0 } else { 1 }).0,
+            values: slots,
+            slots: design.parameters.len() + 1,
+            has_workspace: design.is_mixed(),
+        })
     }
 }
 
-pub(super) fn checked_tile(pipeline: &Pipeline, tile: Tile) -> Result<Tile, ShapeError> {
+fn checked_tile(pipeline: &Pipeline, tile: Tile) -> Result<Tile, ShapeError> {
     if !pipeline.retiled(tile).suits_run_time_tiles() {
         let (unit, sizes) = (pipeline.unit, pipeline.capacities);
         reject!(
@@ -160,58 +178,4 @@ pub(super) fn checked_tile(pipeline: &Pipeline, tile: Tile) -> Result<Tile, Shap
         );
     }
     Ok(tile)
-}
-
-fn fill(unit: &Unit, choice: Choice, size: &Size, values: &[Value<'_>]) -> Plan {
-    let Choice { tile, step, depths, splits, .. } = choice;
-    let kernel = &unit.blueprint;
-    let mut slots = [0; MAX_VALUES];
-    for (slot, parameter) in slots.iter_mut().zip(&unit.parameters) {
-        *slot = match parameter.fill {
-            Fill::Address(index) => values[index].address,
-            Fill::Stride(index) => shapes::stride(size, &kernel.spec.arguments()[index], &values[index]),
-            Fill::Leading(index) | Fill::Scalar(index) => match values[index].shape {
-                Shape::Matrices(extent) => extent.leading,
-                Shape::Scalar(scalar) => scalar.to_bits().into(),
-                _ => unreachable!("the shapes were checked against the roles"),
-            },
-            Fill::M => size.m,
-            Fill::N => size.n,
-            Fill::K => size.k,
-            Fill::Count => size.count,
-            Fill::Pairs => size.pairs,
-            Fill::TileM => tile.m().into(),
-            Fill::TileN => tile.n().into(),
-            Fill::TileK => tile.k().into(),
-            Fill::StepK => step.into(),
-            Fill::Depth(side) => depths[side.pick(0, 1)].into(),
-            Fill::Splits => splits.into(),
-            Fill::Workspace | Fill::SyncAddress => 0,
-        };
-    }
-    let repeats = if kernel.spec.is_batched() { size.count } else { 1 };
-    Plan {
-        choice,
-        blocks: 0,
-        workspace_bytes: 0,
-        multiply_adds: [size.n, size.k, repeats].into_iter().fold(size.m, u64::saturating_mul),
-        values: slots,
-        slots: unit.parameters.len(),
-        has_workspace: unit.is_mixed(),
-    }
-}
-
-/// Does what the kernel will do with its parameters, to learn where the workspace ends.
-fn size_launch(unit: &Unit, plan: &mut Plan, request: Request) -> Option<()> {
-    let work = unit.sizing.work.evaluate(&plan.values)?;
-    if work == 0 {
-        return Some(());
-    }
-    plan.blocks = request.blocks.unwrap_or(work.min(request.cores.into()) as u32);
-    plan.values[plan.slots] = plan.blocks.into();
-    for (index, (_, formula)) in unit.sizing.derived.iter().enumerate() {
-        plan.values[plan.slots + 1 + index] = formula.evaluate(&plan.values)?;
-    }
-    plan.workspace_bytes = unit.sizing.workspace.evaluate(&plan.values)?;
-    Some(())
 }

@@ -15,6 +15,7 @@ pub(super) const DESCRIPTION: Description = Description {
         bias_table: KIB,
         // Some vector instructions use the last 8 KiB as scratch.
         unified_buffer: 184 * KIB,
+        vector: 256,
         // Two more are reserved.
         event_ids: 6,
         max_mmad: 4095,

@@ -87,6 +87,8 @@ pub struct Capacities {
     pub bias_table: u64,
     /// What a kernel may use of it.
     pub unified_buffer: u64,
+    /// One vector.
+    pub vector: u64,
     /// The event ids that a kernel may use for each pair of pipes.
     pub event_ids: u32,
     /// The most that one dimension of an Mmad instruction can be.

@@ -18,6 +18,7 @@ mod footprint;
 mod pipeline;
 mod schedule;
 mod signature;
+mod vector;
 
 pub(crate) use elements::cube_operand;
 pub use epilogue::Finish;
@@ -34,6 +35,8 @@ pub struct Design {
     pub family: Family,
     pub pipeline: Pipeline,
     pub finish: Finish,
+    /// The most buffers in UB that the generator may use for the epilogue.
+    pub epilogue_buffers: u64,
 }
 
 pub(crate) const fn design(spec: &KernelSpec) -> Result<Design, SpecError> {
@@ -42,5 +45,6 @@ pub(crate) const fn design(spec: &KernelSpec) -> Result<Design, SpecError> {
     attempt!(schedule::check(spec, family));
     let pipeline = pipeline_of(spec);
     attempt!(pipeline::check(spec, &pipeline));
-    Ok(Design { family, pipeline, finish: epilogue::finish(spec) })
+    attempt!(vector::check(spec, &pipeline.capacities));
+    Ok(Design { family, pipeline, finish: epilogue::finish(spec), epilogue_buffers: vector::buffers(spec) })
 }

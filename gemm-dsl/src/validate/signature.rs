@@ -14,7 +14,7 @@ pub enum Family {
     Batched,
     Grouped(Split, ListKind),
     /// `a`, `b` and `c` are lists of problems that share nothing.
-    Unrelated,
+    Independent,
 }
 
 const NAME_RULE: &str = "`$` is not a valid name: use at most # ASCII letters and digits, starting with a letter, \
@@ -49,7 +49,7 @@ pub(super) const fn check(spec: &KernelSpec) -> Result<Family, SpecError> {
     });
     let family = match groups {
         Some((split, kind)) => Family::Grouped(split, kind),
-        None if a.is_list() && b.is_list() && c.is_list() => Family::Unrelated,
+        None if a.is_list() && b.is_list() && c.is_list() => Family::Independent,
         None if a.is_list() || b.is_list() || c.is_list() => {
             let list = if a.is_list() {
                 a

@@ -89,7 +89,7 @@ impl Stream {
             let Shape::Matrices(extent @ Extent { count: 1, .. }) = value.shape else {
                 return Err(Error::input(format!("{which} must be a single matrix")));
             };
-            words.extend([value.address, extent.rows, extent.columns, extent.leading]);
+            words.extend(extent.list_entry(value.address));
             members.push(Member { allocation: Allocation::shared(buffer.owner()), address: value.address, extent });
             extents.push(extent);
             buffers.push(buffer);

@@ -149,7 +149,7 @@ fn with_order(spec: KernelSpec, row: &Row) -> Result<KernelSpec> {
 /// The generated kernel, edited so that each core owns a block of `c`.
 fn in_blocks(spec: &KernelSpec, (core_m, core_n): (u32, u32)) -> Result<LoadOptions> {
     let text = gemm_codegen::generate(spec)?.to_string();
-    let (before, after) = text.split_once("class Schedule {").ok_or("the generated kernel has no Schedule")?;
+    let (before, after) = text.split_once("struct Schedule {").ok_or("the generated kernel has no Schedule")?;
     let sizes = format!("constexpr uint64_t CORE_M = {core_m}, CORE_N = {core_n};");
     let ours = include_str!("blocks.cpp");
     let (_, after) = after.split_once("\n};\n").ok_or("the generated Schedule has no end")?;

@@ -4,11 +4,11 @@
 //! agree with the timing model on a 910B4-1.
 
 use gemm_dsl::Split;
-use gemm_dsl::internal::{Family, Finish, Pipeline, Shape, Value};
+use gemm_dsl::internal::{Encoding, Family, Finish, Pipeline, Saturating, Shape, Value};
 
-use crate::blueprint::{Blueprint, Dealing, Side};
+use crate::design::{KernelDesign, Scheduler, Side};
+use crate::host::Sizes;
 use crate::host::plan::Choice;
-use crate::host::shapes::Size;
 
 /// Multiply-adds a cycle, on 16-bit operands.
 const HALF_MACS: f32 = 4096.0;
@@ -59,8 +59,8 @@ pub(super) struct Work {
 }
 
 impl Work {
-    pub fn new(kernel: &Blueprint, size: &Size, values: &[Value<'_>], cores: u32) -> Self {
-        let narrow = |size: u64| size.clamp(1, i32::MAX as u64) as u32;
+    pub fn new(kernel: &KernelDesign, size: &Sizes<Saturating>, values: &[Value<'_>], cores: u32) -> Self {
+        let narrow = |size: Saturating| size.0.clamp(1, i32::MAX as u64) as u32;
         let (mut m, mut k, mut problems) = (narrow(size.m), narrow(size.k), narrow(size.count));
         if kernel.stacks_rows() {
             problems = problems.min(m);
@@ -90,14 +90,14 @@ impl Work {
 
 /// A launch under one of the auto policy's kernels.
 pub(super) struct Costs<'a> {
-    kernel: &'a Blueprint,
+    kernel: &'a KernelDesign,
     work: Work,
     element: f32,
     macs: f32,
     operands: [Rows; 2],
     /// What no choice of tile changes.
     fixed: f32,
-    dealing: Dealing,
+    scheduler: Scheduler,
     resident: Option<Side>,
     has_vector_epilogue: bool,
 }
@@ -123,12 +123,13 @@ struct Load {
 }
 
 impl<'a> Costs<'a> {
-    pub fn new(kernel: &'a Blueprint, work: Work) -> Self {
+    pub fn new(kernel: &'a KernelDesign, work: Work) -> Self {
         let size = kernel.pipeline.element.size();
-        let macs = match size {
-            1 => 2.0 * HALF_MACS,
-            2 => HALF_MACS,
-            _ => HALF_MACS / if kernel.spec.is_hf32() { 2.0 } else { 4.0 },
+        let macs = match kernel.pipeline.element.format().encoding {
+            Encoding::I8 => 2.0 * HALF_MACS,
+            Encoding::F16 | Encoding::Bf16 => HALF_MACS,
+            Encoding::F32 => HALF_MACS / if kernel.spec.is_hf32() { 2.0 } else { 4.0 },
+            Encoding::I32 | Encoding::I64 => unreachable!("the cube does not multiply these"),
         };
         let mut fixed = if kernel.is_mixed() { MIXED_CYCLES } else { 0.0 };
         let operands = Side::BOTH.map(|side| {
@@ -142,9 +143,9 @@ impl<'a> Costs<'a> {
             let along_k = layout.is_transposed() == (side == Side::B);
             Rows { along_k, fractal: layout.is_fractal(), pitch, cold_bytes: bytes }
         });
-        let (dealing, resident, has_vector_epilogue) =
-            (kernel.dealing(), kernel.resident(), kernel.has_vector_epilogue());
-        Self { kernel, work, element: size as f32, macs, operands, fixed, dealing, resident, has_vector_epilogue }
+        let (scheduler, resident, has_vector_epilogue) =
+            (kernel.scheduler, kernel.resident(), kernel.has_vector_epilogue());
+        Self { kernel, work, element: size as f32, macs, operands, fixed, scheduler, resident, has_vector_epilogue }
     }
 
     /// Whether k is the contiguous axis of `a` and of `b`, so that a deeper stage has longer rows.
@@ -162,7 +163,7 @@ impl<'a> Costs<'a> {
     /// What the cube alone needs, on the cores that would have work.
     pub fn floor(&self, choice: &Choice) -> f32 {
         let Work { m, n, k, problems, cores, .. } = self.work;
-        let busy = if self.dealing == Dealing::Pieces { f32::MAX } else { self.items(choice) };
+        let busy = if self.scheduler == Scheduler::Aswt { f32::MAX } else { self.items(choice) };
         m as f32 * n as f32 * k as f32 * problems as f32 / self.macs / busy.min(cores as f32)
     }
 
@@ -221,7 +222,7 @@ impl<'a> Costs<'a> {
         // Tiles on the edge are smaller, and over many rounds every core gets some.
         let filled = m as f32 * n as f32 / (rows * columns * down * across);
         let mut last = 1.0;
-        if self.dealing == Dealing::Pieces {
+        if self.scheduler == Scheduler::Aswt {
             let pieces =
                 ((cores / (items - (rounds - 1.0) * cores)) as u32 as f32).min(rows * columns / 1024.0).max(1.0);
             last = (load / pieces.sqrt()).max(multiply / pieces) / load.max(multiply);

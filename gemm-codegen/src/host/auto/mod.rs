@@ -8,21 +8,23 @@ mod tiles;
 
 use std::ops::Range;
 
-use gemm_dsl::internal::{Settings, Value};
+use gemm_dsl::internal::{Saturating, Settings, Value};
 use gemm_dsl::{KernelSpec, Operand, PolicyKind, TileOrder};
 
 use self::cost::{LINE, Work};
 use self::memo::Key;
 pub(crate) use self::memo::Memo;
 use self::tiles::Variant;
-use super::ShapeError;
 use super::plan::{Choice, Request};
-use super::shapes::{self, Size};
-use crate::blueprint::{Blueprint, Dealing, Side};
+use super::{ShapeError, Sizes, measure};
+use crate::design::{KernelDesign, Scheduler, Side};
 use crate::source::{Source, Unit};
 
+// Tiles and costs here count whole bytes to an element.
+const _: () = assert!(gemm_dsl::ElementType::ALL_FILL_BYTES);
+
 /// The plain kernel comes first. A variant that the signature rules out is left out.
-pub(crate) fn auto_variants(name: &str, spec: &KernelSpec) -> Vec<Blueprint> {
+pub(crate) fn auto_variants(name: &str, spec: &KernelSpec) -> Vec<KernelDesign> {
     let preload = spec.with_policy(PolicyKind::Preload);
     let plain = preload.with_shuffle_k(true);
     let element = spec.arguments()[0].element().size() as u32;
@@ -36,27 +38,27 @@ pub(crate) fn auto_variants(name: &str, spec: &KernelSpec) -> Vec<Blueprint> {
         ("_split", Some(plain.with_split_k(2))),
         ("_padded", Some(plain.with_padding(LINE / element))),
     ];
-    let blueprint = |(suffix, variant): (_, Option<_>)| Blueprint::new(format!("{name}{suffix}"), variant?, true).ok();
-    let can_hold = |kernel: &Blueprint| kernel.resident().is_none() || kernel.dealing() == Dealing::Runs;
-    variants.into_iter().filter_map(blueprint).filter(can_hold).collect()
+    let design = |(suffix, variant): (_, Option<_>)| KernelDesign::new(format!("{name}{suffix}"), variant?, true).ok();
+    let can_hold = |kernel: &KernelDesign| kernel.resident().is_none() || kernel.scheduler == Scheduler::Contiguous;
+    variants.into_iter().filter_map(design).filter(can_hold).collect()
 }
 
 /// `cores` is the number of blocks to plan for. A mixed kernel cannot have more than the device's `physical_cores`.
 pub(super) fn choose(
     source: &Source,
     span: Range<usize>,
-    size: &Size,
+    size: &Sizes<Saturating>,
     values: &[Value<'_>],
     cores: u32,
     physical_cores: u32,
 ) -> Choice {
     let (first_unit, units) = (span.start, &source.units()[span]);
-    let work = Work::new(&units[0].blueprint, size, values, cores);
+    let work = Work::new(&units[0].design, size, values, cores);
     source.choices.recall_or(Key { work, physical_cores, first_unit }, || likeliest(units, work, physical_cores))
 }
 
 fn likeliest(units: &[Unit], work: Work, physical_cores: u32) -> Choice {
-    let mut best = (f32::INFINITY, Choice::fixed(&units[0].blueprint.pipeline, 1));
+    let mut best = (f32::INFINITY, Choice::fixed(&units[0].design.pipeline, 1));
     for variant in variants(units, work, physical_cores) {
         if variant.costs.least() >= best.0 {
             continue;
@@ -86,8 +88,9 @@ pub struct Candidate {
 impl Source {
     /// Every sensible choice of an auto kernel, the likeliest first.
     pub fn candidates(&self, values: &[Value<'_>], request: Request) -> Result<Vec<Candidate>, ShapeError> {
-        let kernel = &self.units()[0].blueprint;
-        let work = Work::new(kernel, &shapes::check(kernel, values)?, values, request.checked_blocks()?);
+        let kernel = &self.units()[0].design;
+        let work =
+            Work::new(kernel, &measure::sizes(kernel, values)?, values, request.checked_cores()?.wanted.0 as u32);
         let mut list = Vec::new();
         for variant in variants(self.units(), work, request.cores) {
             let costs = &variant.costs;
@@ -101,7 +104,7 @@ impl Source {
 
     /// The kernel that has `choice` compiled in.
     pub fn frozen(&self, choice: Choice) -> KernelSpec {
-        let kernel = &self.units()[choice.unit].blueprint;
+        let kernel = &self.units()[choice.unit].design;
         let spec = kernel.spec;
         let [a_depth, b_depth] = Side::BOTH.map(|side| {
             let depth = choice.depths[side.pick(0, 1)];
@@ -115,11 +118,11 @@ impl Source {
 /// The kernels that could be the best for this work.
 fn variants(units: &[Unit], work: Work, physical_cores: u32) -> impl Iterator<Item = Variant<'_>> {
     let could_pay = move |(index, unit): &(usize, &Unit)| {
-        let kernel = &unit.blueprint;
+        let kernel = &unit.design;
         let pads = kernel.spec.settings().padding.is_some();
         *index == 0
             || ((!unit.is_mixed() || work.cores <= physical_cores)
                 && (!pads || Side::BOTH.into_iter().any(|side| work.is_misaligned(side))))
     };
-    units.iter().enumerate().filter(could_pay).map(move |(index, unit)| Variant::new(index, &unit.blueprint, work))
+    units.iter().enumerate().filter(could_pay).map(move |(index, unit)| Variant::new(index, &unit.design, work))
 }

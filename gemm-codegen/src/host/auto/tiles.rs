@@ -3,7 +3,7 @@
 use gemm_dsl::Tile;
 
 use super::cost::{Costs, LINE, Work};
-use crate::blueprint::{Blueprint, Dealing, Side};
+use crate::design::{KernelDesign, Scheduler, Side};
 use crate::host::plan::Choice;
 
 const MAX_SPLITS: u32 = 64;
@@ -15,15 +15,15 @@ const MOST_LINES: u32 = 4;
 /// One of the policy's kernels, facing one launch.
 pub(super) struct Variant<'a> {
     index: usize,
-    kernel: &'a Blueprint,
+    kernel: &'a KernelDesign,
     pub costs: Costs<'a>,
-    dealing: Dealing,
+    scheduler: Scheduler,
     work: Work,
 }
 
 impl<'a> Variant<'a> {
-    pub fn new(index: usize, kernel: &'a Blueprint, work: Work) -> Self {
-        Self { index, kernel, costs: Costs::new(kernel, work), dealing: kernel.dealing(), work }
+    pub fn new(index: usize, kernel: &'a KernelDesign, work: Work) -> Self {
+        Self { index, kernel, costs: Costs::new(kernel, work), scheduler: kernel.scheduler, work }
     }
 
     /// About ten tiles over all kernels, as each takes over a tenth of a microsecond to weigh.
@@ -31,7 +31,7 @@ impl<'a> Variant<'a> {
         let mut last = None;
         let mut tiles = |tiles: &[[u32; 2]]| {
             for &tile in tiles.iter().filter(|&&tile| last.replace(tile) != Some(tile)) {
-                let splits = if self.dealing == Dealing::Split { self.work.cores / self.count(tile) } else { 1 };
+                let splits = if self.scheduler == Scheduler::SplitK { self.work.cores / self.count(tile) } else { 1 };
                 self.choice(tile[0], tile[1], splits).into_iter().for_each(&mut offer);
             }
         };
@@ -40,21 +40,33 @@ impl<'a> Variant<'a> {
         let full = [rows, (1 << self.widest(rows).ilog2()).min(aligned(n, self.kernel.pipeline.unit.n()))];
         let (count, is_flat) = (self.count(full), m <= 32);
         let pads = self.kernel.spec.settings().padding.is_some();
-        match (self.dealing, count > cores) {
-            (Dealing::Split, _) if count <= cores / 2 => tiles(&[[rows, full[1].min(256)]]),
-            (Dealing::Pieces, _) if count > cores || (is_flat && count > cores / 2) => tiles(&[full]),
-            (Dealing::Runs, _) if is_flat => tiles(&[self.narrowed(WIDEST)]),
+        match (self.scheduler, count > cores) {
+            (Scheduler::SplitK, _) if count <= cores / 2 => tiles(&[[rows, full[1].min(256)]]),
+            (Scheduler::Aswt, _) if count > cores || (is_flat && count > cores / 2) => tiles(&[full]),
+            (Scheduler::Contiguous, _) if is_flat => tiles(&[self.narrowest_tile(WIDEST)]),
             // The taller a held `a`, the less of `b` is read for each product.
-            (Dealing::Runs, true) if self.kernel.resident() == Some(Side::A) => {
-                tiles(&[self.lowered(128), self.lowered(80)])
+            (Scheduler::Contiguous, true) if self.kernel.resident() == Some(Side::A) => {
+                tiles(&[self.shortest_tile(128), self.shortest_tile(80)])
             }
-            (Dealing::Runs, true) => tiles(&[self.lowered(128)]),
-            (Dealing::Split | Dealing::Pieces | Dealing::Runs, _) => {}
-            (_, true) if pads => tiles(&[self.lowered(256), self.lowered(128)]),
-            (_, false) if pads => tiles(&[self.lowered(128), self.lowered(64)]),
-            _ if is_flat => tiles(&[full, self.lowered(128), self.narrowed(WIDEST), self.narrowed(48)]),
-            (_, true) => tiles(&[self.lowered(256), self.lowered(128), self.narrowed(WIDEST), self.lowered(192)]),
-            (_, false) => tiles(&[self.lowered(256), self.lowered(128), self.lowered(64), self.narrowed(WIDEST)]),
+            (Scheduler::Contiguous, true) => tiles(&[self.shortest_tile(128)]),
+            (Scheduler::SplitK | Scheduler::Aswt | Scheduler::Contiguous, _) => {}
+            (_, true) if pads => tiles(&[self.shortest_tile(256), self.shortest_tile(128)]),
+            (_, false) if pads => tiles(&[self.shortest_tile(128), self.shortest_tile(64)]),
+            _ if is_flat => {
+                tiles(&[full, self.shortest_tile(128), self.narrowest_tile(WIDEST), self.narrowest_tile(48)])
+            }
+            (_, true) => tiles(&[
+                self.shortest_tile(256),
+                self.shortest_tile(128),
+                self.narrowest_tile(WIDEST),
+                self.shortest_tile(192),
+            ]),
+            (_, false) => tiles(&[
+                self.shortest_tile(256),
+                self.shortest_tile(128),
+                self.shortest_tile(64),
+                self.narrowest_tile(WIDEST),
+            ]),
         }
     }
 
@@ -64,7 +76,7 @@ impl<'a> Variant<'a> {
     }
 
     /// The lowest tile of at most this width that takes no more rounds than the tallest.
-    fn lowered(&self, most_columns: u32) -> [u32; 2] {
+    fn shortest_tile(&self, most_columns: u32) -> [u32; 2] {
         let (Work { m, n, problems, uneven_rows, .. }, unit) = (self.work, self.kernel.pipeline.unit);
         let columns = aligned(most_columns.min(n), unit.n());
         let tallest = self.rows_within((self.accumulators() / columns).min(256) & !(unit.m() - 1));
@@ -73,7 +85,7 @@ impl<'a> Variant<'a> {
     }
 
     /// The narrowest tile of the usual height that takes no more rounds than one of this width.
-    fn narrowed(&self, most_columns: u32) -> [u32; 2] {
+    fn narrowest_tile(&self, most_columns: u32) -> [u32; 2] {
         let (Work { m, n, problems, .. }, unit) = (self.work, self.kernel.pipeline.unit.n());
         let rows = self.rows_within(128);
         let widest = self.widest(rows).min(aligned(most_columns, unit));
@@ -100,7 +112,7 @@ impl<'a> Variant<'a> {
         for rows in sizes(all_rows, unit.m(), self.most_lanes(Side::A)) {
             for columns in sizes(n, unit.n(), self.widest(rows)) {
                 let tiles = self.count([rows, columns]);
-                if self.dealing != Dealing::Split {
+                if self.scheduler != Scheduler::SplitK {
                     self.choice(rows, columns, 1).into_iter().for_each(&mut offer);
                     continue;
                 }
@@ -141,7 +153,7 @@ impl<'a> Variant<'a> {
         let line = LINE >> pipeline.element.size().ilog2();
         let all_lines = self.work.k >> line.ilog2();
         let splits = splits.min(MAX_SPLITS).min(all_lines).max(1);
-        if splits == 1 && self.dealing == Dealing::Split {
+        if splits == 1 && self.scheduler == Scheduler::SplitK {
             return None;
         }
         // The lines that one stage of both operands can hold.

@@ -108,7 +108,7 @@ fn grouped() -> Vec<Sample> {
         sample("grouped_m_sparse", &[TILES], &[HALVES, sparse], ragged_rows().with_group_order(&[3, 0, 2])),
         sample("grouped_m_lists", &[TILES], &[lists, BY_ROWS], ragged().with_groups(&[1, 0, 45, 24])),
         sample("grouped_k", &[TILES], &[&matrices(["f16 column-major", "f16", "f32"]), by_depth], ragged_depth()),
-        sample("unrelated", &[TILES], &[lists], Problem::unrelated(&[[40, 70, 211], [0, 5, 9], [1, 130, 17]])),
+        sample("independent", &[TILES], &[lists], Problem::independent(&[[40, 70, 211], [0, 5, 9], [1, 130, 17]])),
     ]
 }
 

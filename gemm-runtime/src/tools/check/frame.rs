@@ -86,7 +86,7 @@ impl Frame {
         let (name, role) = (argument.name(), argument.role());
         match self.family {
             _ if role == Role::Scalar || self.is_shared(argument) => false,
-            Family::Dense | Family::Unrelated => false,
+            Family::Dense | Family::Independent => false,
             Family::Batched => true,
             Family::Grouped(Split::M, _) => name == "b" || role == Role::PerColumn,
             Family::Grouped(..) => !matches!(name, "a" | "b"),
@@ -108,7 +108,7 @@ impl Frame {
         let shape = match argument.role() {
             Role::Scalar => vec![],
             Role::PerRow | Role::RowScales => vec![rows],
-            Role::PerColumn if self.family == Family::Unrelated => vec![self.parts.iter().map(|part| part.n).sum()],
+            Role::PerColumn if self.family == Family::Independent => vec![self.parts.iter().map(|part| part.n).sum()],
             Role::PerColumn => vec![columns],
             _ => vec![rows, columns],
         };
@@ -155,7 +155,7 @@ impl Frame {
     pub fn whole(&self) -> Part {
         let Problem { m, n, k, .. } = self.problem;
         let end_to_end = self.parts.last().map_or(0, |last| last.first_row + last.m);
-        let m = if self.family == Family::Unrelated { end_to_end } else { m };
+        let m = if self.family == Family::Independent { end_to_end } else { m };
         Part { m, n, k, ..Part::default() }
     }
 
@@ -176,7 +176,7 @@ impl Frame {
     }
 
     fn has_tensor_for_each_part(&self, argument: &Argument) -> bool {
-        self.family == Family::Unrelated && argument.is_list()
+        self.family == Family::Independent && argument.is_list()
     }
 }
 
@@ -186,8 +186,8 @@ fn parts(family: Family, problem: &Problem) -> Result<Vec<Part>, String> {
         return Err("a batch needs a kernel with `batched` set".into());
     }
     match (family, &problem.groups, &problem.members) {
-        (Family::Unrelated, None, Some(members)) => Ok(end_to_end(members.iter().copied())),
-        (_, _, Some(_)) => Err("unrelated products need a kernel of three lists and no group list".into()),
+        (Family::Independent, None, Some(members)) => Ok(end_to_end(members.iter().copied())),
+        (_, _, Some(_)) => Err("independent products need a kernel of three lists and no group list".into()),
         (Family::Dense | Family::Batched, Some(_), _) => Err("groups need a kernel with a group list".into()),
         (Family::Dense, None, _) => Ok(vec![whole]),
         (Family::Batched, None, _) if problem.batch() > MAX_BATCH => {
@@ -195,7 +195,7 @@ fn parts(family: Family, problem: &Problem) -> Result<Vec<Part>, String> {
         }
         (Family::Batched, None, _) => Ok((0..problem.batch()).map(|index| Part { index, ..whole }).collect()),
         (_, None, _) => Err("this kernel is grouped, so it needs the size of each group".into()),
-        (Family::Unrelated, Some(sizes), _) => {
+        (Family::Independent, Some(sizes), _) => {
             check_sum(sizes, "m", whole.m)?;
             Ok(end_to_end(sizes.iter().map(|&m| [m as usize, whole.n, whole.k])))
         }

@@ -15,13 +15,13 @@ impl Problem {
     pub fn of(spec: &KernelSpec, inputs: &Tensors, sizes: Option<&[u64]>) -> Result<Self> {
         let family = spec.design()?.family;
         let mut problem = match family {
-            Family::Unrelated => {
+            Family::Independent => {
                 let member = |index| product(inputs, &format!("a.{index}"), &format!("b.{index}"));
                 let (a, b) = (member_count(inputs, "a")?, member_count(inputs, "b")?);
                 if a != b {
                     return Err(Error::input(format!("a has {a} tensors, but b has {b}")));
                 }
-                Self::unrelated(&(0..a).map(member).collect::<Result<Vec<_>>>()?)
+                Self::independent(&(0..a).map(member).collect::<Result<Vec<_>>>()?)
             }
             _ => product(inputs, "a", "b").map(|[m, n, k]| Self::new(m, n, k))?,
         };
@@ -124,7 +124,7 @@ mod tests {
             let one = |name: &str| (name.into(), HostTensor::new(&[1, 1], &[1.0_f32]).unwrap());
             Problem::of(&spec, &names.split(' ').map(one).collect(), None).map_err(|error| error.to_string())
         };
-        assert_eq!(problem("a.0 a.1 b.0 b.1"), Ok(Problem::unrelated(&[[1; 3]; 2])));
+        assert_eq!(problem("a.0 a.1 b.0 b.1"), Ok(Problem::independent(&[[1; 3]; 2])));
         assert_eq!(problem("a.0 a.1 a.3 b.0 b.1 b.3").unwrap_err(), "a.2 is missing, but there is a.3");
         assert_eq!(problem("a.0 b.1").unwrap_err(), "b.0 is missing, but there is b.1");
     }

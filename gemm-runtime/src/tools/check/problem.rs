@@ -29,10 +29,16 @@ impl Problem {
     }
 
     /// Products that share nothing, each as `[m, n, k]`, for a kernel of three lists and no group list.
-    pub fn unrelated(members: &[[usize; 3]]) -> Self {
+    pub fn independent(members: &[[usize; 3]]) -> Self {
         let axis = |axis: usize| members.iter().map(move |member| member[axis]);
         let (n, k) = (axis(1).max().unwrap_or(0), axis(2).max().unwrap_or(0));
         Self { members: Some(members.to_vec()), ..Self::new(axis(0).fold(0, usize::saturating_add), n, k) }
+    }
+
+    /// Another name for [`independent`](Self::independent).
+    #[doc(hidden)]
+    pub fn unrelated(members: &[[usize; 3]]) -> Self {
+        Self::independent(members)
     }
 
     /// Sets the size of each group, along whichever axis the kernel splits. They sum to at most that axis.

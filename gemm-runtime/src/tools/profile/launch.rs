@@ -81,7 +81,7 @@ impl Placement {
             Shape::List(extents) => {
                 let mut table = Vec::new();
                 for extent in extents {
-                    table.push([self.reserve(bytes(extent))?.address(), extent.rows, extent.columns, extent.leading]);
+                    table.push(extent.list_entry(self.reserve(bytes(extent))?.address()));
                 }
                 self.hold(bytemuck::cast_slice(&table))
             }

@@ -72,7 +72,7 @@ fn draw(spec: &KernelSpec, rng: &mut Rng) -> Problem {
     let problem = match spec.design().unwrap().family {
         Family::Dense => Problem::new(m, n, k),
         Family::Batched => Problem::new(m, n, k).with_batch(rng.usize(..6)),
-        Family::Unrelated => Problem::unrelated(&[sizes, other]),
+        Family::Independent => Problem::independent(&[sizes, other]),
         Family::Grouped(split, _) => {
             let whole = if split == Split::M { m } else { k } as u64;
             Problem::new(m, n, k).with_groups(&[whole / 3, 0, whole - whole / 3])
@@ -97,7 +97,7 @@ fn plan(source: &Source, values: &[Value], blocks: Option<u32>) -> String {
 fn assignments(spec: &KernelSpec, problem: &Problem, values: &[Value]) -> String {
     let (family, op) = (spec.design().unwrap().family, format!("{}_op", spec.name()));
     let mut lines = match family {
-        Family::Unrelated => vec![],
+        Family::Independent => vec![],
         _ => ["m", "n", "k"].iter().zip(problem.shape()).map(|(axis, size)| format!("args.{axis} = {size};")).collect(),
     };
     if let Some(count) = problem.groups().map(<[_]>::len).or(spec.is_batched().then(|| problem.batch())) {

@@ -1,0 +1,275 @@
+//! The decisions that shape one kernel. Only a validated spec gives a design, and both the kernel and its host follow it.
+
+mod dimensions;
+mod parameters;
+
+use gemm_dsl::internal::{Design, Family, Finish, Pipeline};
+use gemm_dsl::{
+    Argument, Direction, ElementType, KernelSpec, LayoutKind, Operand, PolicyKind, Role, SpecError, Split, TileOrder,
+};
+
+pub(crate) use self::dimensions::{Axis, Dimensions};
+pub(crate) use self::parameters::{Parameter, Slot};
+
+/// The alignment of a repacked operand where the spec asks for none.
+const DEFAULT_PADDING: u32 = 256;
+/// What the ASWT swizzle cuts tiles down to.
+pub(crate) const ASWT_PIECE: u64 = 32;
+
+/// Tiles, or waves of them, that a cube core may be ahead of the vector cores.
+pub(crate) const STAGING_STAGES: u64 = 2;
+/// A wave's slot is known to be free only once the next wave is whole, so there is one slot more than there are stages.
+pub(crate) const WAVE_SLOTS: u64 = STAGING_STAGES + 1;
+
+/// Which core computes which tile: CUTLASS's tile scheduler.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Scheduler {
+    /// Each core has one tile.
+    OneTile,
+    RoundRobin,
+    /// Each core has a run of neighbouring tiles, which share the resident operand.
+    Contiguous,
+    /// Every tile is cut along k.
+    SplitK,
+    /// The tiles of the last round are cut along k.
+    StreamK,
+    /// The tiles of the last round are cut along m and n.
+    Aswt,
+}
+
+impl Scheduler {
+    pub fn cuts_k(self) -> bool {
+        matches!(self, Self::SplitK | Self::StreamK)
+    }
+
+    /// Whether a core must know the number of tiles to find its own.
+    pub fn counts_tiles(self) -> bool {
+        matches!(self, Self::Contiguous | Self::StreamK | Self::Aswt)
+    }
+}
+
+/// Why vector cores copy an operand into the workspace before the cube reads it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Repack {
+    /// Only if its leading dimension is not a multiple of the padding.
+    IfUnaligned,
+    /// The cube cannot read it as it is.
+    Always,
+}
+
+/// `a` or `b`, as the cube sees it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Side {
+    A,
+    B,
+}
+
+impl Side {
+    pub const BOTH: [Self; 2] = [Self::A, Self::B];
+
+    pub fn pick<T>(self, a: T, b: T) -> T {
+        if self == Self::A { a } else { b }
+    }
+
+    /// Its place among the arguments.
+    pub fn index(self) -> usize {
+        self.pick(0, 1)
+    }
+
+    pub fn lower(self) -> &'static str {
+        self.pick("a", "b")
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct KernelDesign {
+    pub name: String,
+    pub spec: KernelSpec,
+    pub family: Family,
+    pub pipeline: Pipeline,
+    pub finish: Finish,
+    /// What the validator has made sure that UB holds.
+    pub epilogue_buffers: u64,
+    /// Whether the tile and the number of parts along k are launch parameters.
+    pub run_time_tiles: bool,
+    pub scheduler: Scheduler,
+    /// For each argument.
+    pub dimensions: Vec<Dimensions>,
+    pub parameters: Vec<Parameter>,
+    repacks: [Option<Repack>; 2],
+}
+
+impl KernelDesign {
+    pub fn new(name: String, spec: KernelSpec, run_time_tiles: bool) -> Result<Self, SpecError> {
+        let Design { family, pipeline, finish, epilogue_buffers, .. } = spec.design()?;
+        let mut design = Self {
+            name,
+            spec,
+            family,
+            pipeline,
+            finish,
+            epilogue_buffers,
+            run_time_tiles,
+            scheduler: scheduler(&spec, finish),
+            dimensions: spec.arguments().iter().map(|argument| Dimensions::of(&spec, family, argument)).collect(),
+            parameters: Vec::new(),
+            repacks: [None; 2],
+        };
+        design.repacks = Side::BOTH.map(|side| design.reason_to_repack(side));
+        design.parameters = parameters::list(&design);
+        Ok(design)
+    }
+
+    pub fn operand(&self, side: Side) -> &Argument {
+        &self.spec.arguments()[side.pick(0, 1)]
+    }
+
+    pub fn c(&self) -> &Argument {
+        &self.spec.arguments()[2]
+    }
+
+    pub fn row_scales(&self) -> Option<&Argument> {
+        self.spec.arguments().iter().find(|argument| argument.role() == Role::RowScales)
+    }
+
+    /// The place among the arguments of the first that has such a role.
+    pub fn position(&self, has_role: impl Fn(Role) -> bool) -> Option<usize> {
+        self.spec.arguments().iter().position(|argument| has_role(argument.role()))
+    }
+
+    pub fn accumulator(&self) -> ElementType {
+        self.pipeline.element.format().accumulator.expect("the validator takes only what the cube multiplies")
+    }
+
+    /// Whether the k of each operand's L1 stages is a launch parameter too, as under the auto policy.
+    pub fn has_run_time_depths(&self) -> bool {
+        self.run_time_tiles && self.spec.policy() == PolicyKind::Preload
+    }
+
+    /// Whether one L1 stage of an operand may span several steps of the tile's k.
+    pub fn is_deep(&self, side: Side) -> bool {
+        side.pick(self.pipeline.a, self.pipeline.b).depth > self.pipeline.l1.k() || self.has_run_time_depths()
+    }
+
+    pub fn splits(&self) -> u32 {
+        self.spec.resolved().split_k()
+    }
+
+    /// The operand that stays in L1 from tile to tile.
+    pub fn resident(&self) -> Option<Side> {
+        self.spec.resolved().resident().map(|operand| if operand == Operand::A { Side::A } else { Side::B })
+    }
+
+    pub fn order(&self) -> TileOrder {
+        match self.resident() {
+            Some(Side::A) => TileOrder::identity(1, Direction::Rows),
+            Some(Side::B) => TileOrder::identity(1, Direction::Columns),
+            None => self.spec.swizzle(),
+        }
+    }
+
+    pub fn padding(&self) -> u32 {
+        self.spec.resolved().padding().unwrap_or(DEFAULT_PADDING)
+    }
+
+    pub fn repack(&self, side: Side) -> Option<Repack> {
+        self.repacks[side.index()]
+    }
+
+    fn reason_to_repack(&self, side: Side) -> Option<Repack> {
+        let operand = self.operand(side);
+        // A group may start anywhere along k, which is the axis that these fractals cut into strips.
+        let cut_across_strips =
+            operand.layout() == LayoutKind::FractalNzTransposed && self.split() == Some(Split::K) && !operand.is_list();
+        if operand.element() != self.pipeline.element || cut_across_strips {
+            return Some(Repack::Always);
+        }
+        (self.spec.resolved().padding().is_some() && !operand.layout().is_fractal()).then_some(Repack::IfUnaligned)
+    }
+
+    pub fn repacked_sides(&self) -> impl Iterator<Item = Side> {
+        Side::BOTH.into_iter().filter(|&side| self.repack(side).is_some())
+    }
+
+    /// The layout in which the cube finds an operand.
+    pub fn cube_layout(&self, side: Side) -> LayoutKind {
+        match (self.repack(side), self.operand(side).layout()) {
+            (Some(_), LayoutKind::FractalNz) => LayoutKind::RowMajor,
+            (Some(_), LayoutKind::FractalNzTransposed) => LayoutKind::ColumnMajor,
+            (_, layout) => layout,
+        }
+    }
+
+    pub fn split(&self) -> Option<Split> {
+        if let Family::Grouped(split, _) = self.family { Some(split) } else { None }
+    }
+
+    /// The axis that the groups share out.
+    pub fn shared_axis(&self) -> Option<Axis> {
+        self.split().map(|split| if split == Split::M { Axis::M } else { Axis::K })
+    }
+
+    pub fn has_groups(&self) -> bool {
+        self.family != Family::Dense
+    }
+
+    pub fn is_independent(&self) -> bool {
+        self.family == Family::Independent
+    }
+
+    pub fn has_lists(&self) -> bool {
+        self.spec.arguments().iter().any(Argument::is_list)
+    }
+
+    /// Whether the problems share out the launch's m rows, rather than each having m of its own.
+    pub fn stacks_rows(&self) -> bool {
+        self.is_independent() || self.split() == Some(Split::M)
+    }
+
+    pub fn has_first_row(&self) -> bool {
+        self.stacks_rows() || self.has_waves()
+    }
+
+    pub fn has_waves(&self) -> bool {
+        self.finish == Finish::Rows
+    }
+
+    /// Whether vector cores add up the parts of the last round's tiles.
+    pub fn has_streamed_tail(&self) -> bool {
+        self.scheduler == Scheduler::StreamK && self.finish != Finish::Atomic
+    }
+
+    pub fn has_vector_epilogue(&self) -> bool {
+        matches!(self.finish, Finish::Tiles | Finish::Rows) || self.has_streamed_tail()
+    }
+
+    pub fn has_all_core_barrier(&self) -> bool {
+        self.has_waves() || self.has_streamed_tail() || self.repacked_sides().next().is_some()
+    }
+
+    pub fn is_mixed(&self) -> bool {
+        self.has_vector_epilogue() || self.has_all_core_barrier()
+    }
+
+    pub fn bypasses_l2(&self) -> bool {
+        self.spec.resolved().bypass_l2()
+    }
+}
+
+fn scheduler(spec: &KernelSpec, finish: Finish) -> Scheduler {
+    let settings = spec.resolved();
+    if spec.policy() == PolicyKind::Small {
+        Scheduler::OneTile
+    } else if settings.split_k() > 1 {
+        Scheduler::SplitK
+    } else if settings.stream_k() {
+        Scheduler::StreamK
+    } else if settings.resident().is_some() && finish != Finish::Rows {
+        // With waves of rows, a run would leave each core alone in a wave of its own.
+        Scheduler::Contiguous
+    } else if spec.swizzle().is_aswt() {
+        Scheduler::Aswt
+    } else {
+        Scheduler::RoundRobin
+    }
+}

@@ -1,0 +1,79 @@
+//! An argument as callers in C and Python see it: a logical shape in terms of the launch's sizes.
+
+use gemm_dsl::internal::Family;
+use gemm_dsl::{Argument, ListKind, Role, Split};
+
+use crate::design::{Axis, Dimensions, KernelDesign};
+
+pub(super) struct Field<'a> {
+    pub argument: &'a Argument,
+    pub name: &'a str,
+    pub dimensions: Dimensions,
+    /// Whether rows are a leading dimension apart that the caller chooses.
+    pub has_ld: bool,
+}
+
+impl<'a> Field<'a> {
+    pub fn new(argument: &'a Argument, dimensions: Dimensions) -> Self {
+        let has_ld = argument.is_matrix() && !argument.is_list() && !argument.layout().is_fractal();
+        Self { argument, name: argument.name(), dimensions, has_ld }
+    }
+
+    pub fn is_scalar(&self) -> bool {
+        self.argument.role() == Role::Scalar
+    }
+
+    /// The axes, after one for the problems if each has its own part.
+    pub fn all_axes(&self) -> Vec<&'static str> {
+        self.dimensions
+            .is_stacked
+            .then_some(&Axis::Count)
+            .into_iter()
+            .chain(self.dimensions.axes)
+            .map(|axis| axis.name())
+            .collect()
+    }
+
+    /// For the header and the README, such as `column-major f16 [k, n]`.
+    pub fn description(&self) -> String {
+        let (element, layout) = (self.argument.element(), self.argument.layout());
+        let shape = format!("[{}]", self.all_axes().join(", "));
+        match self.argument.role() {
+            Role::Scalar => "a number, used as a float".into(),
+            Role::Groups(_, ListKind::Sparse) => {
+                format!("{element} {shape}: (group, size) in row order, empty groups last")
+            }
+            Role::Groups(_, ListKind::Cumulative) => format!("{element} {shape}: where each group ends"),
+            Role::Groups(..) => format!("{element} {shape}: the size of each group"),
+            Role::InList => format!("a list of count {layout} {element} matrices"),
+            Role::OutList => format!("output: a list of count {layout} {element} matrices"),
+            Role::Out => format!("output: {layout} {element} {shape}"),
+            Role::InOut => format!("updated in place: {layout} {element} {shape}"),
+            Role::RowScales => format!("output: {element} {shape}"),
+            _ if self.argument.is_matrix() => format!("{layout} {element} {shape}"),
+            _ => format!("{element} {shape}"),
+        }
+    }
+}
+
+pub(super) fn sizes(kernel: &KernelDesign) -> Vec<(&'static str, &'static str)> {
+    let split = kernel.split();
+    let mut sizes = vec![
+        ("m", if split == Some(Split::M) { "rows of a, which the groups share out" } else { "rows of a" }),
+        (
+            "n",
+            if kernel.spec.gated().is_some() { "columns of b: the gate's, then as many more" } else { "columns of b" },
+        ),
+        ("k", if split == Some(Split::K) { "columns of a, which the groups share out" } else { "columns of a" }),
+    ];
+    match kernel.family {
+        Family::Dense => {}
+        Family::Batched => sizes.push(("count", "products in the batch")),
+        Family::Grouped(_, ListKind::Sparse) => {
+            sizes.extend([("count", "groups"), ("pairs", "pairs in the group list")])
+        }
+        Family::Grouped(..) => sizes.push(("count", "groups")),
+        Family::Independent => sizes = vec![("count", "products, each with the sizes that its tensors have")],
+    }
+    sizes
+}

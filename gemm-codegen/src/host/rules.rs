@@ -1,0 +1,128 @@
+//! What sizes, distances and tensor lists must satisfy. After these, no parameter can lead a kernel outside an extent.
+
+use gemm_dsl::Argument;
+use gemm_dsl::internal::{Extent, Number};
+
+use super::{Checked, Machine, Sizes};
+use crate::design::{Axis, KernelDesign};
+
+const MAX_SIZE: u64 = i32::MAX as u64;
+/// Fixpipe's stride field has 32 bits.
+const MAX_LEADING: u64 = u32::MAX as u64;
+
+pub(crate) fn check_limit<M: Machine>(machine: &mut M, name: &str, size: M::Number) -> Checked {
+    require!(machine, size.at_most(MAX_SIZE), [size] "{name} is {size}; the limit is {MAX_SIZE}");
+    Ok(())
+}
+
+pub(crate) fn check_sizes<M: Machine>(machine: &mut M, design: &KernelDesign, sizes: &Sizes<M::Number>) -> Checked {
+    let Sizes { m, n, k, count, pairs, .. } = *sizes;
+    for (name, size) in [("m", m), ("n", n), ("k", k), ("the number of problems", count)] {
+        check_limit(machine, name, size)?;
+    }
+    if design.spec.gated().is_some() {
+        require!(machine, (n % 2).equals(0), [n] "a gated kernel halves n, which must be even, not {n}");
+    }
+    if let Some(scales) = design.row_scales() {
+        let is_stacked = design.has_groups() && !design.stacks_rows();
+        let rows = if is_stacked { m * count } else { m };
+        require!(machine, n.above(0) | rows.equals(0), [] "rows with no columns have no scale to store in `{}`", scales.name());
+    }
+    require!(machine, pairs.equals(0) | pairs.at_most(count), [pairs, count]
+        "the group list has {pairs} pairs, but a sparse list has at most one for each of the {count} groups");
+    Ok(())
+}
+
+pub(crate) fn check_extent<M: Machine>(machine: &mut M, argument: &Argument, extent: &Extent<M::Number>) -> Checked {
+    let (name, layout) = (argument.name(), argument.layout());
+    let (Extent { rows, columns, leading, .. }, least) = (*extent, extent.least_leading(layout));
+    require!(machine, rows.max(columns).at_most(MAX_SIZE), [rows, columns]
+        "`{name}` is {rows}x{columns}; the limit on each side is {MAX_SIZE}");
+    require!(machine, leading.at_least(least) & leading.at_most(MAX_LEADING), [rows, columns, leading, least]
+        "the leading dimension of the {layout} {rows}x{columns} `{name}` is {leading}; it must be from {least} to {MAX_LEADING}");
+    Ok(())
+}
+
+/// The parts of a stacked output may interleave, but not overlap.
+pub(crate) fn check_apart<M: Machine>(machine: &mut M, argument: &Argument, extent: &Extent<M::Number>) -> Checked {
+    let (name, layout, Extent { count, leading, stride, .. }) = (argument.name(), argument.layout(), *extent);
+    let inner = layout.stored(extent.rows, extent.columns).1;
+    let one = Extent { count: 1.into(), ..*extent }.reach(argument.element(), layout);
+    let one = machine.define(format_args!("{name}_span"), one);
+    let interleaved = stride.at_least(inner) & ((count - 1) * stride + inner).at_most(leading);
+    require!(machine, count.at_most(1) | stride.at_least(one) | interleaved, as Overlap, [stride, one]
+        "the matrices of the output `{name}` overlap: they are {stride} elements apart, and each spans {one}");
+    Ok(())
+}
+
+/// Checks `count` problems that share nothing. Their m is the sum of theirs, and their n and k are the largest.
+pub(crate) fn independent_sizes<M: Machine>(
+    machine: &mut M,
+    design: &KernelDesign,
+    count: M::Number,
+) -> Checked<Sizes<M::Number>> {
+    let [mut m, mut n, mut k, mut all_columns] = ["m", "n", "k", "allColumns"].map(|name| machine.variable(name, 0));
+    let halves = if design.spec.gated().is_some() { 2 } else { 1 };
+    machine.each("index", count, |machine, index| {
+        let items = [0, 1, 2].map(|argument| machine.list_item(argument, index));
+        design.spec.arguments().iter().zip(&items).try_for_each(|(list, item)| check_extent(machine, list, item))?;
+        let [[rows, depth], [b_rows, columns], [c_rows, c_columns]] = items.map(|item| [item.rows, item.columns]);
+        let agree = depth.equals(b_rows) & rows.equals(c_rows) & columns.equals(c_columns * halves);
+        require!(machine, agree, [index, rows, depth, b_rows, columns, c_rows, c_columns]
+            "in problem {index}, a {rows}x{depth} `a` and a {b_rows}x{columns} `b` do not give a {c_rows}x{c_columns} `c`");
+        let next = [m + rows, n.max(columns), k.max(depth), all_columns + columns];
+        [&mut m, &mut n, &mut k, &mut all_columns].into_iter().zip(next).for_each(|(size, next)| machine.assign(size, next));
+        Ok(())
+    })?;
+    Ok(Sizes { m, n, k, count, pairs: 0.into(), all_columns })
+}
+
+/// Checks the lists of a kernel with a group list. They need not cover the axis that the groups share out.
+pub(crate) fn check_lists<M: Machine>(machine: &mut M, design: &KernelDesign, sizes: &Sizes<M::Number>) -> Checked {
+    let Some(shared) = design.shared_axis() else { return Ok(()) };
+    let mut earlier: Option<(usize, usize)> = None;
+    for (argument, list) in design.spec.arguments().iter().enumerate().filter(|(_, list)| list.is_list()) {
+        let (name, axes) = (list.name(), design.dimensions[argument].axes);
+        let cut = axes.iter().position(|&axis| axis == shared);
+        let mut together = cut.map(|_| machine.variable(format_args!("{name}_together"), 0));
+        machine.each("index", sizes.count, |machine, index| {
+            let item = machine.list_item(argument, index);
+            check_extent(machine, list, &item)?;
+            for (side, (&axis, length)) in axes.iter().zip([item.rows, item.columns]).enumerate() {
+                let (noun, wanted) = (NOUNS[side], sizes.of(axis));
+                let Some(sum) = together.as_mut().filter(|_| axis == shared) else {
+                    require!(machine, length.equals(wanted), [index, length, wanted]
+                        "tensor {index} of `{name}` has {length} {noun}, but {} is {wanted}", axis.name());
+                    continue;
+                };
+                machine.assign(sum, *sum + length);
+                if let Some((other, other_side)) = earlier {
+                    let (twin, other) = (machine.list_item(other, index), design.spec.arguments()[other].name());
+                    let theirs = [twin.rows, twin.columns][other_side];
+                    require!(machine, theirs.equals(length), [index, theirs, length]
+                        "tensor {index} of `{other}` has {theirs} {}, but that of `{name}` has {length} {noun}", NOUNS[other_side]);
+                }
+            }
+            Ok(())
+        })?;
+        if let Some((side, sum)) = cut.zip(together) {
+            check_together(machine, name, NOUNS[side], sum, (shared, sizes.of(shared)))?;
+            earlier = Some((argument, side));
+        }
+    }
+    Ok(())
+}
+
+fn check_together<M: Machine>(
+    machine: &mut M,
+    name: &str,
+    noun: &str,
+    sum: M::Number,
+    (axis, whole): (Axis, M::Number),
+) -> Checked {
+    require!(machine, sum.at_most(whole), [sum, whole]
+        "the tensors of `{name}` have {sum} {noun} together, but {} is {whole}", axis.name());
+    Ok(())
+}
+
+pub(super) const NOUNS: [&str; 2] = ["rows", "columns"];

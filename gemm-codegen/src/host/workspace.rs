@@ -1,0 +1,139 @@
+//! The layout of the workspace. The host sizes it and the kernel finds its way in it by this one piece of code.
+//!
+//! It holds, in this order, the repacked operands, the staged accumulators, and the parts of streamed tiles.
+
+use gemm_dsl::Split;
+use gemm_dsl::internal::{Finish, Number};
+
+use super::{Launch, Sizes};
+use crate::design::{KernelDesign, Repack, STAGING_STAGES, Side, WAVE_SLOTS};
+use crate::ir::Type;
+
+/// GM moves fastest from multiples of this many bytes.
+const ALIGNMENT: u64 = 512;
+/// A wave is at least this many tiles high, so that `b` is not read again more often than a swizzle would read it.
+const WAVE_TILE_ROWS: u64 = 4;
+
+/// Gives a value a name, and returns what stands for it from then on.
+type Define<'a, N> = &'a mut dyn FnMut(&'static str, N) -> N;
+
+/// Places are in bytes from its start, and other lengths in elements. What a kernel does not use is 0.
+#[derive(Clone, Copy)]
+pub(crate) struct Workspace<N> {
+    pub packed: [Packed<N>; 2],
+    pub staging: N,
+    pub waves: Waves<N>,
+    pub tail_parts: N,
+    pub end: N,
+}
+
+/// The copy of an operand.
+#[derive(Clone, Copy)]
+pub(crate) struct Packed<N> {
+    /// 1 if this launch makes one.
+    pub is_made: N,
+    pub place: N,
+    pub leading: N,
+    pub stride: N,
+    pub count: N,
+}
+
+/// A wave is some whole rows of the product, once for each part of k.
+#[derive(Clone, Copy)]
+pub(crate) struct Waves<N> {
+    pub all_rows: N,
+    pub rows: N,
+    pub leading: N,
+    pub part_size: N,
+    pub size: N,
+}
+
+impl<N: Number> Workspace<N> {
+    pub fn lay_out(design: &KernelDesign, launch: &Launch<N>, define: Define<'_, N>) -> Self {
+        let zero = 0.into();
+        let mut workspace = Self {
+            packed: [Packed { is_made: zero, place: zero, leading: zero, stride: zero, count: zero }; 2],
+            staging: zero,
+            waves: Waves { all_rows: zero, rows: zero, leading: zero, part_size: zero, size: zero },
+            tail_parts: zero,
+            end: zero,
+        };
+        for side in design.repacked_sides() {
+            workspace.place_packed(design, launch, side, define);
+        }
+        let sums = Type::from(design.accumulator());
+        let two_tiles_each = || launch.blocks * STAGING_STAGES * sums.bytes(launch.tiling.m * launch.tiling.n);
+        match design.finish {
+            Finish::Tiles => workspace.staging = workspace.place("staging", two_tiles_each(), define),
+            Finish::Rows => workspace.place_waves(design, launch, sums, define),
+            Finish::Fixpipe { .. } | Finish::Atomic => {}
+        }
+        if design.has_streamed_tail() {
+            // A core's share of the tail reaches into at most two tiles.
+            let parts = launch.blocks * 2 * sums.bytes(launch.tiling.m * launch.tiling.n);
+            workspace.tail_parts = workspace.place("tailParts", parts, define);
+        }
+        workspace
+    }
+
+    /// 1 if this launch repacks the operand.
+    pub(super) fn repacks(design: &KernelDesign, launch: &Launch<N>, side: Side) -> N {
+        let (outer, inner) = launch.stored_extent(design, side);
+        match design.repack(side) {
+            Some(Repack::Always) => outer.min(inner).min(1),
+            _ => outer.min(inner).min(launch.arguments[side.index()].leading % u64::from(design.padding())).min(1),
+        }
+    }
+
+    fn place(&mut self, name: &'static str, bytes: N, define: Define<'_, N>) -> N {
+        let start = define(name, self.end);
+        self.end = start + bytes.round_up(ALIGNMENT);
+        start
+    }
+
+    fn place_packed(&mut self, design: &KernelDesign, launch: &Launch<N>, side: Side, define: Define<'_, N>) {
+        let (mut packed, (outer, inner)) = (self.packed[side.index()], launch.stored_extent(design, side));
+        packed.is_made = define(side.pick("repackA", "repackB"), Self::repacks(design, launch, side));
+        packed.leading = define(side.pick("packedLdA", "packedLdB"), inner.round_up(u64::from(design.padding())));
+        let mut elements = packed.leading * outer;
+        if design.dimensions[side.index()].is_stacked {
+            // A batch that shares one matrix gets one copy. Groups are copied one by one, so each needs a place.
+            let distinct = match design.split() {
+                Some(Split::M) => 1.into(),
+                _ => launch.arguments[side.index()].stride.min(1),
+            };
+            packed.stride = define(side.pick("packedStrideA", "packedStrideB"), elements * distinct);
+            packed.count = define(side.pick("packedCountA", "packedCountB"), (launch.sizes.count * distinct).max(1));
+            elements = elements * packed.count;
+        }
+        let bytes = Type::from(design.pipeline.element).bytes(packed.is_made * elements);
+        packed.place = self.place(side.pick("packedA", "packedB"), bytes, define);
+        self.packed[side.index()] = packed;
+    }
+
+    /// A wave has about two tiles for each core, so the workspace grows with the cores and with n, but not with m.
+    fn place_waves(&mut self, design: &KernelDesign, launch: &Launch<N>, sums: Type, define: Define<'_, N>) {
+        let (Sizes { m, n, count, .. }, tile) = (launch.sizes, launch.tiling);
+        let all_rows = define("allRows", if design.stacks_rows() { m } else { m * count });
+        let tile_rows = (launch.blocks * 2).div_ceil(n.div_ceil(tile.n) * tile.splits);
+        let rows = define("waveRows", (tile_rows.max(WAVE_TILE_ROWS) * tile.m).min(all_rows.round_up(tile.m)));
+        let (outer, inner) = design.c().layout().stored(rows, n);
+        let leading = define("waveLd", inner.round_up(sums.element.format().elements_in(ALIGNMENT)));
+        let part_size = define("partSize", outer * leading);
+        let size = define("waveSize", part_size * tile.splits);
+        // Rows that do not fit one wave may take any number, since slices end on a tile's edge. Going by the lowest
+        // wave lets a workspace serve fewer blocks too.
+        let slots = N::select(all_rows.above(tile.m * WAVE_TILE_ROWS), WAVE_SLOTS, 1);
+        self.waves = Waves { all_rows, rows, leading, part_size, size };
+        self.staging = self.place("staging", sums.bytes(size * slots), define);
+    }
+}
+
+impl<N: Number> Launch<N> {
+    /// The stored rows and columns of one matrix of an operand.
+    pub fn stored_extent(&self, design: &KernelDesign, side: Side) -> (N, N) {
+        let Sizes { m, n, k, .. } = self.sizes;
+        let (rows, columns) = side.pick((m, k), (k, n));
+        design.operand(side).layout().stored(rows, columns)
+    }
+}

@@ -1,0 +1,137 @@
+//! The nodes that touch matrices. Each says what it reads and writes, and the passes derive all order from that.
+
+use super::{Condition, Scalar, View};
+
+#[derive(Clone, Debug)]
+pub(crate) enum Operation {
+    Copy(Transfer),
+    /// Fills a whole stage with zeros.
+    Clear(View),
+    Mmad(Mmad),
+    Map(Map),
+    Reduce(Reduce),
+}
+
+/// A copy between two memories. It changes the layout, and from L0C the type too, as the two views ask.
+#[derive(Clone, Debug)]
+pub(crate) struct Transfer {
+    pub target: View,
+    pub source: View,
+    pub relu: bool,
+    /// Whether it adds to the target, atomically.
+    pub adds: bool,
+    /// Under this condition the source is read only once, and need not stay in L2.
+    pub read_once: Condition,
+    /// Whether a launch is likely to copy only a handful of rows.
+    pub few_rows: bool,
+}
+
+impl Transfer {
+    pub fn new(target: View, source: View) -> Self {
+        Self { target, source, relu: false, adds: false, read_once: false.into(), few_rows: false }
+    }
+}
+
+/// Adds `left` times the transpose of `right` to `sums`. Their lanes are padded to whole fractals, and k is exact.
+#[derive(Clone, Debug)]
+pub(crate) struct Mmad {
+    pub sums: View,
+    pub left: View,
+    pub right: View,
+    /// The first product replaces the sums, or is added to the bias.
+    pub first: Condition,
+    pub last: Condition,
+    pub bias: Option<View>,
+    pub hf32: bool,
+}
+
+/// Computes each element of `target` alone. It may run over the padding of rows.
+#[derive(Clone, Debug)]
+pub(crate) struct Map {
+    pub target: View,
+    pub function: Elementwise,
+    /// Under this condition the target is 0, whatever the operands hold.
+    pub zero_if: Condition,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Elementwise<T = View> {
+    Fill(Scalar),
+    /// To the target's type, rounded to nearest even; or every bit as it is, if that is the same.
+    Convert(T),
+    /// From one row of values to a repeated column.
+    Broadcast(T),
+    Unary(UnaryOp, T),
+    WithScalar(BinaryOp, T, Scalar),
+    Binary(BinaryOp, T, T),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum UnaryOp {
+    Abs,
+    Exp,
+    Sqrt,
+    Relu,
+}
+
+pub(crate) use gemm_dsl::internal::Binary as BinaryOp;
+
+/// Rows are reduced in two steps, since a row may come in pieces.
+#[derive(Clone, Debug)]
+pub(crate) struct Reduce {
+    pub step: Reduction,
+    pub operation: BinaryOp,
+    pub target: View,
+    pub source: View,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Reduction {
+    /// Combines each element of a source that is at most one vector wide with the target's. Padding is left out.
+    IntoLanes,
+    /// Combines each row of such a target to one value, and leaves those side by side.
+    AcrossLanes,
+}
+
+impl<T: Copy> Elementwise<T> {
+    pub fn operands(&self) -> Vec<T> {
+        match *self {
+            Self::Fill(_) => vec![],
+            Self::Convert(x) | Self::Broadcast(x) | Self::Unary(_, x) | Self::WithScalar(_, x, _) => vec![x],
+            Self::Binary(_, x, y) => vec![x, y],
+        }
+    }
+
+    pub fn with_operands<U>(self, operand: impl Fn(T) -> U) -> Elementwise<U> {
+        match self {
+            Self::Fill(scalar) => Elementwise::Fill(scalar),
+            Self::Convert(x) => Elementwise::Convert(operand(x)),
+            Self::Broadcast(x) => Elementwise::Broadcast(operand(x)),
+            Self::Unary(function, x) => Elementwise::Unary(function, operand(x)),
+            Self::WithScalar(function, x, scalar) => Elementwise::WithScalar(function, operand(x), scalar),
+            Self::Binary(function, x, y) => Elementwise::Binary(function, operand(x), operand(y)),
+        }
+    }
+}
+
+impl Operation {
+    /// What is written, and perhaps read first.
+    pub fn target(&self) -> &View {
+        match self {
+            Self::Copy(Transfer { target, .. })
+            | Self::Clear(target)
+            | Self::Mmad(Mmad { sums: target, .. })
+            | Self::Map(Map { target, .. })
+            | Self::Reduce(Reduce { target, .. }) => target,
+        }
+    }
+
+    pub fn sources(&self) -> Vec<View> {
+        match self {
+            Self::Copy(Transfer { source, .. }) | Self::Reduce(Reduce { source, .. }) => vec![*source],
+            Self::Clear(_) => vec![],
+            Self::Mmad(mmad) => [mmad.left, mmad.right].into_iter().chain(mmad.bias).collect(),
+            Self::Map(map) => map.function.operands(),
+        }
+    }
+}

@@ -1,0 +1,229 @@
+//! Keeps L1 full. Before each step of k is multiplied, loads are issued for every stage that is free in program order.
+
+use gemm_dsl::PolicyKind;
+use gemm_dsl::internal::{Finish, Number};
+
+use super::operand::{Operand, left_and_right};
+use super::walk::{self, LOOKAHEAD, Walk};
+use crate::design::Side;
+use crate::ir::{
+    Block, Buffer, Condition, End, Index, Kernel, Kind, Layout, Memory, Node, Object, Operation, Ring, RingId, Step,
+    Transfer, View,
+};
+use crate::lower::context::Context;
+use crate::lower::problems::Matrix;
+use crate::lower::tiles::{TILE, Tile};
+
+/// One ring in L1. Operands of equal depth and stage count share one, and so one set of flags.
+struct Feed {
+    ring: RingId,
+    operands: Vec<Operand>,
+    stages: u64,
+    /// How much of k one stage holds.
+    depth: Index,
+    /// How many stages are loaded, or on their way.
+    loaded: Index,
+    /// If a stage spans several steps of the tile's k, how much of it has been multiplied.
+    used: Option<Index>,
+    /// The name of the walk or the lookahead that is at the next span to load.
+    loader: String,
+}
+
+pub(super) struct Feeds<'a> {
+    context: &'a Context<'a>,
+    feeds: Vec<Feed>,
+    /// The argument's number, and a stage of it. It travels with the operand that is bound for L0B.
+    bias: Option<(usize, View)>,
+}
+
+/// The variables that say what the resident operand's stage holds.
+const HELD_LANE: &str = "heldLane";
+const HELD_K: &str = "heldK";
+const HELD_GROUP: &str = "heldGroup";
+const NO_LANE: u64 = u64::MAX;
+
+impl Feed {
+    fn declare(
+        context: &Context<'_>,
+        kernel: &mut Kernel,
+        code: &mut Block,
+        name: &'static str,
+        sides: &[Side],
+    ) -> Self {
+        let (design, side) = (context.design, sides[0]);
+        let stages = side.pick(design.pipeline.a, design.pipeline.b).stages.into();
+        let ring = kernel.add_ring(Ring::new(name, stages));
+        let feed = Self {
+            ring,
+            operands: sides.iter().map(|&side| Operand::declare(context, kernel, code, side, ring)).collect(),
+            stages,
+            depth: context.launch.tiling.depths[side.index()],
+            loaded: code.variable(Kind::Narrow, &format!("{name}Loaded"), 0),
+            used: design.is_deep(side).then(|| code.variable(Kind::Index, &format!("{name}Used"), 0)),
+            loader: format!("{name}Next"),
+        };
+        if preloads(context) {
+            code.object(&feed.loader, LOOKAHEAD);
+        }
+        feed
+    }
+
+    /// If this holds, the loader has moved on to the span that is to be loaded.
+    fn may_load(&self) -> Condition {
+        self.loaded.below(self.stages) & walk::next(Object::named(&self.loader), self.depth)
+    }
+
+    fn carries(&self, side: Side) -> bool {
+        self.operands.iter().any(|operand| operand.side == side)
+    }
+
+    /// Releases the stage in use if this step of the walk was its last.
+    fn finish_step(&self, code: &mut Block, walk: &Walk) {
+        let mut is_spent = true.into();
+        if let Some(used) = self.used {
+            code.increase(used, walk.depth);
+            is_spent = used.equals(self.depth) | (walk.offset + walk.depth).equals(walk.total);
+        }
+        code.when(is_spent, |code| {
+            code.step(self.ring, Step::Release);
+            code.decrease(self.loaded, 1);
+            self.used.into_iter().for_each(|used| code.set(used, 0));
+        });
+    }
+}
+
+impl<'a> Feeds<'a> {
+    pub fn declare(context: &'a Context<'a>, kernel: &mut Kernel, code: &mut Block) -> Self {
+        let design = context.design;
+        let in_step = design.pipeline.a == design.pipeline.b && !design.has_run_time_depths();
+        let groups: &[(_, &[Side])] =
+            if in_step { &[("l1", &Side::BOTH)] } else { &[("a", &[Side::A]), ("b", &[Side::B])] };
+        let feeds = groups.iter().map(|(name, sides)| Feed::declare(context, kernel, code, name, sides)).collect();
+        let mut this = Self { context, feeds, bias: None };
+        if let Finish::Fixpipe { bias: Some(input), .. } = design.finish {
+            let (element, bytes) = (design.spec.arguments()[input].element(), design.pipeline.footprint().l1_bias);
+            let ring = this.feed_of(left_and_right(context)[1]).ring;
+            let buffer = Buffer::new("biasSlab", Memory::L1, element, Some(bytes.into())).in_ring(ring);
+            this.bias = Some((input, kernel.add_view(buffer, Layout::Fractals { pitch: 1.into() }, [0.into(); 2])));
+        }
+        if design.resident().is_some() {
+            code.variable(Kind::Index, HELD_LANE, NO_LANE);
+            code.variable(Kind::Index, HELD_K, 0);
+            if design.has_groups() {
+                code.variable(Kind::Index, HELD_GROUP, 0);
+            }
+        }
+        this
+    }
+
+    /// Walks the tile's k. Inside `multiply`, the operands of the walk's step are in L1.
+    pub fn walk(&self, code: &mut Block, tile: &Tile, multiply: impl FnOnce(&mut Block, &Walk)) {
+        let context = self.context;
+        let walk = Walk::start(context, code, "walk", tile);
+        for feed in self.feeds.iter().filter(|_| !preloads(context)) {
+            Walk::start(context, code, &feed.loader, tile);
+        }
+        code.repeat_while(walk::next(walk.object, context.launch.tiling.k), |code| {
+            self.top_up(code, tile);
+            code.gap();
+            for feed in &self.feeds {
+                let begins = feed.used.map_or(true.into(), |used| used.equals(0));
+                code.when(begins, |code| code.step(feed.ring, Step::Wait));
+            }
+            self.feeds.iter().for_each(|feed| code.push(Node::Select(feed.ring, End::Consumer)));
+            multiply(code, &walk);
+            self.feeds.iter().for_each(|feed| feed.finish_step(code, &walk));
+        });
+    }
+
+    /// An operand, and the k in its stage at which the walk's step begins.
+    pub fn in_use(&self, side: Side) -> (Operand, Index) {
+        let feed = self.feed_of(side);
+        (feed.operands[side.index().min(feed.operands.len() - 1)], feed.used.unwrap_or(0.into()))
+    }
+
+    pub fn bias(&self) -> Option<View> {
+        self.bias.map(|(_, stage)| stage)
+    }
+
+    fn feed_of(&self, side: Side) -> &Feed {
+        &self.feeds[side.index().min(self.feeds.len() - 1)]
+    }
+
+    fn top_up(&self, code: &mut Block, tile: &Tile) {
+        let [a, b] = &self.feeds[..] else {
+            return code.repeat_while(self.feeds[0].may_load(), |code| self.load(code, &self.feeds[0], tile));
+        };
+        let [load_a, load_b] = [a, b].map(|feed| Block::build(|code| self.load(code, feed, tile)));
+        code.comment("Loads finish in order, so the operand that would run out sooner goes first.");
+        code.repeat_while(true.into(), |code| {
+            let runs_out_sooner = (a.loaded * a.depth).at_most(b.loaded * b.depth);
+            let a_first = code.define_flag("aFirst", b.loaded.equals(b.stages) | runs_out_sooner);
+            let otherwise = Block::build(|code| code.either(b.may_load(), load_b, Block(vec![Node::Break])));
+            code.either(a_first & a.may_load(), load_a, otherwise);
+        });
+    }
+
+    fn load(&self, code: &mut Block, feed: &Feed, current: &Tile) {
+        let (context, loader) = (self.context, Object::named(&feed.loader));
+        let (tile, walk) = if preloads(context) {
+            let (tile, walk) = walk::parts_of(loader);
+            (Tile::new(context, code.define_object("next", TILE, tile)), walk)
+        } else {
+            (*current, Walk::new(loader))
+        };
+        let k = code.define("k", tile.first_k + walk.offset);
+        code.step(feed.ring, Step::Acquire);
+        code.push(Node::Select(feed.ring, End::Producer));
+        let [mut clear, mut copy] = [Block::default(), Block::default()];
+        for operand in &feed.operands {
+            clear.operate(Operation::Clear(operand.slab));
+            if context.design.resident() == Some(operand.side) {
+                clear.set(Index::named(HELD_LANE), NO_LANE);
+                self.copy_unless_held(&mut copy, operand, &tile, k, walk.depth);
+            } else {
+                self.copy(&mut copy, operand, &tile, k, walk.depth);
+            }
+        }
+        code.either(tile.depth.equals(0), clear, copy);
+        let right = left_and_right(context)[1];
+        if let Some((input, stage)) = self.bias.filter(|_| feed.carries(right)) {
+            let (source, _) = context.input_at(input, &tile.problem, [tile.row, tile.column]);
+            let extent = [1.into(), tile.lanes(right)];
+            let source = View::global(source, Layout::Rows { pitch: tile.lanes(right) }, extent);
+            code.when(walk.is_first, |code| code.copy(stage.cut_to(extent), source));
+        }
+        code.step(feed.ring, Step::Commit);
+        code.increase(feed.loaded, 1);
+    }
+
+    fn copy_unless_held(&self, code: &mut Block, operand: &Operand, tile: &Tile, k: Index, depth: Index) {
+        let lane = operand.side.pick(tile.row + tile.problem.first_row, tile.column);
+        let mut held = vec![(Index::named(HELD_LANE), lane), (Index::named(HELD_K), k)];
+        held.extend(self.context.design.has_groups().then(|| (Index::named(HELD_GROUP), tile.problem.group)));
+        code.when(Condition::any(held.iter().map(|(variable, value)| !variable.equals(*value))), |code| {
+            self.copy(code, operand, tile, k, depth);
+            held.iter().for_each(|(variable, value)| code.set(*variable, *value));
+        });
+    }
+
+    fn copy(&self, code: &mut Block, operand: &Operand, tile: &Tile, k: Index, depth: Index) {
+        let (context, side) = (self.context, operand.side);
+        let (design, matrix, lane) = (context.design, Matrix::Operand(side), tile.first_lane(side));
+        let corner = code.define_pointer(side.lower(), tile.problem.at(matrix, side.pick([lane, k], [k, lane])));
+        let pitch = tile.problem.leading(matrix);
+        let layout =
+            if design.cube_layout(side).is_fractal() { Layout::Strips { pitch } } else { Layout::Rows { pitch } };
+        let extent = operand.stored(tile.lanes(side), depth);
+        let may_bypass = Condition::from(side == Side::B && design.bypasses_l2());
+        code.operate(Operation::Copy(Transfer {
+            read_once: may_bypass & tile.problem.m.at_most(context.launch.tiling.m),
+            few_rows: design.spec.policy() == PolicyKind::Small,
+            ..Transfer::new(operand.slab.cut_to(extent), View::global(corner, layout, extent))
+        }));
+    }
+}
+
+fn preloads(context: &Context<'_>) -> bool {
+    context.design.spec.policy() == PolicyKind::Preload
+}

@@ -1,0 +1,38 @@
+//! One operand's stages in L1.
+//!
+//! An operand has k along one axis and lanes (m for `a`, n for `b`) along the other. L1 keeps its stored orientation.
+
+use crate::design::Side;
+use crate::ir::{Block, Buffer, Index, Kernel, Layout, Memory, RingId, View};
+use crate::lower::context::Context;
+
+#[derive(Clone, Copy)]
+pub(super) struct Operand {
+    pub side: Side,
+    /// Whether k is the contiguous axis. If not, the load into L0 transposes.
+    pub has_contiguous_k: bool,
+    /// A whole stage.
+    pub slab: View,
+}
+
+impl Operand {
+    pub fn declare(context: &Context<'_>, kernel: &mut Kernel, code: &mut Block, side: Side, ring: RingId) -> Self {
+        let tiling = context.launch.tiling;
+        let (lanes, depth) = (side.pick(tiling.m, tiling.n), tiling.depths[side.index()]);
+        let bytes = code.define(side.pick("aBytes", "bBytes"), context.element.bytes(lanes * depth));
+        let buffer = Buffer::new(side.pick("aSlab", "bSlab"), Memory::L1, context.element, Some(bytes)).in_ring(ring);
+        let has_contiguous_k = context.design.cube_layout(side).is_transposed() == (side == Side::B);
+        let extent = if has_contiguous_k { [lanes, depth] } else { [depth, lanes] };
+        Self { side, has_contiguous_k, slab: kernel.add_view(buffer, Layout::Fractals { pitch: extent[0] }, extent) }
+    }
+
+    /// As a stored row and column.
+    pub fn stored(&self, lane: Index, k: Index) -> [Index; 2] {
+        if self.has_contiguous_k { [lane, k] } else { [k, lane] }
+    }
+}
+
+/// The operands bound for L0A and for L0B.
+pub(super) fn left_and_right(context: &Context<'_>) -> [Side; 2] {
+    context.design.c().layout().stored(Side::A, Side::B).into()
+}

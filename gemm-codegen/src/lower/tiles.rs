@@ -1,0 +1,181 @@
+//! The part of a kernel that cuts problems into tiles, and numbers those in the swizzle's order.
+
+use gemm_dsl::internal::Number;
+use gemm_dsl::{Direction, TileOrder};
+
+use super::context::Context;
+use super::problems::{PROBLEM, PROBLEMS, Problem};
+use super::slices::{self, SLICES};
+use crate::design::{Scheduler, Side};
+use crate::ir::{Block, Call, Condition, Function, Index, Kernel, Kind, Object, Record};
+
+pub(super) const TILE: &str = "Tile";
+pub(super) const TILES: &str = "Tiles";
+const SWIZZLE: &str = "Swizzle";
+
+/// A variable that holds a block of `c`, and the stretch of k that a core multiplies for it.
+#[derive(Clone, Copy)]
+pub(super) struct Tile {
+    pub object: Object,
+    pub problem: Problem,
+    pub row: Index,
+    pub column: Index,
+    pub rows: Index,
+    pub columns: Index,
+    pub first_k: Index,
+    pub depth: Index,
+    /// Which of the partial sums this is, where k is cut.
+    pub part: Index,
+    /// Whether stream-K left it uncut.
+    pub is_whole: Condition,
+}
+
+const MEMBERS: [&str; 6] = ["row", "column", "rows", "columns", "firstK", "depth"];
+
+impl Tile {
+    pub fn new(context: &Context<'_>, object: Object) -> Self {
+        let [row, column, rows, columns, first_k, depth] = MEMBERS.map(|member| object.index(member));
+        let scheduler = context.design.scheduler;
+        let part = if scheduler.cuts_k() { object.index("part") } else { 0.into() };
+        let is_whole = if scheduler == Scheduler::StreamK { object.flag("whole") } else { true.into() };
+        let problem = Problem::new(context, object.object("problem"));
+        Self { object, problem, row, column, rows, columns, first_k, depth, part, is_whole }
+    }
+
+    pub fn declare(context: &Context<'_>, code: &mut Block) -> Self {
+        Self::new(context, code.object("tile", TILE))
+    }
+
+    /// An operand's lanes are its rows of `c`, or its columns.
+    pub fn first_lane(&self, side: Side) -> Index {
+        side.pick(self.row, self.column)
+    }
+
+    pub fn lanes(&self, side: Side) -> Index {
+        side.pick(self.rows, self.columns)
+    }
+}
+
+/// A variable that numbers the tiles.
+#[derive(Clone, Copy)]
+pub(super) struct Tiles(pub Object);
+
+impl Tiles {
+    /// False if there is no such tile. Indices must not decrease from call to call.
+    pub fn find(self, index: Index, tile: Object) -> Call {
+        self.0.call("Find", [index.into(), tile.into()])
+    }
+
+    /// No tile can be found afterwards.
+    pub fn count_all(self) -> Call {
+        self.0.call("CountAll", [])
+    }
+
+    /// Of the latest tile.
+    pub fn wave(self) -> Index {
+        self.0.object("problems").index(slices::WAVE)
+    }
+}
+
+pub(super) fn add(context: &Context<'_>, kernel: &mut Kernel) {
+    let (design, scheduler) = (context.design, context.design.scheduler);
+    let mut tile = Record::new("A block of c, and the stretch of k that this core multiplies for it.", TILE);
+    tile.object("problem", PROBLEM);
+    MEMBERS.chunks(2).for_each(|pair| tile.members(Kind::Index, pair.iter().copied()));
+    tile.members(Kind::Index, scheduler.cuts_k().then_some("part"));
+    tile.members(Kind::Flag, (scheduler == Scheduler::StreamK).then_some("whole"));
+    kernel.add_record(tile);
+    if scheduler != Scheduler::OneTile {
+        let swizzle = swizzle(design.order(), kernel);
+        kernel.add_function(swizzle);
+    }
+    kernel.add_record(tiles(context));
+}
+
+fn swizzle(order: TileOrder, kernel: &mut Kernel) -> Function {
+    let comment = "Finds tile `index` among `lines` lines of `length` tiles. Bands of lines are walked back and forth.";
+    let mut function = Function::new(comment, SWIZZLE);
+    let [mut index, lines, mut length] = function.takes_indices(["index", "lines", "length"]);
+    let [line, position] = ["line", "position"].map(|name| function.changes(name, Kind::Index));
+    let (code, band_lines) = (&mut function.body, kernel.constant("BAND", order.offset()));
+    let mut origin = Index::from(0);
+    if order.panel() > 0 {
+        code.comment("One panel is finished before the next begins, so that its operand stays in L2.");
+        let panel = kernel.constant("PANEL", order.panel());
+        origin = code.define("origin", index / (panel * lines) * panel);
+        index = code.define("inPanel", index - origin * lines);
+        length = code.define("panelLength", panel.min(length - origin));
+    }
+    let (band, width) = if order.is_aswt() {
+        code.comment("The last band takes the lines that are left over.");
+        let last = code.define("lastBand", (lines / band_lines).max(1) - 1);
+        let band = code.define("band", (index / (band_lines * length)).min(last));
+        (band, Index::select(band.equals(last), lines - band * band_lines, band_lines))
+    } else {
+        let band = code.define("band", index / (band_lines * length));
+        (band, band_lines.min(lines - band * band_lines))
+    };
+    let width = code.define("width", width);
+    let within = code.define("within", index - band * band_lines * length);
+    code.set(line, band * band_lines + within % width);
+    code.set(position, origin + Index::select((band % 2).equals(0), within / width, length - 1 - within / width));
+    function
+}
+
+fn tiles(context: &Context<'_>) -> Record {
+    let (design, size) = (context.design, context.launch.tiling);
+    let comment = "Numbers the tiles of all problems in one sequence. Indices must not decrease from call to call.";
+    let mut record = Record::constructed(comment, TILES);
+    let problems = record.object("problems", if design.has_waves() { SLICES } else { PROBLEMS });
+    let problem = Problem::new(context, record.object("problem", PROBLEM));
+    let ([down, across], [first, end]) = (record.indices(["down", "across"]), record.indices(["first", "end"]));
+
+    let mut find = Function::new("", "Find").returning(Kind::Flag);
+    let index = find.takes("index", Kind::Index);
+    let tile = Tile::new(context, find.changes_object("tile", TILE));
+    let code = &mut find.body;
+    code.repeat_while(index.at_least(end), |code| {
+        code.when(!problems.call("Next", [problem.object.into()]).condition(), |code| code.give(false));
+        code.set(down, problem.m.div_ceil(size.m));
+        code.set(across, problem.n.div_ceil(size.n));
+        code.set(first, end);
+        code.increase(end, down * across);
+    });
+    let [row, column] = place(context, code, &problem, index - first, [down, across]);
+    code.set(tile.problem.object, problem.object);
+    code.set(tile.row, row * size.m);
+    code.set(tile.column, column * size.n);
+    code.set(tile.rows, size.m.min(problem.m - tile.row));
+    code.set(tile.columns, size.n.min(problem.n - tile.column));
+    code.set(tile.first_k, 0);
+    code.set(tile.depth, problem.k);
+    code.give(true);
+    record.methods.push(find);
+
+    if design.scheduler.counts_tiles() || design.has_waves() {
+        let mut count_all = Function::new("", "CountAll").returning(Kind::Index);
+        let none = count_all.body.object("none", TILE);
+        count_all.body.call(Tiles(Object::THIS).find(u64::MAX.into(), none));
+        count_all.body.give(end);
+        record.methods.push(count_all);
+    }
+    record
+}
+
+/// The row and column of a problem's tile number `index`, counted in tiles.
+fn place(context: &Context<'_>, code: &mut Block, problem: &Problem, index: Index, grid: [Index; 2]) -> [Index; 2] {
+    let [down, across] = grid;
+    if context.design.scheduler == Scheduler::OneTile {
+        return [code.define("tileRow", index / across), code.define("tileColumn", index % across)];
+    }
+    let [row, column] = ["tileRow", "tileColumn"].map(|name| code.variable(Kind::Index, name, 0));
+    let [by_rows, by_columns] = [[index, down, across, row, column], [index, across, down, column, row]]
+        .map(|arguments| Block::build(|code| code.call(Call::new(SWIZZLE, arguments.map(Into::into)))));
+    let goes_by_rows = match context.design.order().direction() {
+        Direction::Rows => true.into(),
+        Direction::Columns => false.into(),
+        _ => problem.m.above(problem.n),
+    };
+    code.either(goes_by_rows, by_rows, by_columns);
+    [row, column]
+}

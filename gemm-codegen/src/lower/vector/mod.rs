@@ -1,0 +1,111 @@
+//! The vector cores' program: repack operands before the cube starts, then finish the accumulators that it stages.
+//!
+//! Both jobs cut a stored matrix into chunks that fit UB, and deal the chunks to the cores in turn.
+
+mod chunks;
+mod evaluate;
+mod finish;
+mod output;
+mod repack;
+mod scratch;
+mod steps;
+
+use gemm_dsl::internal::{Finish, Number};
+
+use self::chunks::CoreGroup;
+use self::finish::Parts;
+use super::context::{Context, takes_params};
+use super::schedule::Schedule;
+use super::slices::SLICES;
+use super::tiles::{TILES, Tile, Tiles};
+use crate::ir::{Block, Core, CoreQuery, Function, Kernel, Kind, Ring, RingId, Role, Step};
+
+const PROGRAM: &str = "RunVector";
+
+/// Two stages let a copy run beside the arithmetic.
+fn add_ring(kernel: &mut Kernel, name: &'static str) -> RingId {
+    kernel.add_ring(Ring::new(name, 2u64))
+}
+
+/// Returns the name of the program.
+pub(super) fn add(context: &Context<'_>, kernel: &mut Kernel) -> &'static str {
+    let design = context.design;
+    kernel.add_record(CoreGroup::record());
+    let comment = "Does this vector core's share of the work.";
+    let mut program = Function::new(comment, PROGRAM).playing(Role::Main(Core::Vector));
+    takes_params(&mut program);
+    let code = &mut program.body;
+    let per_block = context.target.vector_unit().cores_per_block;
+    let everyone = (design.has_all_core_barrier())
+        .then(|| CoreGroup::declare(code, "everyone", per_block * context.launch.blocks, CoreQuery::InLaunch));
+    if let Some((ring, everyone)) = context.handovers.repacked.zip(everyone) {
+        repack::add(context, kernel, code, ring, everyone);
+    }
+    if design.has_vector_epilogue() {
+        finish::add(context, kernel);
+        code.gap();
+        let tile = Tile::declare(context, code);
+        match everyone {
+            Some(everyone) if design.has_waves() => finish_waves(context, code, &tile, everyone),
+            _ => {
+                let schedule = Schedule::declare(code);
+                if let Some((ring, everyone)) = context.handovers.tail.zip(everyone) {
+                    finish_tail(context, code, (schedule, &tile), ring, everyone);
+                }
+                if design.finish == Finish::Tiles {
+                    let pair = CoreGroup::declare(code, "pair", per_block.into(), CoreQuery::InBlock);
+                    finish_tiles(context, code, (schedule, &tile), pair);
+                }
+            }
+        }
+    }
+    kernel.add_function(program);
+    PROGRAM
+}
+
+fn finish_tiles(context: &Context<'_>, code: &mut Block, (schedule, tile): (Schedule, &Tile), cores: CoreGroup) {
+    let parts = Parts { first: context.tile_slot(), count: 1.into(), size: 0.into() };
+    code.repeat_while(schedule.next(tile), |code| {
+        code.when(tile.is_whole, |code| {
+            let rows = finish::stored_extent(context, tile).0;
+            code.stage(context.staging().0, |code| finish::call(context, code, cores, tile, rows, parts));
+        });
+    });
+}
+
+fn finish_waves(context: &Context<'_>, code: &mut Block, tile: &Tile, cores: CoreGroup) {
+    let (waves, slice) = (context.workspace.waves, tile.problem);
+    let next = code.object("slices", SLICES).call("Next", [slice.object.into()]).condition();
+    let (more, wave) = (code.variable_flag("more", next), code.variable(Kind::Index, "wave", 0));
+    code.repeat_while(wave.equals(0) | more, |code| {
+        code.step(context.staging().0, Step::Wait);
+        code.repeat_while(more & slice.wave.equals(wave), |code| {
+            code.set(tile.row, 0);
+            code.set(tile.column, 0);
+            code.set(tile.rows, slice.m);
+            code.set(tile.columns, slice.n);
+            let rows = context.design.c().layout().stored(waves.rows.min(waves.all_rows), tile.columns).0;
+            let count = context.launch.tiling.splits;
+            let parts = Parts { first: context.wave_slice(&slice), count, size: waves.part_size };
+            finish::call(context, code, cores, tile, rows, parts);
+            code.set(more, next);
+        });
+        code.increase(wave, 1);
+    });
+}
+
+fn finish_tail(context: &Context<'_>, code: &mut Block, work: (Schedule, &Tile), ring: RingId, cores: CoreGroup) {
+    let ((schedule, tile), blocks, size) = (work, context.launch.blocks, context.launch.tiling);
+    code.comment("The parts of a tile that was cut come from a run of neighbouring cores.");
+    let tail = code.define("tail", schedule.tail());
+    code.when(tail.above(0), |code| code.step(ring, Step::Wait));
+    let tiles = Tiles(code.object("tiles", TILES));
+    code.count("index", tail, |code, index| {
+        code.call(tiles.find(schedule.end() + index, tile.object));
+        let first = code.define("firstCore", index * blocks / tail);
+        let last = code.define("lastCore", ((index + 1) * blocks - 1) / tail);
+        let parts =
+            Parts { first: context.tail_slot(ring, index + first), count: last - first + 1, size: size.m * size.n };
+        finish::call(context, code, cores, tile, tail * finish::stored_extent(context, tile).0, parts);
+    });
+}

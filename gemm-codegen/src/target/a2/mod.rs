@@ -1,0 +1,145 @@
+//! Atlas A2 and A3. `docs/instructions.md` has the evidence for each instruction.
+
+mod cube;
+mod route;
+mod vector;
+
+use gemm_dsl::ArchKind;
+use gemm_dsl::ElementType::{self, F16, F32, I32};
+use gemm_dsl::internal::{Capacities, Encoding};
+
+pub use self::route::{PLUGIN_ERROR, Route};
+use super::cpp::{Callers, Lines, index};
+use super::{MemoryFacts, Target, VectorUnit};
+use crate::ir::{BinaryOp, Condition, Core, Function, Kernel, Memory, Mmad, Operation, Pipe, Reach, Role, Sync};
+
+const SIZES: Capacities = ArchKind::AtlasA2.capacities();
+const BLOCK_BYTES: u64 = 32;
+const FRACTAL_BYTES: u64 = 512;
+/// Ids above 10 belong to the vendor's own code.
+const CROSS_CORE_IDS: u64 = 11;
+
+const VECTOR_UNIT: VectorUnit = VectorUnit {
+    cores_per_block: 2,
+    lanes: SIZES.vector / 4,
+    block_bytes: BLOCK_BYTES,
+    broadcast_rows: 8,
+    max_copied_rows: 4095,
+};
+
+pub(super) struct AtlasA2;
+
+impl Target for AtlasA2 {
+    fn soc_families(&self) -> &'static [&'static str] {
+        &["Ascend910B", "Ascend910_93"]
+    }
+
+    fn memory(&self, memory: Memory) -> MemoryFacts {
+        let (core, bytes, alignment, position) = match memory {
+            Memory::L1 => (Core::Cube, SIZES.l1, BLOCK_BYTES, "A1"),
+            Memory::L0A => (Core::Cube, SIZES.l0, FRACTAL_BYTES, "A2"),
+            Memory::L0B => (Core::Cube, SIZES.l0, FRACTAL_BYTES, "B2"),
+            Memory::L0C => (Core::Cube, SIZES.l0c, 2 * FRACTAL_BYTES, "CO1"),
+            Memory::BiasTable => (Core::Cube, SIZES.bias_table, 2 * BLOCK_BYTES, "C2"),
+            Memory::Unified => (Core::Vector, SIZES.unified_buffer, BLOCK_BYTES, "VECCALC"),
+        };
+        MemoryFacts { core, bytes, alignment, position }
+    }
+
+    fn vector_unit(&self) -> VectorUnit {
+        VECTOR_UNIT
+    }
+
+    /// i8 converts only to and from f16, and bf16 only to and from f32.
+    fn conversion_path(&self, from: ElementType, to: ElementType) -> &'static [ElementType] {
+        match to.format().encoding {
+            // Rounding to whole numbers first keeps the step to f16 from rounding a second time.
+            Encoding::I8 => &[I32, F32, F16],
+            Encoding::Bf16 if from == ElementType::I8 => &[F16, F32],
+            Encoding::F32 if from == ElementType::I8 => &[F16],
+            Encoding::F16 | Encoding::Bf16 | Encoding::F32 | Encoding::I32 | Encoding::I64 => &[],
+        }
+    }
+
+    fn has_scalar_form(&self, operation: BinaryOp) -> bool {
+        !matches!(operation, BinaryOp::Sub | BinaryOp::Div)
+    }
+
+    fn pipe(&self, kernel: &Kernel, operation: &Operation) -> Pipe {
+        match operation {
+            Operation::Copy(copy) => match kernel.memory_of(&copy.source) {
+                None => Pipe::Mte2,
+                Some(Memory::L1) => Pipe::Mte1,
+                Some(Memory::L0C) => Pipe::Fix,
+                Some(Memory::Unified) => Pipe::Mte3,
+                Some(Memory::L0A | Memory::L0B | Memory::BiasTable) => unreachable!("only the cube reads these"),
+            },
+            Operation::Clear(_) => Pipe::Mte2,
+            Operation::Mmad(_) => Pipe::M,
+            Operation::Map(_) | Operation::Reduce(_) => Pipe::V,
+        }
+    }
+
+    fn unordered_pipes(&self) -> &'static [Pipe] {
+        &[Pipe::V]
+    }
+
+    fn may_be_overtaken(&self, mmad: &Mmad) -> Condition {
+        cube::is_small(mmad)
+    }
+
+    fn flag_ids(&self, reach: Reach) -> u64 {
+        if reach == Reach::Core { SIZES.event_ids.into() } else { CROSS_CORE_IDS }
+    }
+
+    fn print_operation(&self, kernel: &Kernel, operation: &Operation, lines: &mut Lines) {
+        match operation {
+            Operation::Copy(copy)
+                if [copy.target, copy.source].iter().any(|view| kernel.memory_of(view) == Some(Memory::Unified)) =>
+            {
+                vector::copy(kernel, copy, lines);
+            }
+            Operation::Copy(copy) => cube::copy(kernel, copy, lines),
+            Operation::Clear(stage) => cube::clear(kernel, stage, lines),
+            Operation::Mmad(mmad) => cube::mmad(kernel, mmad, lines),
+            Operation::Map(map) => vector::map(kernel, map, lines),
+            Operation::Reduce(reduce) => vector::reduce(kernel, reduce, lines),
+        }
+    }
+
+    fn print_sync(&self, sync: &Sync) -> String {
+        let name = |pipe: Pipe| format!("{pipe:?}").to_uppercase();
+        let (flag, verb) = match *sync {
+            Sync::Barrier(pipe) => return format!("PipeBarrier<PIPE_{}>()", pipe.map_or("ALL".into(), name)),
+            Sync::Signal(flag) => (flag, "Set"),
+            Sync::Await(flag) => (flag, "Wait"),
+        };
+        let (from, to, id) = (name(flag.from), name(flag.to), index(flag.id));
+        match (flag.reach, sync) {
+            (Reach::Core, _) => format!("{verb}Flag<HardEvent::{from}_{to}>({id})"),
+            (Reach::Block, Sync::Signal(_)) => format!("CrossCoreSetFlag<2, PIPE_{from}>({id})"),
+            (Reach::Launch, Sync::Signal(_)) => format!("CrossCoreSetFlag<0, PIPE_{from}>({id})"),
+            // It holds up the whole core.
+            (Reach::Block | Reach::Launch, _) => format!("CrossCoreWaitFlag({id})"),
+        }
+    }
+
+    fn print_modes(&self, program: &Function, on: bool, lines: &mut Lines) {
+        let operations: Vec<_> = program.body.0.iter().flat_map(|node| node.operations()).collect();
+        // The mode governs Mmad as well as Fixpipe's rounding and the vector unit.
+        let is_float =
+            |each: &&Operation| matches!(each, Operation::Mmad(mmad) if mmad.sums.element.element.is_float());
+        if on && (program.role == Role::Main(Core::Vector) || operations.iter().any(is_float)) {
+            lines.comment("Infinity and NaN are kept, whatever the last kernel asked for.");
+            lines.statement("AscendCUtils::SetOverflow(1)");
+        }
+        cube::set_modes(&operations, on, lines);
+    }
+
+    fn helpers(&self, kernel: &Kernel, core: Core, callers: Callers<'_>) -> String {
+        match core {
+            Core::Cube => cube::helpers(kernel, callers),
+            Core::Vector => vector::helpers(callers),
+        }
+    }
+}

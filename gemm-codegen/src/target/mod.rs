@@ -1,0 +1,78 @@
+//! All that is particular to a chip: its memories, its paths, and the Ascend C of each node.
+//!
+//! [`cpp`] prints what every chip spells alike. [`Target`] has no defaults, so a new chip cannot print another's code.
+
+mod a2;
+pub(crate) mod cpp;
+
+use gemm_dsl::internal::Chip;
+use gemm_dsl::{ArchKind, ElementType};
+
+pub use self::a2::{PLUGIN_ERROR, Route};
+use self::cpp::{Callers, Lines};
+use crate::ir::{BinaryOp, Condition, Core, Function, Kernel, Memory, Mmad, Operation, Pipe, Reach, Sync};
+
+pub(crate) fn of(arch: ArchKind) -> &'static dyn Target {
+    match arch.chip() {
+        Chip::AtlasA2 => &a2::AtlasA2,
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct MemoryFacts {
+    pub core: Core,
+    pub bytes: u64,
+    /// What a buffer's address must be a multiple of.
+    pub alignment: u64,
+    /// Its `TPosition`.
+    pub position: &'static str,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct VectorUnit {
+    pub cores_per_block: u64,
+    /// The 32-bit elements of one vector.
+    pub lanes: u64,
+    /// Rows in UB start on a block, and a repeated column has one for each row.
+    pub block_bytes: u64,
+    /// A broadcast writes a multiple of this many rows.
+    pub broadcast_rows: u64,
+    /// The most rows of one copy between GM and UB.
+    pub max_copied_rows: u64,
+}
+
+pub(crate) trait Target {
+    /// What the names of its chips start with.
+    fn soc_families(&self) -> &'static [&'static str];
+
+    fn memory(&self, memory: Memory) -> MemoryFacts;
+
+    fn vector_unit(&self) -> VectorUnit;
+
+    /// The types that a value passes through between two others, so that it is rounded only once.
+    fn conversion_path(&self, from: ElementType, to: ElementType) -> &'static [ElementType];
+
+    /// Whether the second operand may be a scalar.
+    fn has_scalar_form(&self, operation: BinaryOp) -> bool;
+
+    fn pipe(&self, kernel: &Kernel, operation: &Operation) -> Pipe;
+
+    /// The pipes on which an operation may start before the one that it depends on has ended.
+    fn unordered_pipes(&self) -> &'static [Pipe];
+
+    /// Whether the next product into the same sums may start before this one has ended.
+    fn may_be_overtaken(&self, mmad: &Mmad) -> Condition;
+
+    /// How many ids there are for each pair of a core's pipes, or for all flags between cores.
+    fn flag_ids(&self, reach: Reach) -> u64;
+
+    fn print_operation(&self, kernel: &Kernel, operation: &Operation, lines: &mut Lines);
+
+    fn print_sync(&self, sync: &Sync) -> String;
+
+    /// Sets the modes that a core's program needs, or if not `on` restores those that outlast a kernel.
+    fn print_modes(&self, program: &Function, on: bool, lines: &mut Lines);
+
+    /// The functions that a core's printed operations call.
+    fn helpers(&self, kernel: &Kernel, core: Core, callers: Callers<'_>) -> String;
+}

@@ -1,0 +1,46 @@
+//! Whether an epilogue fits UB. The generator shrinks its chunks until it does, down to one vector for each buffer.
+
+use crate::arch::Capacities;
+use crate::{Expr, KernelSpec, SpecError};
+
+/// A sum of integers is computed in i32 and in f32, and the two are then combined.
+const FORMS_OF_A_TERM: u64 = 3;
+/// An input is read into one buffer while the other is used.
+const STAGES_OF_AN_INPUT: u64 = 2;
+/// Partial sums, results, a row's scale, and what the steps of a function such as tanh leave along the way.
+const FURTHER_BUFFERS: u64 = 64;
+
+/// The most buffers that finishing a chunk can take.
+pub(super) const fn buffers(spec: &KernelSpec) -> u64 {
+    const fn of(expression: &Expr) -> u64 {
+        FORMS_OF_A_TERM * expression.nodes().len() as u64 + STAGES_OF_AN_INPUT * expression.names().len() as u64
+    }
+    let gated = if let Some(gated) = spec.gated() { of(gated) } else { 0 };
+    of(spec.epilogue()) + gated + FURTHER_BUFFERS
+}
+
+pub(super) const fn check(spec: &KernelSpec, capacities: &Capacities) -> Result<(), SpecError> {
+    let (needed, available) = (buffers(spec) * capacities.vector, capacities.unified_buffer);
+    if needed > available {
+        refuse!(Setting "epilogue", "the epilogue may need # bytes of UB, which has #; give it fewer terms or inputs"; needed, available);
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_epilogue_that_may_not_fit_is_refused() {
+        let text = "epilogue = \"acc * s\"\n[args]\na = \"f16\"\nb = \"f16\"\nc = \"f16\"\ns = { type = \"f32\", per = \"row\" }";
+        let spec = KernelSpec::from_toml(text).unwrap();
+        let with = |unified_buffer| check(&spec, &Capacities { unified_buffer, ..spec.arch().capacities() });
+        assert!(with(77 * 256).is_ok());
+        let error = with(19_000).unwrap_err().to_string();
+        assert!(
+            error.ends_with("may need 19712 bytes of UB, which has 19000; give it fewer terms or inputs"),
+            "{error}"
+        );
+    }
+}
