@@ -14,7 +14,9 @@ use crate::Expr;
 
 const MAX_TOKENS: usize = 1024;
 const MAX_NESTING: usize = 80;
-const STACK_BYTES: usize = MAX_TOKENS * 128 * 1024;
+/// In an unoptimised build, where frames are largest.
+const STACK_BYTES_PER_TOKEN: usize = 128 * 1024;
+const LEAST_STACK_BYTES: usize = 2 << 20;
 
 const GRAMMAR: &str = "an epilogue is made of names, numbers, + - * /, and calls";
 const METHODS: &[&str] = &[
@@ -49,9 +51,13 @@ pub(super) fn parse(text: &str, inputs: Inputs<'_>) -> Result<Expr> {
         };
         expression.map_err(|why| if why.ends_with(GRAMMAR) { slips::find(tokens).unwrap_or(why) } else { why })
     };
+    // A token has at least one byte, so a short text needs little address space.
+    let stack = LEAST_STACK_BYTES + text.len().min(MAX_TOKENS) * STACK_BYTES_PER_TOKEN;
     std::thread::scope(|scope| {
-        let parser = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, read);
-        let parser = parser.map_err(|error| format!("cannot start a thread to read it: {error}"))?;
+        let parser = std::thread::Builder::new().stack_size(stack).spawn_scoped(scope, read);
+        let parser = parser.map_err(|error| {
+            format!("cannot start a thread with {} MiB of stack to read it (is `ulimit -v` set?): {error}", stack >> 20)
+        })?;
         parser.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })
 }
