@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::Range;
 
-use gemm_dsl::{KernelSpec, PolicyKind, SpecError, TuningTable};
+use gemm_dsl::{ArchKind, KernelSpec, PolicyKind, SpecError, TuningTable};
 
 use crate::design::KernelDesign;
 use crate::host::{Memo, auto_variants};
@@ -97,6 +97,11 @@ impl Unit {
     /// The host file. It includes the kernel as `<entry>.cpp`, and defines `<entry>_launch`.
     pub fn launcher(&self) -> &str {
         &self.launcher
+    }
+
+    /// The architecture that the text is for.
+    pub fn arch(&self) -> ArchKind {
+        self.design.spec.arch()
     }
 
     /// Whether the kernel runs on vector cores as well as cube cores.

@@ -26,7 +26,7 @@ __schedmode__(1) // The cores wait for each other, so none may start before all 
 #endif
 {%- endif %}
 #if defined(ASCEND_GEMM_TYPE_BY_ATTRIBUTE)
-__global__ {% if kernel.is_mixed() %}__mix__(1, 2){% else %}__cube__{% endif %}
+__global__ {% if kernel.is_mixed() %}__mix__(1, {{ vector_cores }}){% else %}__cube__{% endif %}
 #else
 __global__ __aicore__
 #endif
@@ -36,7 +36,7 @@ void {{ kernel.name }}_kernel(
 {%- endfor %})
 {
 #if !defined(ASCEND_GEMM_TYPE_BY_ATTRIBUTE) && !defined(ASCEND_GEMM_TYPE_BY_FLAG)
-    KERNEL_TASK_TYPE_DEFAULT({% if kernel.is_mixed() %}KERNEL_TYPE_MIX_AIC_1_2{% else %}KERNEL_TYPE_AIC_ONLY{% endif %});
+    KERNEL_TASK_TYPE_DEFAULT({% if kernel.is_mixed() %}KERNEL_TYPE_MIX_AIC_1_{{ vector_cores }}{% else %}KERNEL_TYPE_AIC_ONLY{% endif %});
 #endif
     namespace impl = {{ kernel.name }}_impl;
 {%- if kernel.is_mixed() %}

@@ -29,6 +29,7 @@ pub(crate) struct Job<'a> {
     pub entry: &'a str,
     pub kernel: &'a str,
     pub launcher: &'a str,
+    pub arch: gemm_dsl::ArchKind,
     pub mixed: bool,
     pub cache_hint: bool,
     pub options: &'a LoadOptions,

@@ -166,6 +166,7 @@ pub(crate) fn job<'a>(unit: &'a Unit, options: &'a LoadOptions) -> Job<'a> {
         entry: unit.entry(),
         kernel: options.edited.as_ref().map_or(unit.text(), |edited| &edited.text),
         launcher: unit.launcher(),
+        arch: unit.arch(),
         mixed: unit.is_mixed(),
         cache_hint: unit.uses_l2_hint(),
         options,

@@ -179,7 +179,7 @@ pub fn epilogue(mut spec: KernelSpec, rng: &mut Rng) -> KernelSpec {
         spec = spec.role("c", Role::InOut);
         terms.push(Expr::input("c"));
     }
-    terms.extend(rng.bool().then(|| Expr::constant(rng.f32() * 4.0 - 2.0)));
+    terms.extend(rng.bool().then(|| Expr::constant(if rng.u8(..4) == 0 { 0.0 } else { rng.f32() * 4.0 - 2.0 })));
     terms.extend(rng.bool().then(|| terms[0]));
     rng.shuffle(&mut terms);
     let expression = terms.into_iter().reduce(|x, y| {

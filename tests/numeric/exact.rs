@@ -50,6 +50,22 @@ fn on_large_sums(rig: &Rig, more: &[(&str, &[usize], &[f64])]) -> Vec<f64> {
 }
 
 #[test]
+fn a_constant_zero_may_hide_all_that_a_stage_loads() {
+    let args = "a = 'f16'\nb = 'f16'\nc = 'f16'";
+    for (settings, input) in [
+        ("epilogue = '0 * acc + 1'", ""),
+        (
+            "epilogue = 'acc + 0 * y'\npolicy = { kind = 'pingpong', split_k = 2 }",
+            "y = { type = 'f32', per = 'column' }",
+        ),
+        ("epilogue = 'acc * 0'\ngated = '(gate + up) * y'", "y = { type = 'f32', per = 'row' }"),
+    ] {
+        let spec = KernelSpec::from_toml(&format!("{settings}\n[args]\n{args}\n{input}")).unwrap();
+        Rig::new(&spec).check(&Problem::new(256, 256, 64), 1);
+    }
+}
+
+#[test]
 fn an_i32_bias_is_added_before_the_sum_is_rounded() {
     let spec = gemm(I8, F32).input("bias", Role::PerColumn, I32).input("scale", Role::PerColumn, F32);
     let spec = spec.with_epilogue((Expr::ACC + Expr::input("bias")) * Expr::input("scale"));

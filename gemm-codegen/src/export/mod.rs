@@ -99,7 +99,7 @@ impl CMake<'_> {
             quoted.chunks(3).map(|line| format!("\n      {}", line.join(" "))).collect()
         };
         Route::ALL.map(|((major, minor), route)| {
-            let mut compile = route.compile_flags(root, unit.is_mixed());
+            let mut compile = route.compile_flags(root, unit.arch(), unit.is_mixed());
             compile.extend(unit.uses_l2_hint().then(|| "-DL2_CACHE_HINT".into()));
             (format!("{major}.{minor}"), words(compile), words(route.link_flags(root)))
         })

@@ -32,7 +32,8 @@ impl Machine for CppWriter<'_> {
     type Number = Index;
 
     fn define(&mut self, name: impl Display, value: Index) -> Index {
-        self.lines.statement(format!("const Number {name} = {}", index(value)));
+        // The workspace names some values for the kernel alone.
+        self.lines.statement(format!("[[maybe_unused]] const Number {name} = {}", index(value)));
         Index::named(name.to_string())
     }
 

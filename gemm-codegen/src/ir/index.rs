@@ -1,4 +1,5 @@
-//! Integer expressions and conditions. They are interned, so they are as cheap to copy and compare as numbers.
+//! Integer expressions and conditions. They are interned, so they are as cheap to copy and compare as numbers. The
+//! process keeps each distinct one, and kernels share nearly all of them.
 //!
 //! Constructors fold only what a person would not write, such as `x + 0`.
 

@@ -4,18 +4,26 @@
 
 mod a2;
 pub(crate) mod cpp;
+mod route;
 
 use gemm_dsl::internal::Chip;
 use gemm_dsl::{ArchKind, ElementType};
 
-pub use self::a2::{PLUGIN_ERROR, Route};
 use self::cpp::{Callers, Lines};
+pub use self::route::{PLUGIN_ERROR, Route};
 use crate::ir::{BinaryOp, Condition, Core, Function, Kernel, Memory, Mmad, Operation, Pipe, Reach, Sync};
 
 pub(crate) fn of(arch: ArchKind) -> &'static dyn Target {
     match arch.chip() {
         Chip::AtlasA2 => &a2::AtlasA2,
     }
+}
+
+/// How each [`Route`] names the chip to bisheng.
+pub(crate) struct ArchitectureFlags {
+    pub asc: &'static str,
+    pub cce_mixed: &'static str,
+    pub cce_cube: &'static str,
 }
 
 #[derive(Clone, Copy)]
@@ -44,6 +52,8 @@ pub(crate) struct VectorUnit {
 pub(crate) trait Target {
     /// What the names of its chips start with.
     fn soc_families(&self) -> &'static [&'static str];
+
+    fn architecture_flags(&self) -> ArchitectureFlags;
 
     fn memory(&self, memory: Memory) -> MemoryFacts;
 

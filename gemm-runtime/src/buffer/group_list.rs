@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use gemm_dsl::internal::{GroupSize, Shape, Value, View, decode_groups};
+use gemm_dsl::internal::{Encoding, GroupSize, Shape, Value, View, decode_groups};
 use gemm_dsl::{Element, ElementType, Groups, ListForm, ListKind, SplitAxis};
 
 use crate::{Buffer, Error, Result, Stream, Untyped};
@@ -54,21 +54,25 @@ pub(crate) fn encode_entries(element: ElementType, entries: &[i64]) -> Result<Ve
         i32::try_from(entry)
             .map_err(|_| Error::input(format!("entry {index} of the group list is {entry}, too large for i32")))
     };
-    match element {
-        ElementType::I64 => Ok(bytemuck::cast_slice(entries).to_vec()),
-        ElementType::I32 => {
+    match element.format().encoding {
+        Encoding::I64 => Ok(bytemuck::cast_slice(entries).to_vec()),
+        Encoding::I32 => {
             let entries: Vec<i32> = entries.iter().enumerate().map(narrow).collect::<Result<_>>()?;
             Ok(bytemuck::cast_slice(&entries).to_vec())
         }
-        _ => Err(Error::input(format!("a group list holds i32 or i64, not {element}"))),
+        Encoding::F16 | Encoding::Bf16 | Encoding::F32 | Encoding::I8 => {
+            Err(Error::input(format!("a group list holds i32 or i64, not {element}")))
+        }
     }
 }
 
 /// The inverse of [`encode_entries`].
 pub(crate) fn decode_entries(element: ElementType, bytes: &[u8]) -> Vec<i64> {
-    match element {
-        ElementType::I64 => bytes.as_chunks().0.iter().copied().map(i64::from_le_bytes).collect(),
-        ElementType::I32 => bytes.as_chunks().0.iter().map(|&entry| i32::from_le_bytes(entry).into()).collect(),
-        _ => unreachable!("the validator refuses a group list of {element}"),
+    match element.format().encoding {
+        Encoding::I64 => bytes.as_chunks().0.iter().copied().map(i64::from_le_bytes).collect(),
+        Encoding::I32 => bytes.as_chunks().0.iter().map(|&entry| i32::from_le_bytes(entry).into()).collect(),
+        Encoding::F16 | Encoding::Bf16 | Encoding::F32 | Encoding::I8 => {
+            unreachable!("the validator refuses a group list of {element}")
+        }
     }
 }

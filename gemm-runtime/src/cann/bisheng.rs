@@ -60,7 +60,7 @@ impl Bisheng {
 
     /// File names are relative, so the same job gives the same command wherever it is built.
     fn arguments(&self, job: &Job) -> Vec<OsString> {
-        let mut arguments = self.route.compile_flags(&self.toolkit.root, job.mixed);
+        let mut arguments = self.route.compile_flags(&self.toolkit.root, job.arch, job.mixed);
         arguments.extend(job.flags());
         arguments.extend([launcher_file(job), "-o".into(), LIBRARY_FILE.into()].map(OsString::from));
         arguments.extend(self.route.link_flags(&self.toolkit.root));

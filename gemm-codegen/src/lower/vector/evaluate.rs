@@ -29,11 +29,8 @@ pub(super) fn evaluate(code: &mut Block, scratch: &mut Scratch<'_>, steps: &[Ste
             Op::Compute(function) => {
                 let spread = operands.iter().map(|&operand| Spread::of(&values[operand])).reduce(Spread::join);
                 let target = scratch.take_as(step.element, spread.unwrap_or(Spread::OneColumn));
-                let (function, zero_if) = match step.zero_if.as_constant() {
-                    Some(true) => (Elementwise::Fill(0.0.into()), false.into()),
-                    _ => (function.with_operands(|operand| values[operand]), step.zero_if),
-                };
-                code.operate(Operation::Map(Map { target, function, zero_if }));
+                let function = function.with_operands(|operand| values[operand]);
+                code.operate(Operation::Map(Map { target, function, zero_if: step.zero_if }));
                 target
             }
         };

@@ -1,6 +1,6 @@
 //! Rounds finished chunks once and writes them to `c`, requantising rows on the way if the kernel asks for that.
 
-use gemm_dsl::internal::Number;
+use gemm_dsl::internal::{Encoding, Number};
 use gemm_dsl::{ElementType, Role};
 
 use super::add_ring;
@@ -111,16 +111,15 @@ impl<'a> Output<'a> {
     fn convert_but_for_last_step(&self, code: &mut Block, scratch: &mut Scratch<'_>, mut value: View) -> View {
         let element = self.context.result.element;
         let path = self.context.target.conversion_path(value.element.element, element);
-        let saturates = element == ElementType::I8 && self.scales.is_none();
-        if path.is_empty() && !saturates {
+        let limits = range_of(element).filter(|_| self.scales.is_none());
+        if path.is_empty() && limits.is_none() {
             return value;
         }
         let spare = scratch.take(Spread::Full);
         scratch.give_back(&value);
         let work = scratch.take(Spread::Full);
-        for (operation, limit) in [(BinaryOp::Max, i8::MIN), (BinaryOp::Min, i8::MAX)].into_iter().filter(|_| saturates)
-        {
-            code.map(work, Elementwise::WithScalar(operation, value, f32::from(limit).into()));
+        for (operation, limit) in [BinaryOp::Max, BinaryOp::Min].into_iter().zip(limits.into_iter().flatten()) {
+            code.map(work, Elementwise::WithScalar(operation, value, limit.into()));
             value = work;
         }
         for (&element, buffer) in path.iter().zip([spare, work].into_iter().cycle()) {
@@ -128,6 +127,14 @@ impl<'a> Output<'a> {
             value = buffer.holding(element);
         }
         value
+    }
+}
+
+/// What a value is clamped to before it becomes this type.
+fn range_of(element: ElementType) -> Option<[f32; 2]> {
+    match element.format().encoding {
+        Encoding::I8 => Some([i8::MIN, i8::MAX].map(f32::from)),
+        Encoding::F16 | Encoding::Bf16 | Encoding::F32 | Encoding::I32 | Encoding::I64 => None,
     }
 }
 

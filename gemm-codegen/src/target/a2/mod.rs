@@ -1,16 +1,14 @@
 //! Atlas A2 and A3. `docs/instructions.md` has the evidence for each instruction.
 
 mod cube;
-mod route;
 mod vector;
 
 use gemm_dsl::ArchKind;
 use gemm_dsl::ElementType::{self, F16, F32, I32};
 use gemm_dsl::internal::{Capacities, Encoding};
 
-pub use self::route::{PLUGIN_ERROR, Route};
 use super::cpp::{Callers, Lines, index};
-use super::{MemoryFacts, Target, VectorUnit};
+use super::{ArchitectureFlags, MemoryFacts, Target, VectorUnit};
 use crate::ir::{BinaryOp, Condition, Core, Function, Kernel, Memory, Mmad, Operation, Pipe, Reach, Role, Sync};
 
 const SIZES: Capacities = ArchKind::AtlasA2.capacities();
@@ -34,6 +32,14 @@ impl Target for AtlasA2 {
         &["Ascend910B", "Ascend910_93"]
     }
 
+    fn architecture_flags(&self) -> ArchitectureFlags {
+        ArchitectureFlags {
+            asc: "--npu-arch=dav-2201",
+            cce_mixed: "--cce-aicore-arch=dav-c220",
+            cce_cube: "--cce-aicore-arch=dav-c220-cube",
+        }
+    }
+
     fn memory(&self, memory: Memory) -> MemoryFacts {
         let (core, bytes, alignment, position) = match memory {
             Memory::L1 => (Core::Cube, SIZES.l1, BLOCK_BYTES, "A1"),
@@ -52,11 +58,15 @@ impl Target for AtlasA2 {
 
     /// i8 converts only to and from f16, and bf16 only to and from f32.
     fn conversion_path(&self, from: ElementType, to: ElementType) -> &'static [ElementType] {
+        let is_from_i8 = match from.format().encoding {
+            Encoding::I8 => true,
+            Encoding::F16 | Encoding::Bf16 | Encoding::F32 | Encoding::I32 | Encoding::I64 => false,
+        };
         match to.format().encoding {
             // Rounding to whole numbers first keeps the step to f16 from rounding a second time.
             Encoding::I8 => &[I32, F32, F16],
-            Encoding::Bf16 if from == ElementType::I8 => &[F16, F32],
-            Encoding::F32 if from == ElementType::I8 => &[F16],
+            Encoding::Bf16 if is_from_i8 => &[F16, F32],
+            Encoding::F32 if is_from_i8 => &[F16],
             Encoding::F16 | Encoding::Bf16 | Encoding::F32 | Encoding::I32 | Encoding::I64 => &[],
         }
     }

@@ -45,11 +45,12 @@ pub(super) fn copy(kernel: &Kernel, Transfer { target, source, .. }: &Transfer, 
 }
 
 pub(super) fn map(kernel: &Kernel, map: &Map, lines: &mut Lines) {
-    if map.zero_if == false.into() {
-        return compute(kernel, &map.target, map.function, lines);
+    let zero = Elementwise::Fill(0.0.into());
+    if let Some(is_zero) = map.zero_if.as_constant() {
+        return compute(kernel, &map.target, if is_zero { zero } else { map.function }, lines);
     }
     lines.open(format!("if ({})", condition(map.zero_if)));
-    compute(kernel, &map.target, Elementwise::Fill(0.0.into()), lines);
+    compute(kernel, &map.target, zero, lines);
     lines.reopen("else");
     compute(kernel, &map.target, map.function, lines);
     lines.close();

@@ -31,6 +31,8 @@ struct KernelFile<'a> {
     body: String,
     signature: Vec<String>,
     l2_hint: bool,
+    /// Of a mixed kernel, for each cube core.
+    vector_cores: u64,
 }
 
 #[derive(Template)]
@@ -92,6 +94,7 @@ pub(crate) fn kernel_file(kernel: &Kernel, target: &dyn Target) -> String {
         definitions: definitions(kernel),
         body: format!("{}{body}", Basics { text: Callers(&body) }),
         signature: signature.lines().map(String::from).collect(),
+        vector_cores: target.vector_unit().cores_per_block,
         l2_hint: operations.any(|each| matches!(each, Operation::Copy(copy) if copy.read_once != false.into())),
     }
     .to_string()

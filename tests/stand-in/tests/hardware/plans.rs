@@ -16,11 +16,12 @@ const WORKSPACE: u64 = 1 << 60;
 const SYNC_ADDRESS: u64 = 7;
 
 /// Each limit of the small policy's tile chooser binds in one of these.
-const SMALL: [&str; 5] = [
+const SMALL: [&str; 6] = [
     "name = 'small_given'\nl1 = [64, 128, 512]\nargs = { a = 'f16', b = 'f16', c = 'f16' }",
     "name = 'small_f32'\nbatched = true\nargs = { a = 'f32', b = 'f32', c = 'f32' }",
     "name = 'small_i8'\nargs = { a = { type = 'i8', layout = 'column-major' }, b = 'i8', c = 'i32' }",
     "name = 'small_bias'\nepilogue = 'acc + bias'\n[args]\na = 'f16'\nb = 'f16'\nc = 'f16'\nbias = { type = 'f32', per = 'column' }",
+    "name = 'small_widened'\nbatched = true\nargs = { a = 'f16', b = 'i8', c = 'f16' }",
     "name = 'small_mixed'\nepilogue = 'acc.gelu()'\nargs = { a = 'f16', b = 'f16', c = 'f16' }",
 ];
 

@@ -6,6 +6,8 @@ use std::ffi::OsString;
 use std::fmt;
 use std::path::Path;
 
+use gemm_dsl::ArchKind;
+
 /// How bisheng is told to build a kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Route {
@@ -45,13 +47,11 @@ impl Route {
     }
 
     /// What comes before the source file, for the toolkit in `root`.
-    pub fn compile_flags(self, root: &Path, mixed: bool) -> Vec<OsString> {
+    pub fn compile_flags(self, root: &Path, arch: ArchKind, mixed: bool) -> Vec<OsString> {
+        let chip = super::of(arch).architecture_flags();
         let mut flags = match self {
-            Self::Cce if mixed => vec!["-xcce", "--cce-aicore-arch=dav-c220"],
-            Self::Cce => vec!["-xcce", "--cce-aicore-arch=dav-c220-cube"],
-            Self::AscWithMacro | Self::AscWithAttribute | Self::AscWithBatchMode => {
-                vec!["-xasc", "--npu-arch=dav-2201"]
-            }
+            Self::Cce => vec!["-xcce", if mixed { chip.cce_mixed } else { chip.cce_cube }],
+            Self::AscWithMacro | Self::AscWithAttribute | Self::AscWithBatchMode => vec!["-xasc", chip.asc],
         };
         flags.extend(["-std=c++17", "-O2", "-fPIC", "-shared"]);
         let mut includes = vec!["include"];
