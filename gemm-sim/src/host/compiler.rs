@@ -10,18 +10,7 @@ use crate::arch::Arch;
 use crate::{CoreKind, Error, Soc};
 
 /// The files that a kernel is compiled against.
-const HEADERS: &[(&str, &str)] = &[
-    ("kernel_operator.h", include_str!("../../include/kernel_operator.h")),
-    ("sim/a2.h", include_str!("../../include/sim/a2.h")),
-    ("sim/types.h", include_str!("../../include/sim/types.h")),
-    ("sim/record.h", include_str!("../../include/sim/record.h")),
-    ("sim/tensor.h", include_str!("../../include/sim/tensor.h")),
-    ("sim/sync.h", include_str!("../../include/sim/sync.h")),
-    ("sim/copy.h", include_str!("../../include/sim/copy.h")),
-    ("sim/cube.h", include_str!("../../include/sim/cube.h")),
-    ("sim/vector.h", include_str!("../../include/sim/vector.h")),
-    ("sim/driver.h", include_str!("../../include/sim/driver.h")),
-];
+const HEADERS: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/headers.rs"));
 
 const FLAGS: &[&str] = &[
     "-std=c++17",
