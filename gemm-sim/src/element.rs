@@ -12,9 +12,6 @@ macro_rules! elements {
             $($element,)*
         }
 
-        // Runs of elements go by `bytes_of` and `per_block`, which hold for any width.
-        const _: () = assert!($($bits % 8 == 0)&&*, "the callers of `Element::bytes` need whole bytes");
-
         impl Element {
             pub const ALL: &[Self] = &[$(Self::$element),*];
 
@@ -62,6 +59,7 @@ elements! {
     F32: "float", 32, Kind::Float(Float::F32);
     I64: "int64_t", 64, Kind::Signed;
     U64: "uint64_t", 64, Kind::Unsigned;
+    I4: "int4b_t", 4, Kind::Signed;
 }
 
 /// What an element's bits mean.
@@ -89,10 +87,10 @@ pub(crate) enum CubeInput {
 }
 
 impl Element {
-    /// The size of one element.
+    /// The element's `sizeof`. A run of `I4` is shorter than that makes it: see [`bytes_of`](Self::bytes_of).
     #[inline]
     pub fn bytes(self) -> u64 {
-        self.bits() / 8
+        self.bits().div_ceil(8)
     }
 
     /// The bytes that a run of `count` elements covers.

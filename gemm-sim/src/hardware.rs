@@ -27,7 +27,7 @@ pub enum Pipe {
     Mte2,
     /// Writes to GM from UB or L1.
     Mte3,
-    /// Writes to GM from L0C.
+    /// Moves out of L0C.
     Fix,
 }
 
@@ -50,16 +50,21 @@ pub(crate) enum Space {
     L0B,
     L0C,
     Bt,
+    /// The Fixpipe buffer, for each column's scale.
+    Fb,
+    /// The indices of a sparse B: two bits for each byte of L0B. Kernels do not address it.
+    Index,
     Ub,
     Gm,
 }
 
 impl Space {
-    pub const ON_CHIP: [Self; 6] = [Self::L1, Self::L0A, Self::L0B, Self::L0C, Self::Bt, Self::Ub];
+    pub const ON_CHIP: [Self; 8] =
+        [Self::L1, Self::L0A, Self::L0B, Self::L0C, Self::Bt, Self::Fb, Self::Index, Self::Ub];
 }
 
 impl fmt::Display for Space {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(["L1", "L0A", "L0B", "L0C", "BT", "UB", "GM"][*self as usize])
+        f.pad(["L1", "L0A", "L0B", "L0C", "BT", "FB", "the index buffer", "UB", "GM"][*self as usize])
     }
 }

@@ -7,7 +7,6 @@
 #include "kernel_operator.h"
 
 namespace AscendC {
-struct int4b_t {};
 struct LoadData3DParamsV2Pro {
     uint16_t channelSize;
     uint64_t extConfig;

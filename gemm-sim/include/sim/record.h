@@ -62,6 +62,7 @@ template <> inline constexpr int64_t element<uint32_t> = 7;
 template <> inline constexpr int64_t element<float> = 8;
 template <> inline constexpr int64_t element<int64_t> = 9;
 template <> inline constexpr int64_t element<uint64_t> = 10;
+template <> inline constexpr int64_t element<AscendC::int4b_t> = 11;
 
 // A tensor in a record: a tag (position, element type, L2 bypass) and a byte address.
 struct Operand {

@@ -103,6 +103,15 @@ using TEventID = int8_t;
 template <class A, class B> struct IsSameType { static constexpr bool value = false; };
 template <class A> struct IsSameType<A, A> { static constexpr bool value = true; };
 
+// Two to a byte in memory, the first in the low half.
+struct int4b_t {
+    uint8_t storage;
+
+    int4b_t() = default;
+    constexpr int4b_t(int32_t value) : storage(value & 15) {}
+    constexpr operator int8_t() const { return (storage ^ 8) - 8; }
+};
+
 enum class TPosition : uint8_t { GM, A1, A2, B1, B2, C1, C2, CO1, CO2, VECIN, VECOUT, VECCALC, C2PIPE2GM };
 
 #define SIM_BOTH_WAYS(a, b) a##_##b = PIPE_##a * 8 + PIPE_##b, b##_##a = PIPE_##b * 8 + PIPE_##a
@@ -134,9 +143,17 @@ enum class CacheRwMode { READ = 1, WRITE, RW };
 enum class CacheLine : uint64_t { SINGLE_CACHE_LINE, ENTIRE_DATA_CACHE };
 enum class DcciDst : uint64_t { CACHELINE_ALL = 0, CACHELINE_OUT = 2 };
 enum class FmatrixMode : uint8_t { FMATRIX_LEFT, FMATRIX_RIGHT };
-enum class CO2Layout : uint8_t { NZ, ROW_MAJOR };
+enum class CO2Layout : uint8_t { NZ, ROW_MAJOR, COLUMN_MAJOR };
 
 } // namespace AscendC
+
+namespace sim {
+
+template <class T> constexpr bool isPacked = AscendC::IsSameType<T, AscendC::int4b_t>::value;
+template <class T> constexpr uint64_t bytesOf(uint64_t count) { return isPacked<T> ? count / 2 : count * sizeof(T); }
+template <class T> constexpr uint64_t countOf(uint64_t bytes) { return isPacked<T> ? bytes * 2 : bytes / sizeof(T); }
+
+} // namespace sim
 
 constexpr int32_t g_coreType = AscendC::SIM_CORE_TYPE;
 #define ASCEND_IS_AIC constexpr(g_coreType == AscendC::AIC)

@@ -3,7 +3,7 @@
 use super::*;
 use crate::element::Element::*;
 use crate::hardware::Pipe::{Fix, M, Mte1, Mte2, Mte3, S, V};
-use crate::hardware::Space::{Bt, Gm, L0A, L0B, L0C, L1, Ub};
+use crate::hardware::Space::{Bt, Fb, Gm, L0A, L0B, L0C, L1, Ub};
 use crate::hardware::{BLOCK, FRACTAL};
 
 pub(crate) const A2: Arch = Arch {
@@ -11,7 +11,7 @@ pub(crate) const A2: Arch = Arch {
     cube_core: CoreDesign {
         predefined_macro: "__DAV_C220_CUBE__",
         pipes: &[S, M, Mte1, Mte2, Mte3, Fix],
-        memories: &[Gm, L1, L0A, L0B, L0C, Bt],
+        memories: &[Gm, L1, L0A, L0B, L0C, Bt, Fb],
     },
     vector_core: CoreDesign { predefined_macro: "__DAV_C220_VEC__", pipes: &[S, V, Mte2, Mte3], memories: &[Gm, Ub] },
     memories: Memories {
@@ -20,6 +20,8 @@ pub(crate) const A2: Arch = Arch {
         l0b: MemoryDesign { bytes: 64 << 10, alignment: FRACTAL, pipes: &[M, Mte1, Mte2] },
         l0c: MemoryDesign { bytes: 128 << 10, alignment: 64, pipes: &[M, Fix] },
         bt: MemoryDesign { bytes: 1 << 10, alignment: 64, pipes: &[M, Mte1] },
+        fb: MemoryDesign { bytes: 7 << 10, alignment: 128, pipes: &[Fix] },
+        index: MemoryDesign { bytes: 16 << 10, alignment: FRACTAL / 4, pipes: &[M, Mte1] },
         ub: MemoryDesign { bytes: 192 << 10, alignment: BLOCK, pipes: &[S, V, Mte2, Mte3] },
     },
     paths: Paths {

@@ -44,6 +44,8 @@ struct Memories {
     l0b: MemoryDesign,
     l0c: MemoryDesign,
     bt: MemoryDesign,
+    fb: MemoryDesign,
+    index: MemoryDesign,
     ub: MemoryDesign,
 }
 
@@ -189,6 +191,8 @@ impl Arch {
             Space::L0B => &self.memories.l0b,
             Space::L0C => &self.memories.l0c,
             Space::Bt => &self.memories.bt,
+            Space::Fb => &self.memories.fb,
+            Space::Index => &self.memories.index,
             Space::Ub => &self.memories.ub,
             Space::Gm => &MemoryDesign { bytes: u64::MAX, alignment: 1, pipes: &Pipe::ALL },
         }
@@ -220,7 +224,7 @@ impl Timing {
         let rate = match space {
             Space::L0A => self.l0a_rate,
             Space::Ub => self.vector_rate,
-            Space::L0B | Space::L1 | Space::L0C | Space::Bt | Space::Gm => self.l0b_rate,
+            Space::L0B | Space::L1 | Space::L0C | Space::Bt | Space::Fb | Space::Index | Space::Gm => self.l0b_rate,
         };
         bytes as f64 / rate
     }

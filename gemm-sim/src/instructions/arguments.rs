@@ -93,8 +93,9 @@ impl Arguments<'_> {
             6 => Space::Bt,
             7 => Space::L0C,
             9..=11 => Space::Ub,
+            12 => Space::Fb,
             255 => return Err(self.unsupported("a LocalTensor that was never given memory")),
-            _ => return Err(self.not_modelled("a tensor at position CO2 or C2PIPE2GM")),
+            _ => return Err(self.not_modelled("a tensor at position CO2")),
         };
         let Some(&element) = Element::ALL.get(usize::from((tag >> 8) as u8)) else {
             return Err(self.not_modelled("this element type"));

@@ -5,6 +5,7 @@
 mod arguments;
 mod brcb;
 mod copy;
+mod cube_registers;
 mod fill;
 mod fixpipe;
 mod lanes;
