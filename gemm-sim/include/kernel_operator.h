@@ -9,4 +9,6 @@
 #include "sim/sync.h"
 #include "sim/copy.h"
 #include "sim/cube.h"
+#include "sim/mmad.h"
+#include "sim/fixpipe.h"
 #include "sim/vector.h"

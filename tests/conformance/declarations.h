@@ -7,16 +7,9 @@
 #include "kernel_operator.h"
 
 namespace AscendC {
-struct LoadData3DParamsV2Pro {
-    uint16_t channelSize;
-    uint64_t extConfig;
-};
 template <class T = void, bool = true> void And(...);
 template <class T = void, bool = true> void Or(...);
 template <class T = void, bool = true> void ShiftLeft(...);
-template <class T = void, bool = true> void LoadDataWithSparse(...);
-template <class T = void, bool = true> void Load3DSetFMatrixCal(...);
-template <class T = void, bool = true> void SetFixPipeConfig(...);
 } // namespace AscendC
 
 #define SetAddr(unused) simOperand.tag

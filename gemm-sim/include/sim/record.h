@@ -5,9 +5,9 @@ namespace sim {
 
 // The crate's `OPCODES` lists these in the same order.
 enum class Op : uint8_t {
-    FileName, NotModelled, SetFlag, WaitFlag, Barrier, CrossSet, CrossWait, Configure, SetFmatrix,
+    FileName, NotModelled, SetFlag, WaitFlag, Barrier, CrossSet, CrossWait, Configure, CubeRegister,
     ScalarRead, ScalarWrite, Invalidate, CopyCount, CopyBlocks, CopyPad, Nd2Nz, Fill,
-    Load2d, LoadTranspose, Load3d, Mmad, Fixpipe, Vector, Brcb, ReduceMax,
+    Load2d, LoadTranspose, LoadSparse, Load3d, Mmad, Fixpipe, Vector, Brcb, ReduceMax,
 };
 
 enum class Register { Atomic, Hf32, Hf32Rounding, MmadOrder, Overflow, SyncAddress };

@@ -1,17 +1,18 @@
-//! Fixpipe: L0C's 16-column strips to GM, with ReLU, scaling and rounding on the way.
+//! Fixpipe, and DataCopy from L0C: 16-column strips to GM or L1. What happens to the values on the way is in `quantise`.
 
 use super::arguments::Arguments;
+use super::cube_registers::Matrices;
 use super::mmad::{UnitFlag, unit_flag};
+use super::quantise::{Converter, Scale, ScaleWord};
 use super::{Cost, DataOp, Decoded, Op, Tensor, Use};
 use crate::arch::{Scaling, Timing};
-use crate::element::{Float, Kind};
+use crate::element::Element;
 use crate::hardware::{BLOCK, Space};
 use crate::report::Checked;
 use crate::timing::Transfer;
-use crate::values::{Data, Global, LocalMemory, Overflow, local, number};
+use crate::values::{Data, Overflow, local};
 use crate::{FaultKind, Region};
 
-/// L0C to GM.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Fixpipe {
     pub dst: Tensor,
@@ -19,211 +20,279 @@ pub(crate) struct Fixpipe {
     pub m: u64,
     pub n: u64,
     /// From one 16-column strip to the next.
-    pub src_stride: u64,
-    /// From row to row, or from strip to strip if `fractal`.
-    pub dst_stride: u64,
-    /// The output is NZ, not row-major.
-    pub fractal: bool,
-    pub scale: Scale,
+    src_stride: u64,
+    /// From row to row, or from strip to strip.
+    dst_stride: u64,
+    /// The columns in a strip of the output, if that is NZ and not row-major.
+    strip: Option<u8>,
+    matrices: Matrices,
+    pub(super) scale: Scale,
     pub relu: bool,
     pub unit_flag: UnitFlag,
-    pub atomic: bool,
+    atomic: bool,
     pub overflow: Overflow,
+    /// It was called as Fixpipe, not as DataCopy.
+    wrapped: bool,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Scale {
-    None,
-    Uniform(f32),
-    /// One 64-bit word a column, at this address of L1.
-    PerColumn(u64),
+/// Some columns of one matrix, whose output is one region.
+struct Part {
+    src: u64,
+    dst: u64,
+    first_column: u64,
+    n: u64,
+    /// The columns that lie side by side in the output.
+    width: u64,
 }
 
 impl Fixpipe {
+    /// All that it reads, unless there are several matrices that do not lie [`in_line`](Self::in_line).
     pub fn source(&self) -> Region {
-        Region::strided(self.src.address, self.m * 64, self.n.div_ceil(16), self.src_stride)
+        let (strips, matrices) = (self.n.div_ceil(16), u64::from(self.matrices.count));
+        let stride = if strips == 1 { self.matrices.src_stride.into() } else { self.src_stride };
+        Region::strided(self.src.address, self.m * 64, strips * matrices, stride)
     }
 
-    pub fn destination(&self) -> Region {
-        let size = self.dst.element.bytes();
-        if self.fractal {
-            Region::strided(self.dst.address, self.m * 16 * size, self.n / 16, self.dst_stride)
-        } else {
-            Region::strided(self.dst.address, self.n * size, self.m, self.dst_stride)
+    fn in_line(&self) -> bool {
+        let strips = self.n.div_ceil(16);
+        self.matrices.count == 1 || strips == 1 || u64::from(self.matrices.src_stride) == strips * self.src_stride
+    }
+
+    #[inline]
+    fn parts(&self) -> impl Iterator<Item = Part> {
+        let width = self.strip.map_or(self.n, u64::from);
+        // 8-bit strips are 32 wide, but for an odd 16 columns at the end.
+        let (whole, odd) = (self.n - self.n % width, self.n % width);
+        let Matrices { count, src_stride, dst_stride } = self.matrices;
+        let matrices = (0..u64::from(count)).map(move |matrix| Part {
+            src: self.src.address + matrix * u64::from(src_stride),
+            dst: self.dst.address.saturating_add(matrix * self.dst.element.bytes_of(dst_stride.into())),
+            first_column: 0,
+            n: whole,
+            width,
+        });
+        let last = Part {
+            src: self.src.address + whole / 16 * self.src_stride,
+            dst: self.dst.address.saturating_add(whole / width * self.dst_stride),
+            first_column: whole,
+            n: odd,
+            width: odd,
+        };
+        matrices.chain([last]).filter(|part| part.n > 0)
+    }
+
+    fn destination(&self, part: &Part) -> Region {
+        let line = self.dst.element.bytes_of(part.width);
+        match self.strip {
+            Some(_) => Region::strided(part.dst, self.m * line, part.n / part.width, self.dst_stride),
+            None => Region::strided(part.dst, line, self.m, self.dst_stride),
         }
+    }
+
+    fn store(&self, part: &Part, converter: &mut Converter, data: &mut Data<'_>) -> Checked {
+        let (size, region, to_gm) = (self.dst.element.bytes(), self.destination(part), self.dst.space == Space::Gm);
+        let address = |row: u64, column: u64| match self.strip {
+            Some(_) => {
+                part.dst + column / part.width * self.dst_stride + (row * part.width + column % part.width) * size
+            }
+            None => part.dst + row * self.dst_stride + column * size,
+        };
+        let (mut values, mut dirt) = (vec![0u32; part.n as usize], Vec::new());
+        // Converted first, so that other cores are not locked out of the allocation meanwhile.
+        let mut tile = Vec::with_capacity((self.m * part.n * size) as usize);
+        for row in 0..self.m {
+            for (strip, values) in (0..).zip(values.chunks_mut(16)) {
+                let from = local::offset(Space::L0C, part.src + strip * self.src_stride + row * 64);
+                values.copy_from_slice(bytemuck::cast_slice(&data.local.bytes[from..from + 4 * values.len()]));
+                if data.local.first_dirty(from, 4 * values.len()).is_none() {
+                    continue;
+                }
+                for lane in (0..values.len()).filter(|lane| data.local.element(from + 4 * lane, 4).is_none()) {
+                    let column = 16 * strip + lane as u64;
+                    let at = address(row, column);
+                    if to_gm && !data.gm.takes_dirt(region, self.atomic) {
+                        return Err(data.gm.dirty_store(self.name(), row, part.first_column + column, at));
+                    }
+                    dirt.push(at..at + size);
+                    // Whatever it holds must not count as an overflow.
+                    values[lane] = 0;
+                }
+            }
+            converter.append(&mut values, part.first_column as usize, &mut tile)?;
+        }
+        let pieces = (0..).zip(tile.chunks((part.n * size) as usize)).flat_map(|(row, bytes)| {
+            let strips = (0..).zip(bytes.chunks((part.width * size) as usize));
+            strips.map(move |(strip, piece)| (address(row, part.width * strip), piece))
+        });
+        if to_gm {
+            return data.gm.store(region, pieces, self.atomic.then_some((self.dst.element, self.overflow)), dirt);
+        }
+        let in_l1 = |address| local::offset(Space::L1, address);
+        for (address, bytes) in pieces {
+            let range = in_l1(address)..in_l1(address) + bytes.len();
+            data.local.bytes[range.clone()].copy_from_slice(bytes);
+            data.local.mark(range, true);
+        }
+        dirt.into_iter().for_each(|run| data.local.mark(in_l1(run.start)..in_l1(run.end), false));
+        Ok(())
     }
 }
 
 impl DataOp for Fixpipe {
     fn name(&self) -> &'static str {
-        "Fixpipe"
+        if self.wrapped { "Fixpipe" } else { "DataCopy" }
     }
 
     #[inline]
     fn accesses(&self, mut touch: impl FnMut(Use, Space, Region)) {
-        touch(Use::Read, Space::L0C, self.source());
-        if let Scale::PerColumn(address) = self.scale {
-            touch(Use::Read, Space::L1, Region::contiguous(address, 8 * self.n));
+        for Part { src, n, .. } in self.parts() {
+            touch(Use::Read, Space::L0C, Region::strided(src, self.m * 64, n.div_ceil(16), self.src_stride));
         }
-        touch(Use::store(self.atomic), Space::Gm, self.destination());
+        if let Scale::PerColumn(space, address) = self.scale {
+            touch(Use::Read, space, Region::contiguous(address, 8 * self.n));
+        }
+        self.parts().for_each(|part| touch(Use::store(self.atomic), self.dst.space, self.destination(&part)));
     }
 
     fn execute(&self, data: &mut Data<'_>) -> Checked {
-        store(self, data.local, data.gm)
+        let mut converter = Converter::new(self, data.local)?;
+        self.parts().try_for_each(|part| self.store(&part, &mut converter, data))
     }
 
     #[inline]
-    fn cost(&self, _: &Timing) -> Cost {
-        Cost::Write(Transfer::new(self.destination(), &self.dst, self.atomic))
+    fn cost(&self, timing: &Timing) -> Cost {
+        if self.dst.space == Space::L1 {
+            return Cost::Cycles(timing.cycles_into(Space::L1, self.dst.element.bytes_of(self.m * self.n)));
+        }
+        let width = self.strip.map_or(self.n, u64::from);
+        let whole = Part { src: 0, dst: self.dst.address, first_column: 0, n: self.n.next_multiple_of(width), width };
+        Cost::Write(Transfer {
+            matrices: self.matrices.count.into(),
+            matrix_stride: self.dst.element.bytes_of(self.matrices.dst_stride.into()),
+            ..Transfer::new(self.destination(&whole), &self.dst, self.atomic)
+        })
     }
 }
 
 pub(super) fn decode(args: &mut Arguments<'_>) -> Decoded {
+    let wrapped = args.flag();
+    if !wrapped {
+        args.name = "DataCopy";
+    }
     let (dst, src, pipe) = args.path(args.arch.paths.fixpipe)?;
-    let fractal = !args.flag();
-    let (n, m) = (args.field("nSize", 16, 4095)?, args.field("mSize", 16, if fractal { 65535 } else { 8192 })?);
-    let (src_rows, dst_units) = (args.u16("srcStride")?, args.field("dstStride", 32, u32::MAX.into())?);
-    let (relu, unit_flag, matrices, channel_split) = (args.flag(), unit_flag(args)?, args.u16("ndNum")?, args.flag());
-    if m * n * matrices == 0 {
+    let row_major = match args.word() {
+        // Towards L1 the layout has no effect.
+        format @ (0 | 1) => format == 1 && dst.space == Space::Gm,
+        _ => return Err(args.unsupported("CFG_COLUMN_MAJOR")),
+    };
+    let (n, m) = (args.field("nSize", 16, 4095)?, args.field("mSize", 16, if row_major { 8192 } else { 65535 })?);
+    let (src_stride, dst_units) = (args.u16("srcStride")? * 64, args.field("dstStride", 32, u32::MAX.into())?);
+    let (relu, unit_flag, channel_split) = (args.field("reluPre", 8, 1)? == 1, unit_flag(args)?, args.flag());
+    let mode = args.choice("quantPre", args.arch.cube.quant_modes)?;
+    let staged = if wrapped {
+        set_registers(args, row_major, mode.scaling)?
+    } else if args.flag() {
+        return Err(args.unsupported("clipReluPre or eltWiseOp"));
+    } else {
+        None
+    };
+    let unset = |what: &str, setter: &str| {
+        let problem = FaultKind::Uninitialized.because(format!("{} uses {what} that was never set", args.name));
+        problem.help(format!("call {setter} first"))
+    };
+    let registers = &args.registers.cube;
+    let matrices = if row_major { registers.matrices } else { Some(Matrices::ONE) };
+    let matrices = matrices.ok_or_else(|| unset("an ndNum", "SetFixpipeNz2ndFlag"))?;
+    if m * n == 0 || matrices.count == 0 {
         return Ok(None);
     }
-    if dst.space == Space::L1 || matrices > 1 || channel_split {
-        return Err(args.not_modelled("its destination in L1, an ndNum above 1, or isChannelSplit"));
-    }
-    let (mode, scale_word) = (args.choice("quantPre", args.arch.cube.quant_modes)?, args.word());
     if !mode.conversions.contains(&(src.element, dst.element)) {
         let problem = args.unsupported(&format!("{} to {} with quantPre = {}", src.element, dst.element, mode.name));
         return Err(problem.help("quantPre is not deduced from the types: set the mode that converts them"));
     }
-    if dst.element.bits() == 8 {
-        return Err(args.not_modelled("8-bit output"));
+    if dst.space == Space::L1 && dst.element.bits() == 32 {
+        return Err(args.unsupported(&format!("{} to L1, which takes only 8- and 16-bit types", dst.element)));
     }
-    let scale = match mode.scaling {
-        Scaling::None => Scale::None,
-        Scaling::Uniform => Scale::Uniform(scale_of(scale_word)?),
-        Scaling::PerColumn => Scale::PerColumn(args.tensor_in("scales", &[Space::L1])?.address),
+    let scale = match (mode.scaling, staged) {
+        (Scaling::None, _) => Scale::None,
+        (Scaling::Uniform, _) => {
+            let word = registers.scale.ok_or_else(|| unset("a scale", "SetFixpipePreQuantFlag"))?;
+            Scale::Uniform(ScaleWord::new(word, src.element)?)
+        }
+        (Scaling::PerColumn, Some(address)) => Scale::PerColumn(Space::L1, address),
+        (Scaling::PerColumn, None) => {
+            Scale::PerColumn(Space::Fb, registers.scale_table.ok_or_else(|| unset("a table", "SetFixPipeConfig"))?)
+        }
     };
     args.within("dstStride", dst_units, 1..=u32::MAX.into())?;
-    if fractal {
+    if channel_split && (row_major || dst.element != Element::F32 || unit_flag != UnitFlag::Off) {
+        return Err(args.unsupported("a channel split, except for float to NZ with no unit flag"));
+    }
+    let unit = if channel_split { 8 } else { 16 };
+    if !row_major {
         args.aligned(&dst, BLOCK)?;
-        if !n.is_multiple_of(16) {
-            return Err(
-                FaultKind::Misaligned.because(format!("Fixpipe to NZ needs nSize to be a multiple of 16, not {n}"))
-            );
+        if !n.is_multiple_of(unit) {
+            let message = format!("{} to NZ needs nSize to be a multiple of {unit}, not {n}", args.name);
+            return Err(FaultKind::Misaligned.because(message));
         }
     }
-    let size = dst.element.bytes();
-    let dst_stride = dst_units * if fractal { BLOCK } else { size };
-    let (pieces, piece_bytes) = if fractal { (n / 16, m * 16 * size) } else { (m, n * size) };
-    if pieces > 1 && dst_stride < piece_bytes {
-        return Err(args.overlapping("writes some bytes of GM twice").help("dstStride is too small"));
+    let strip = (!row_major).then_some(if dst.element.bits() == 8 { 32 } else { unit as u8 });
+    let dst_stride = if row_major { dst.element.bytes_of(dst_units) } else { dst_units * BLOCK };
+    let (atomic, overflow) = (args.is_atomic(&dst)?, args.registers.overflow);
+    let fixpipe = Fixpipe {
+        dst,
+        src,
+        m,
+        n,
+        src_stride,
+        dst_stride,
+        strip,
+        matrices,
+        scale,
+        relu,
+        unit_flag,
+        atomic,
+        overflow,
+        wrapped,
+    };
+    if overwrites_itself(&fixpipe) {
+        let help = if matrices.count > 1 { "dstStride or dstNdStride is too small" } else { "dstStride is too small" };
+        return Err(args.overlapping(&format!("writes some bytes of {} twice", dst.space)).help(help));
     }
-    let (src_stride, atomic, overflow) = (src_rows * 64, args.is_atomic(&dst)?, args.registers.overflow);
-    let fixpipe = Fixpipe { dst, src, m, n, src_stride, dst_stride, fractal, scale, relu, unit_flag, atomic, overflow };
+    if unit_flag != UnitFlag::Off && !fixpipe.in_line() {
+        return Err(args.not_modelled("the unit flag and gaps between its matrices in L0C"));
+    }
     Ok(Some((pipe, Op::Fixpipe(fixpipe))))
 }
 
-/// The factor in a Fixpipe scale word, which keeps 10 bits of an f32's mantissa.
-fn scale_of(word: u64) -> Checked<f32> {
-    let scale = f32::from_bits(word as u32 & !0x1fff);
-    if !scale.is_normal() && scale != 0.0 {
-        let problem = FaultKind::FieldRange.because(format!("Fixpipe: scale {word:#x} is infinite, NaN or subnormal"));
-        return Err(problem.help("deqScalar has no default; set it to the bits of a float"));
+/// Does what CANN's Fixpipe does before it moves data. Returns where in L1 it was given a scale for each column.
+fn set_registers(args: &mut Arguments<'_>, row_major: bool, scaling: Scaling) -> Checked<Option<u64>> {
+    let (matrices, scale) = (Matrices::decode(args)?, args.word());
+    let scales = args.flag().then(|| args.tensor_in("scales", &[Space::L1])).transpose()?;
+    if scales.is_some() && !matches!(scaling, Scaling::PerColumn) {
+        return Err(args.unsupported("a tensor of scales with this quantPre").help("the device would store nothing"));
     }
-    if word >> 36 & 1 != 0 {
-        return Err(FaultKind::NotModelled.because("the simulator does not model Fixpipe's shift before scaling"));
+    let registers = &mut args.registers.cube;
+    if row_major {
+        registers.matrices = Some(matrices);
     }
-    Ok(scale)
+    if matches!(scaling, Scaling::Uniform) {
+        registers.scale = Some(scale);
+    }
+    if scales.is_some() {
+        // It stages them in FB, in pieces, and leaves the register at the last.
+        registers.scale_table = None;
+    }
+    Ok(scales.map(|scales| scales.address))
 }
 
-fn store(fixpipe: &Fixpipe, local: &LocalMemory, gm: &Global<'_>) -> Checked {
-    let (n, size, element) = (fixpipe.n as usize, fixpipe.dst.element.bytes() as usize, fixpipe.dst.element);
-    let scales = scales(fixpipe, local)?;
-    let address = |row: u64, column: u64| match fixpipe.fractal {
-        true => fixpipe.dst.address + column / 16 * fixpipe.dst_stride + (row * 16 + column % 16) * size as u64,
-        false => fixpipe.dst.address + row * fixpipe.dst_stride + column * size as u64,
-    };
-    let (mut values, mut halves, mut dirt) = (vec![0u32; n], vec![0u16; n], Vec::new());
-    // Converted first, so that other cores are not locked out of the allocation meanwhile.
-    let mut tile = Vec::with_capacity(fixpipe.m as usize * n * size);
-    for row in 0..fixpipe.m {
-        for (strip, values) in (0..).zip(values.chunks_mut(16)) {
-            let from = local::at(&fixpipe.src) + (strip * fixpipe.src_stride + row * 64) as usize;
-            values.copy_from_slice(bytemuck::cast_slice(&local.bytes[from..from + 4 * values.len()]));
-            if local.first_dirty(from, 4 * values.len()).is_none() {
-                continue;
-            }
-            for lane in (0..values.len()).filter(|lane| local.element(from + 4 * lane, 4).is_none()) {
-                let column = 16 * strip + lane as u64;
-                if !gm.takes_dirt(fixpipe.destination(), fixpipe.atomic) {
-                    return Err(gm.dirty_store("Fixpipe", row, column, address(row, column)));
-                }
-                dirt.push(address(row, column)..address(row, column) + size as u64);
-                // Whatever it holds must not count as an overflow.
-                values[lane] = 0;
-            }
-        }
-        match fixpipe.src.element.kind() {
-            Kind::Signed if fixpipe.relu => values.iter_mut().for_each(|value| *value = (*value as i32).max(0) as u32),
-            Kind::Signed | Kind::Unsigned => {}
-            Kind::Float(_) => {
-                for value in &mut values {
-                    let float = f32::from_bits(*value);
-                    *value = if fixpipe.relu && float <= 0.0 { 0 } else { number::canonical(float).to_bits() };
-                }
-            }
-        }
-        let bytes: &[u8] = match element.kind() {
-            Kind::Signed | Kind::Unsigned => bytemuck::cast_slice(&values),
-            Kind::Float(Float::F32) => {
-                if fixpipe.overflow != Overflow::Keep {
-                    require_finite(bytemuck::cast_slice(&values), fixpipe.overflow)?;
-                }
-                bytemuck::cast_slice(&values)
-            }
-            Kind::Float(float @ (Float::F16 | Float::Bf16)) => {
-                if scales.is_empty() {
-                    number::narrow_all(bytemuck::cast_slice(&values), &mut halves, float, fixpipe.overflow)?;
-                }
-                for ((half, &value), &scale) in halves.iter_mut().zip(&values).zip(&scales) {
-                    *half = number::dequantize(value as i32, scale, float, fixpipe.overflow)? as u16;
-                }
-                bytemuck::cast_slice(&halves)
-            }
-        };
-        tile.extend_from_slice(bytes);
+fn overwrites_itself(fixpipe: &Fixpipe) -> bool {
+    let &Fixpipe { m, n, dst, dst_stride, .. } = fixpipe;
+    let (pieces, elements) = fixpipe.strip.map(u64::from).map_or((m, n), |width| (n.div_ceil(width), m * width));
+    if pieces > 1 && dst_stride < dst.element.bytes_of(elements) {
+        return true;
     }
-    let pieces = (0..).zip(tile.chunks(n * size)).flat_map(|(row, bytes)| {
-        let strips = (0..).zip(bytes.chunks(if fixpipe.fractal { 16 * size } else { bytes.len() }));
-        strips.map(move |(strip, piece)| (address(row, 16 * strip), piece))
-    });
-    gm.store(fixpipe.destination(), pieces, fixpipe.atomic.then_some((element, fixpipe.overflow)), dirt)
-}
-
-/// The overflow mode governs Mmad too, but the manual does not say at which of its steps a sum is clamped.
-fn require_finite(sums: &[f32], overflow: Overflow) -> Checked {
-    let Some(sum) = sums.iter().find(|sum| !sum.is_finite()) else { return Ok(()) };
-    let problem = match overflow {
-        Overflow::Unset => {
-            FaultKind::Overflow.because(format!("an Mmad result is {sum}, which the device may or may not clamp"))
-        }
-        _ => FaultKind::NotModelled.because(format!("the simulator does not model how Mmad clamps a result of {sum}")),
-    };
-    Err(problem.help("AscendCUtils::SetOverflow(1) keeps infinity and NaN"))
-}
-
-/// Each column's factor, or none at all.
-fn scales(fixpipe: &Fixpipe, local: &LocalMemory) -> Checked<Vec<f32>> {
-    match fixpipe.scale {
-        Scale::None => Ok(Vec::new()),
-        Scale::Uniform(scale) => Ok(vec![scale; fixpipe.n as usize]),
-        Scale::PerColumn(address) => (0..fixpipe.n)
-            .map(|column| match local.element(local::offset(Space::L1, address + 8 * column), 8) {
-                Some(word) => scale_of(word),
-                None => {
-                    Err(FaultKind::Uninitialized.because(format!("Fixpipe: column {column}'s scale was never written")))
-                }
-            })
-            .collect(),
-    }
+    // The parts are evenly spaced, so if any two meet then the first meets one.
+    let mut regions = fixpipe.parts().map(|part| fixpipe.destination(&part));
+    regions.next().is_some_and(|first| regions.any(|other| first.overlap(&other).is_some()))
 }

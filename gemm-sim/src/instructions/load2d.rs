@@ -1,4 +1,4 @@
-//! LoadData in its 2D form, and LoadDataWithTranspose: whole fractals, or transposed squares of them.
+//! LoadData in its 2D form, LoadDataWithTranspose and LoadDataWithSparse: whole fractals, or transposed squares of them.
 
 use bytemuck::Pod;
 
@@ -6,24 +6,29 @@ use super::arguments::Arguments;
 use super::{Cost, DataOp, Decoded, Op, Tensor, Use};
 use crate::Region;
 use crate::arch::Timing;
-use crate::hardware::{BLOCK, FRACTAL, Space};
+use crate::element::Element;
+use crate::hardware::{BLOCK, FRACTAL, Pipe, Space};
 use crate::report::Checked;
 use crate::timing::Transfer;
 use crate::values::{Data, Global, LocalMemory, dirty_runs, local};
 
-/// LoadData 2D and LoadDataWithTranspose. Each repeat reads `fractals` adjacent fractals.
+/// Each repeat reads `fractals` adjacent fractals.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Load2d {
     pub dst: Tensor,
     pub src: Tensor,
     pub repeats: u64,
-    /// 2 for a transposed square of 8- or 32-bit elements, else 1.
+    /// 2 for a transposed square of 8- or 32-bit elements, 4 for one of 4-bit elements, else 1.
     pub fractals: u64,
     pub src_stride: u64,
     pub dst_stride: u64,
-    /// From a repeat's first output fractal to its second.
+    /// From a repeat's first output fractal to its next.
     pub dst_fractal_stride: u64,
     pub transpose: bool,
+    /// The first repeat reads the source's last fractal.
+    pub descending: bool,
+    /// Where in L1 a sparse B's indices are, at two bits for each byte.
+    pub indices: Option<u32>,
 }
 
 impl Load2d {
@@ -31,9 +36,9 @@ impl Load2d {
         Region::strided(self.src.address, self.fractals * FRACTAL, self.repeats, self.src_stride)
     }
 
-    /// The first or second output fractal of every repeat.
-    pub fn destination(&self, half: u64) -> Region {
-        Region::strided(self.dst.address + half * self.dst_fractal_stride, FRACTAL, self.repeats, self.dst_stride)
+    /// One output fractal of every repeat.
+    pub fn destination(&self, part: u64) -> Region {
+        Region::strided(self.dst.address + part * self.dst_fractal_stride, FRACTAL, self.repeats, self.dst_stride)
     }
 }
 
@@ -45,11 +50,21 @@ impl DataOp for Load2d {
     #[inline]
     fn accesses(&self, mut touch: impl FnMut(Use, Space, Region)) {
         touch(Use::Read, self.src.space, self.source());
-        (0..self.fractals).for_each(|half| touch(Use::Write, self.dst.space, self.destination(half)));
+        if let Some(indices) = self.indices {
+            let bytes = self.repeats * FRACTAL / 4;
+            touch(Use::Read, Space::L1, Region::contiguous(indices.into(), bytes));
+            touch(Use::Write, Space::Index, Region::contiguous(self.dst.address / 4, bytes));
+        }
+        (0..self.fractals).for_each(|part| touch(Use::Write, self.dst.space, self.destination(part)));
     }
 
     fn execute(&self, data: &mut Data<'_>) -> Checked {
         move_fractals(self, data.local, data.gm);
+        if let Some(indices) = self.indices {
+            let (to, from) =
+                (local::offset(Space::Index, self.dst.address / 4), local::offset(Space::L1, indices.into()));
+            data.local.copy_blocks(to, from, (self.repeats * FRACTAL / 4) as usize);
+        }
         Ok(())
     }
 
@@ -63,10 +78,10 @@ impl DataOp for Load2d {
 }
 
 pub(super) fn decode(args: &mut Arguments<'_>) -> Decoded {
-    let (dst, mut src, pipe) = args.path(args.arch.paths.load_2d)?;
+    let (dst, src, pipe) = args.path(args.arch.paths.load_2d)?;
     args.aligned(&src, BLOCK)?;
-    src.address = src.address.saturating_add(args.u16("startIndex")? * FRACTAL);
-    let load = Load2d {
+    let start = args.u16("startIndex")? * FRACTAL;
+    let mut load = Load2d {
         dst,
         src,
         repeats: args.u8("repeatTimes")?,
@@ -75,9 +90,15 @@ pub(super) fn decode(args: &mut Arguments<'_>) -> Decoded {
         dst_stride: (1 + args.u16("dstGap")?) * FRACTAL,
         dst_fractal_stride: 0,
         transpose: args.flag(),
+        // CANN passes addrMode on for this path alone.
+        descending: args.flag() && dst.space == Space::L1,
+        indices: None,
     };
-    if args.flag() {
-        return Err(args.not_modelled("a sid or addrMode other than 0"));
+    let back = if load.descending { load.repeats.saturating_sub(1) * load.src_stride } else { 0 };
+    args.within("srcStride * (repeatTimes - 1), going down from startIndex,", back / FRACTAL, 0..=start / FRACTAL)?;
+    load.src.address = src.address.saturating_add(start - back);
+    if src.element == Element::I4 && src.space == Space::Gm {
+        return Err(args.unsupported("int4b_t in GM").help("load it through an int8_t view"));
     }
     if load.transpose && (src.element.bits() != 16 || src.space != Space::L1) {
         return Err(args
@@ -92,7 +113,8 @@ pub(super) fn decode_transposed(args: &mut Arguments<'_>) -> Decoded {
     let fractals = match src.element.bits() {
         16 => 1,
         8 | 32 => 2,
-        _ => return Err(args.unsupported(&src.element.to_string())),
+        4 if dst.space == Space::L0B => 4,
+        _ => return Err(args.unsupported(&format!("{} to {}", src.element, dst.space))),
     };
     src.address += args.u16("startIndex")? * fractals * FRACTAL;
     let load = Load2d {
@@ -104,19 +126,42 @@ pub(super) fn decode_transposed(args: &mut Arguments<'_>) -> Decoded {
         dst_stride: (1 + args.u16("dstGap")?) * FRACTAL,
         dst_fractal_stride: (1 + args.u16("dstFracGap")?) * FRACTAL,
         transpose: true,
+        descending: false,
+        indices: None,
     };
-    if args.flag() {
-        return Err(args.not_modelled("an addrMode other than 0"));
-    }
-    if fractals == 2 && load.destination(0).overlap(&load.destination(1)).is_some() {
+    if (1..fractals).any(|part| load.destination(0).overlap(&load.destination(part)).is_some()) {
         return Err(args.overlapping("writes some fractals twice").help("dstGap and dstFracGap must keep them apart"));
     }
     Ok((load.repeats > 0).then_some((pipe, Op::Load2d(load))))
 }
 
+pub(super) fn decode_sparse(args: &mut Arguments<'_>) -> Decoded {
+    let (dst, mut src) = (args.tensor_in("destination", &[Space::L0B])?, args.tensor_in("source", &[Space::L1])?);
+    let indices = args.tensor_in("indices", &[Space::L1])?;
+    if (src.element, indices.element) != (Element::I8, Element::U8) {
+        return Err(args.unsupported(&format!("{} with indices of {}", src.element, indices.element)));
+    }
+    let start = args.u16("startIndex")? * FRACTAL;
+    src.address += start;
+    let load = Load2d {
+        dst,
+        src,
+        repeats: args.u8("repeatTimes")?,
+        fractals: 1,
+        src_stride: FRACTAL,
+        dst_stride: FRACTAL,
+        dst_fractal_stride: 0,
+        transpose: false,
+        descending: false,
+        indices: Some((indices.address + start / 4).try_into().unwrap_or(u32::MAX)),
+    };
+    Ok((load.repeats > 0).then_some((Pipe::Mte1, Op::Load2d(load))))
+}
+
 fn move_fractals(load: &Load2d, local: &mut LocalMemory, gm: &Global<'_>) {
     let to = |repeat: usize| local::at(&load.dst) + repeat * load.dst_stride as usize;
     if load.src.space == Space::Gm {
+        let to = |repeat| to(if load.descending { load.repeats as usize - 1 - repeat } else { repeat });
         return gm.read(load.src.address, |view| {
             for repeat in 0..load.repeats {
                 let range = to(repeat as usize)..to(repeat as usize) + 512;
@@ -139,8 +184,18 @@ fn move_fractals(load: &Load2d, local: &mut LocalMemory, gm: &Global<'_>) {
             (_, 32) => {
                 (0..4).for_each(|at| transpose::<u32, 64>(local, &[outputs[at % 2] + at / 2 * 256], from + at * 256))
             }
+            (_, 4) => transpose_nibbles(local, to(repeat), load.dst_fractal_stride as usize, from),
             (_, bits) => unreachable!("decoding refuses to transpose {bits}-bit elements"),
         }
+    }
+}
+
+/// Transposes 64 x 64 four-bit elements into four fractals. A byte is defined if both of its halves were.
+fn transpose_nibbles(local: &mut LocalMemory, to: usize, fractal_stride: usize, from: usize) {
+    for (column, pair) in (0..64).flat_map(|column| (0..32).map(move |pair| (column, pair))) {
+        let nibble = |row: usize| Some(local.element(from + 32 * row + column / 2, 1)? >> (column % 2 * 4) & 15);
+        let byte = nibble(2 * pair).zip(nibble(2 * pair + 1)).map(|(low, high)| low | high << 4);
+        local.set_element(to + column / 16 * fractal_stride + column % 16 * 32 + pair, 1, byte);
     }
 }
 

@@ -1,15 +1,17 @@
-//! LoadData in its 3D form, with a 1x1 filter, and SetFmatrix, which gives it the shape of its matrix.
+//! LoadData in its 3D form: a window of a matrix, which is zN in L1 or else the `patches` of a convolution.
 
 use super::arguments::Arguments;
+use super::cube_registers::CubeRegisters;
 use super::load2d::transpose;
+use super::patches::{Axis, Patches};
 use super::{Cost, DataOp, Decoded, Op, Tensor, Use};
 use crate::arch::Timing;
-use crate::hardware::{BLOCK, Pipe, Space};
+use crate::hardware::{BLOCK, Space};
 use crate::report::Checked;
 use crate::values::{Data, LocalMemory, local};
 use crate::{FaultKind, Region};
 
-/// LoadData 3D as a window of a zN matrix. `src` is the window's first element.
+/// `src` is the window's first element, or the feature map's if there are `patches`.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Load3d {
     pub dst: Tensor,
@@ -20,12 +22,27 @@ pub(crate) struct Load3d {
     pub src_block_stride: u64,
     /// Always set towards L0B.
     pub transpose: bool,
+    pub(super) patches: Option<Patches>,
 }
 
 impl Load3d {
     pub fn source(&self) -> Region {
         let blocks = self.columns.div_ceil(self.src.element.per_block());
         Region::strided(self.src.address, self.rows * BLOCK, blocks, self.src_block_stride)
+    }
+
+    /// Where the byte at `offset` in a row of the window goes, from the start of the destination.
+    pub fn place(&self, row: u64, offset: u64) -> usize {
+        let (size, blocks) = (self.src.element.bytes(), self.columns.div_ceil(self.src.element.per_block()));
+        let (column, along) = (offset / size, row * size);
+        let (fractal, line, byte) = match (self.dst.space, self.transpose) {
+            (Space::L0B, _) => (along / 32 * self.columns.div_ceil(16) + column / 16, column % 16, along % 32),
+            (_, true) => {
+                (column / 16 * self.rows.next_multiple_of(16) * size / 32 + along / 32, column % 16, along % 32)
+            }
+            (_, false) => (row / 16 * blocks + offset / 32, row % 16, offset % 32),
+        };
+        (fractal * 512 + line * 32 + byte) as usize
     }
 
     pub fn destination(&self) -> Region {
@@ -46,12 +63,21 @@ impl DataOp for Load3d {
 
     #[inline]
     fn accesses(&self, mut touch: impl FnMut(Use, Space, Region)) {
-        touch(Use::Read, Space::L1, self.source());
+        match &self.patches {
+            Some(patches) => patches.sources(self).into_iter().for_each(|run| touch(Use::Read, Space::L1, run)),
+            None => touch(Use::Read, Space::L1, self.source()),
+        }
         touch(Use::Write, self.dst.space, self.destination());
     }
 
     fn execute(&self, data: &mut Data<'_>) -> Checked {
-        window(self, data.local);
+        // What the window leaves of its last fractals is not defined.
+        let to = local::at(&self.dst);
+        data.local.mark(to..to + self.destination().row_bytes as usize, false);
+        match &self.patches {
+            Some(patches) => patches.load(self, data.local),
+            None => window(self, data.local),
+        }
         Ok(())
     }
 
@@ -61,56 +87,84 @@ impl DataOp for Load3d {
     }
 }
 
-pub(super) fn decode_set_matrix(args: &mut Arguments<'_>) -> Decoded {
-    let side = *args.choice("the FmatrixMode", &[0, 1])?;
-    let (height, width) = (args.field("l1H", 16, 32767)?, args.field("l1W", 16, 32767)?);
-    if args.flag() {
-        return Err(args.not_modelled("a padList"));
-    }
-    args.registers.matrix_rows[side] = Some(height * width);
-    Ok(Some((Pipe::S, Op::Configure)))
-}
-
 pub(super) fn decode(args: &mut Arguments<'_>) -> Decoded {
     let (dst, mut src, pipe) = args.path(args.arch.paths.load_3d)?;
+    if let (true, pad_value) = (args.flag(), args.word()) {
+        args.registers.cube.pad_value = pad_value as u32;
+    }
     let (channels, columns, rows) = (args.u16("channelSize")?, args.u16("kExtension")?, args.u16("mExtension")?);
     let (first_column, first_row) = (args.u16("kStartPt")?, args.field("mStartPt", 16, 32767)?);
     let transpose = args.flag() || dst.space == Space::L0B;
     let side = usize::from(args.flag());
-    let Some(matrix_rows) = args.registers.matrix_rows[side] else {
+    let CubeRegisters { maps, pad_value, boundary, repeat, .. } = args.registers.cube;
+    let Some(map) = maps[side] else {
         let problem = FaultKind::Uninitialized.because("LoadData (3D) uses a matrix shape that was never set");
         return Err(problem.help("keep the default IsResetLoad3dConfig and fMatrixCtrl, or call SetFmatrix first"));
     };
-    if matrix_rows == 0 || channels == 0 || columns == 0 || rows == 0 {
+    if args.flag() {
+        return Err(args.unsupported("enSmallK"));
+    }
+    let axes = [Axis::decode(args, &map, 0)?, Axis::decode(args, &map, 1)?];
+    if channels * columns * rows == 0 || repeat.times == 0 || axes.iter().any(Axis::is_empty) {
         return Ok(None);
     }
-    let (bits, c0) = (src.element.bits(), src.element.per_block());
-    if !args.flag() || !channels.is_multiple_of(c0) {
-        return Err(args.not_modelled("a convolution's filter, strides or partial channel block"));
-    }
-    if bits > 32 || (transpose && bits < 16) {
-        let problem = args.unsupported(&format!("{} to {} this way", src.element, dst.space));
+    let (element, c0) = (src.element, src.element.per_block());
+    if element.bits() > 32 || (transpose && element.bits() < 16) {
+        let problem = args.unsupported(&format!("{element} to {} this way", dst.space));
         return Err(problem.help("it transposes only 16- and 32-bit types; use LoadDataWithTranspose for int8_t"));
     }
-    let whole_columns = columns.is_multiple_of(c0) || first_column + columns > channels - c0;
-    let whole_rows = rows.is_multiple_of(16) || bits == 32 || first_row + rows > matrix_rows.next_multiple_of(16) - 16;
+    let spare = channels % c0;
+    if spare != 0 && !(spare.is_power_of_two() && spare >= 4 && element.bytes_of(spare) >= 4) {
+        let message = format!("LoadData (3D): channelSize {channels} of {element} leaves {spare} over whole blocks");
+        return Err(FaultKind::FieldRange.because(message).help("that must be a power of two, from 4 (8 for int4b_t)"));
+    }
+    let (matrix_rows, matrix_columns) =
+        (axes[0].places(args)? * axes[1].places(args)?, channels * u64::from(axes[0].taps * axes[1].taps));
+    let whole_columns = columns.is_multiple_of(c0) || first_column + columns + c0 > matrix_columns.next_multiple_of(c0);
+    let whole_rows =
+        rows.is_multiple_of(16) || element.bits() == 32 || first_row + rows + 16 > matrix_rows.next_multiple_of(16);
     if !(first_column.is_multiple_of(c0) && whole_columns && whole_rows) {
         return Err(FaultKind::Misaligned.because(format!(
             "LoadData (3D): kStartPt must be a multiple of {c0}; so must kExtension, and mExtension of 16, \
              unless they reach the matrix's last fractal"
         )));
     }
-    args.within("kStartPt + kExtension", first_column + columns, 1..=channels.next_multiple_of(16))?;
-    args.within("mStartPt + mExtension", first_row + rows, 1..=matrix_rows.next_multiple_of(16))?;
-    let src_block_stride = matrix_rows * BLOCK;
-    src.address += first_column / c0 * src_block_stride + first_row * BLOCK;
-    Ok(Some((pipe, Op::Load3d(Load3d { dst, src, rows, columns, src_block_stride, transpose }))))
+    let [row_repeats, column_repeats] =
+        if repeat.along_k { [1, repeat.times] } else { [repeat.times, 1] }.map(u64::from);
+    if (row_repeats > 1 && !rows.is_multiple_of(16)) || (column_repeats > 1 && !columns.is_multiple_of(c0)) {
+        return Err(args.not_modelled("repeats of part of a fractal"));
+    }
+    let skipped = |repeats: u64, unit: u64| (repeats - 1) * u64::from(repeat.stride) * unit;
+    let (end_column, end_row) =
+        (first_column + skipped(column_repeats, c0) + columns, first_row + skipped(row_repeats, 16) + rows);
+    args.within("kStartPt + kExtension", end_column, 1..=matrix_columns.next_multiple_of(c0.max(16)))?;
+    args.within("mStartPt + mExtension", end_row, 1..=matrix_rows.next_multiple_of(16))?;
+    if boundary != 0 {
+        args.within("the source's address, given SetLoadDataBoundary,", src.address, 0..=u64::from(boundary) - 1)?;
+    }
+
+    let src_block_stride = u64::from(map.size[0]) * u64::from(map.size[1]) * BLOCK;
+    let plain = axes.iter().all(Axis::is_plain) && spare == 0 && repeat.times == 1 && boundary == 0;
+    let (first_row, first_block) = (first_row as u16, (first_column / c0) as u16);
+    if plain {
+        src.address += u64::from(first_block) * src_block_stride + u64::from(first_row) * BLOCK;
+    }
+    let channel_bytes = element.bytes_of(channels) as u32;
+    let patches =
+        (!plain).then_some(Patches { axes, channel_bytes, first_row, first_block, repeat, pad_value, boundary });
+    let (rows, columns) = (rows * row_repeats, columns * column_repeats);
+    let load = Load3d { dst, src, rows, columns, src_block_stride, transpose, patches };
+    // Listing what the patches read takes a step for each line, so their number is bounded first.
+    let (written, size) = (load.destination(), args.arch.memory(dst.space).bytes);
+    if written.end() > size {
+        let message = format!("LoadData writes {0} {written}, but {0} ends at {size:#x}", dst.space);
+        return Err(FaultKind::OutOfBounds.because(message));
+    }
+    Ok(Some((pipe, Op::Load3d(load))))
 }
 
 fn window(load: &Load3d, local: &mut LocalMemory) {
     let (from, to) = (local::at(&load.src), local::at(&load.dst));
-    // What the window leaves of its last fractals is not defined.
-    local.mark(to..to + load.destination().row_bytes as usize, false);
     match (load.transpose, load.src.element.bits()) {
         (false, _) => {}
         (_, 16) => return transposed_window::<2>(load, local),

@@ -1,9 +1,10 @@
-//! Mmad. Its arithmetic is in `values::product`.
+//! Mmad. Its arithmetic is in `values::product`, or for int4 and a sparse B in `packed`.
 
 use super::arguments::Arguments;
+use super::packed::{self, Packing};
 use super::{Cost, DataOp, Decoded, Op, Use};
 use crate::arch::{LeftLayout, Timing};
-use crate::element::CubeInput;
+use crate::element::{CubeInput, Element};
 use crate::hardware::{FRACTAL, L0C_FRACTAL, Pipe, Space};
 use crate::report::Checked;
 use crate::values::{Data, Rounding, product};
@@ -16,6 +17,8 @@ pub(crate) struct Mmad {
     pub b: u64,
     /// Of A and B.
     pub input: CubeInput,
+    /// If this is set, `input` is `I8`.
+    pub packing: Option<Packing>,
     pub m: u64,
     pub n: u64,
     pub k: u64,
@@ -45,14 +48,24 @@ pub(crate) enum UnitFlag {
 }
 
 impl Mmad {
-    /// The blocks that hold one row of A or one column of B.
+    #[inline]
+    fn element(&self) -> Element {
+        if self.packing == Some(Packing::Int4) { Element::I4 } else { self.input.element() }
+    }
+
+    /// The blocks that hold one row of A.
     pub fn depth_blocks(&self) -> u64 {
-        self.k.div_ceil(self.input.element().per_block())
+        self.k.div_ceil(self.element().per_block())
+    }
+
+    /// The blocks that hold one column of B.
+    fn column_blocks(&self) -> u64 {
+        if self.packing == Some(Packing::Sparse) { self.depth_blocks().div_ceil(2) } else { self.depth_blocks() }
     }
 
     pub fn left(&self) -> Region {
         match self.left_layout {
-            LeftLayout::Flat => Region::contiguous(self.a, self.input.element().bytes_of(self.k)),
+            LeftLayout::Flat => Region::contiguous(self.a, self.element().bytes_of(self.k)),
             LeftLayout::Fractals { m_stride, k_stride } => {
                 let band = (self.depth_blocks() - 1) * u64::from(k_stride) + FRACTAL;
                 Region::strided(self.a, band, self.m.div_ceil(16), m_stride.into())
@@ -61,7 +74,7 @@ impl Mmad {
     }
 
     pub fn right(&self) -> Region {
-        Region::contiguous(self.b, self.depth_blocks() * self.n.div_ceil(16) * FRACTAL)
+        Region::contiguous(self.b, self.column_blocks() * self.n.div_ceil(16) * FRACTAL)
     }
 
     pub fn destination(&self) -> Region {
@@ -88,6 +101,9 @@ impl DataOp for Mmad {
     fn accesses(&self, mut touch: impl FnMut(Use, Space, Region)) {
         touch(Use::Read, Space::L0A, self.left());
         touch(Use::Read, Space::L0B, self.right());
+        if self.packing == Some(Packing::Sparse) {
+            touch(Use::Read, Space::Index, Region::contiguous(self.b / 4, self.right().row_bytes / 4));
+        }
         if let Initial::Bias(address) = self.initial {
             touch(Use::Read, Space::Bt, Region::contiguous(address, 4 * self.n));
         }
@@ -95,32 +111,54 @@ impl DataOp for Mmad {
     }
 
     fn execute(&self, data: &mut Data<'_>) -> Checked {
+        if let Some(packing) = self.packing {
+            return packed::multiply(self, packing, data.local);
+        }
         product::multiply(self, data.local, data.scratch);
         Ok(())
     }
 
     #[inline]
     fn cost(&self, _: &Timing) -> Cost {
-        let depth = self.depth_blocks() * self.input.element().per_block();
+        let depth = self.column_blocks() * self.input.element().per_block() * Packing::density(self.packing);
         let padded = self.m.next_multiple_of(16) * self.n.next_multiple_of(16) * depth;
         Cost::Cycles(padded as f64 / self.macs_per_cycle)
     }
 }
 
 pub(super) fn decode(args: &mut Arguments<'_>) -> Decoded {
+    let sparse = args.flag();
+    if sparse {
+        args.name = "MmadWithSparse";
+    }
     let c = args.tensor_in("result", &[Space::L0C])?;
     let (a, b) = (args.tensor_in("left matrix", &[Space::L0A])?, args.tensor_in("right matrix", &[Space::L0B])?);
     args.aligned(&c, L0C_FRACTAL)?;
     let element = a.element;
-    let products = args.arch.cube.products.iter();
-    let product =
-        products.filter(|_| b.element == element).find(|it| (it.input.element(), it.sum) == (element, c.element));
+    let (packing, input) = match element {
+        Element::I4 => (Some(Packing::Int4), Element::I8),
+        _ => (sparse.then_some(Packing::Sparse), element),
+    };
+    let products =
+        args.arch.cube.products.iter().filter(|_| b.element == element && (!sparse || element == Element::I8));
+    let product = products.into_iter().find(|it| (it.input.element(), it.sum) == (input, c.element));
     let Some(product) = product else {
         return Err(args.unsupported(&format!("{element} times {} into {}", b.element, c.element)));
     };
     let (m, n, k) = (args.field("m", 16, 4095)?, args.field("n", 16, 4095)?, args.field("k", 16, 4095)?);
     let (unit_flag, k_aligned, from_zero) = (unit_flag(args)?, args.flag(), args.flag());
-    let bias = args.flag().then(|| args.tensor_in("bias", &[Space::Bt])).transpose()?;
+    // A bias in L0C only says to accumulate.
+    let bias = args.flag().then(|| args.tensor_in("bias", &[Space::Bt, Space::L0C])).transpose()?;
+    if bias.is_some_and(|bias| bias.space == Space::L0C && bias.address != c.address && !from_zero) {
+        return Err(args.not_modelled("a bias in L0C that is not the result"));
+    }
+    let bias = bias.filter(|bias| bias.space == Space::Bt);
+    match packing {
+        Some(Packing::Int4) if k % 2 == 1 => return Err(args.unsupported(&format!("int4b_t with an odd k of {k}"))),
+        Some(Packing::Int4) if bias.is_some() && !from_zero => return Err(args.unsupported("int4b_t with a bias")),
+        Some(Packing::Sparse) if m == 1 => return Err(args.unsupported("m = 1").help("pass 16, and store one row")),
+        _ => {}
+    }
     if let Some(bias) = bias.filter(|bias| bias.element != c.element) {
         return Err(args.unsupported(&format!("a bias of {} with a result of {}", bias.element, c.element)));
     }
@@ -130,6 +168,7 @@ pub(super) fn decode(args: &mut Arguments<'_>) -> Decoded {
         a: a.address,
         b: b.address,
         input: product.input,
+        packing,
         m,
         n,
         k,
@@ -141,7 +180,7 @@ pub(super) fn decode(args: &mut Arguments<'_>) -> Decoded {
         },
         unit_flag,
         hf32,
-        macs_per_cycle: product.rate(hf32.is_some()),
+        macs_per_cycle: product.rate(hf32.is_some()) * Packing::density(packing) as f64,
     };
     Ok((m * n * k > 0).then_some((Pipe::M, Op::Mmad(mmad))))
 }

@@ -13,6 +13,9 @@ mod load2d;
 mod load3d;
 mod mmad;
 mod nd2nz;
+mod packed;
+mod patches;
+mod quantise;
 mod reduce;
 mod registers;
 mod scalar;
@@ -63,7 +66,7 @@ pub(crate) const OPCODES: &[Opcode] = &[
     ("CrossCoreSetFlag", sync::decode_cross_set),
     ("CrossCoreWaitFlag", sync::decode_cross_wait),
     ("a mode setter", registers::decode),
-    ("LoadData", load3d::decode_set_matrix),
+    ("a cube register's setter", cube_registers::decode),
     ("GetValue", scalar::decode_read),
     ("SetValue", scalar::decode_write),
     ("DataCacheCleanAndInvalid", scalar::decode_invalidate),
@@ -74,6 +77,7 @@ pub(crate) const OPCODES: &[Opcode] = &[
     ("InitConstValue", fill::decode),
     ("LoadData", load2d::decode),
     ("LoadDataWithTranspose", load2d::decode_transposed),
+    ("LoadDataWithSparse", load2d::decode_sparse),
     ("LoadData (3D)", load3d::decode),
     ("Mmad", mmad::decode),
     ("Fixpipe", fixpipe::decode),

@@ -16,8 +16,7 @@ pub(crate) struct Registers {
     hf32_ties_away: bool,
     pub(super) overflow: Overflow,
     pub(super) has_sync_address: bool,
-    /// The 3D load's l1W, in its left and its right register.
-    pub(super) matrix_rows: [Option<u64>; 2],
+    pub(super) cube: super::cube_registers::CubeRegisters,
 }
 
 impl Registers {

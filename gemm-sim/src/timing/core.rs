@@ -151,6 +151,9 @@ impl CoreClock {
             (Cost::Cycles(cycles), Op::Mmad(mmad)) => {
                 (self.multiply(mmad, ready, cycles + timing.mmad_gap, chip), timing.mmad_latency)
             }
+            (Cost::Cycles(cycles), Op::Fixpipe(fixpipe)) => {
+                (self.drain(fixpipe, ready, cycles + timing.on_chip_gap, timing), timing.on_chip_latency)
+            }
             (Cost::Cycles(cycles), _) => (ready..ready + (cycles + timing.on_chip_gap), timing.on_chip_latency),
             (Cost::Read(transfer), _) => {
                 let (end, latency) = chip.memory.read(&transfer, kind, ready);

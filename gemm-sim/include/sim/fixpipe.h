@@ -1,0 +1,108 @@
+// The ways out of L0C: Fixpipe, which sets the registers that it needs, and DataCopy, which finds them set.
+#pragma once
+
+namespace AscendC {
+
+struct FixpipeConfig {
+    CO2Layout format;
+};
+inline constexpr FixpipeConfig CFG_NZ{CO2Layout::NZ}, CFG_ROW_MAJOR{CO2Layout::ROW_MAJOR},
+    CFG_COLUMN_MAJOR{CO2Layout::COLUMN_MAJOR};
+
+struct FixpipeParamsV220 {
+    sim::U16 nSize, mSize, srcStride;
+    sim::U32 dstStride;
+    QuantMode_t quantPre = NoQuant;
+    // Uninitialised on the device. This is a NaN scale, which the simulator refuses to use.
+    uint64_t deqScalar = ~uint64_t(0);
+    sim::U16 ndNum = 1, srcNdStride, dstNdStride;
+    bool reluEn = false;
+    sim::U8 unitFlag;
+    bool isChannelSplit = false;
+
+    FixpipeParamsV220() {}
+    FixpipeParamsV220(sim::U16 columns, sim::U16 rows, sim::U16 srcRows, sim::U32 dstRow, bool relu)
+        : nSize(columns), mSize(rows), srcStride(srcRows), dstStride(dstRow), reluEn(relu) {}
+    FixpipeParamsV220(sim::U16 columns, sim::U16 rows, sim::U16 srcRows, sim::U32 dstRow, bool relu, QuantMode_t mode,
+                      int64_t scale, sim::U16 matrices, sim::U16 srcMatrix, sim::U16 dstMatrix, sim::U8 flag,
+                      bool split = false)
+        : nSize(columns), mSize(rows), srcStride(srcRows), dstStride(dstRow), quantPre(mode), deqScalar(scale),
+          ndNum(matrices), srcNdStride(srcMatrix), dstNdStride(dstMatrix), reluEn(relu), unitFlag(flag),
+          isChannelSplit(split) {}
+};
+
+struct DataCopyCO12DstParams {
+    sim::U8 sid;
+    sim::U16 nSize, mSize;
+    sim::U32 dstStride;
+    sim::U16 srcStride;
+    sim::U8 unitFlag, clipReluPre, eltWiseOp;
+    QuantMode_t quantPre = NoQuant;
+    sim::U8 reluPre;
+    bool channelSplit = false, nz2ndEn = false;
+
+    DataCopyCO12DstParams() {}
+    DataCopyCO12DstParams(sim::U16 columns, sim::U16 rows, sim::U32 dstRow, sim::U16 srcRows, QuantMode_t mode,
+                          sim::U8 relu, bool split, bool rowMajor)
+        : nSize(columns), mSize(rows), dstStride(dstRow), srcStride(srcRows), quantPre(mode), reluPre(relu),
+          channelSplit(split), nz2ndEn(rowMajor) {}
+};
+
+inline void SetFixpipePreQuantFlag(uint64_t config, SIM_HERE) { sim::setCube(sim::CubeRegister::Scale, at, config); }
+inline void SetFixpipeNz2ndFlag(sim::U16 ndNum, sim::U16 srcNdStride, sim::U16 dstNdStride, SIM_HERE) {
+    sim::setCube(sim::CubeRegister::Matrices, at, ndNum.value, srcNdStride.value, dstNdStride.value);
+}
+template <class T, bool setRelu = false>
+inline void SetFixPipeConfig(const LocalTensor<T>& preData, bool isUnitFlag = false, SIM_HERE) {
+    sim::setCube(sim::CubeRegister::ScaleTable, at, setRelu, isUnitFlag, SIM_WORDS(preData.simOperand));
+}
+// `reluPre` is reserved.
+template <class T>
+inline void SetFixPipeConfig(const LocalTensor<T>& reluPre, const LocalTensor<T>& quantPre, bool isUnitFlag = false,
+                             SIM_HERE) {
+    SetFixPipeConfig(quantPre, isUnitFlag, at);
+}
+
+} // namespace AscendC
+
+namespace sim {
+
+inline void fixpipe(Operand dst, Operand src, AscendC::CO2Layout format, const Operand* scales,
+                    const AscendC::FixpipeParamsV220& p, Site at) {
+    // The device's wrapper has this barrier too.
+    if (scales || uint8_t(dst.tag) == uint8_t(AscendC::TPosition::GM)) AscendC::PipeBarrier<PIPE_FIX>(at);
+    record(Op::Fixpipe, at,
+           {true, SIM_WORDS(dst), SIM_WORDS(src), int64_t(format), p.nSize.value, p.mSize.value, p.srcStride.value,
+            p.dstStride.value, p.reluEn, p.unitFlag.value, p.isChannelSplit, p.quantPre, p.ndNum.value,
+            p.srcNdStride.value, p.dstNdStride.value, int64_t(p.deqScalar), scales != nullptr,
+            SIM_WORDS(scales ? *scales : Operand{})});
+}
+
+} // namespace sim
+
+namespace AscendC {
+
+#define SIM_FIXPIPE(Tensor)                                                                                           \
+    template <class Dst, class Src, const FixpipeConfig& config = CFG_ROW_MAJOR>                                      \
+    inline void Fixpipe(const Tensor<Dst>& dst, const LocalTensor<Src>& src, const FixpipeParamsV220& p, SIM_HERE) {  \
+        sim::fixpipe(dst.simOperand, src.simOperand, config.format, nullptr, p, at);                                  \
+    }                                                                                                                 \
+    template <class Dst, class Src, const FixpipeConfig& config = CFG_ROW_MAJOR>                                      \
+    inline void Fixpipe(const Tensor<Dst>& dst, const LocalTensor<Src>& src, const LocalTensor<uint64_t>& scales,     \
+                        const FixpipeParamsV220& p, SIM_HERE) {                                                       \
+        const sim::Operand words = scales.simOperand;                                                                 \
+        sim::fixpipe(dst.simOperand, src.simOperand, config.format, &words, p, at);                                   \
+    }                                                                                                                 \
+    template <class Dst, class Src>                                                                                   \
+    inline void DataCopy(const Tensor<Dst>& dst, const LocalTensor<Src>& src, const DataCopyCO12DstParams& p,         \
+                         SIM_HERE) {                                                                                  \
+        sim::record(sim::Op::Fixpipe, at,                                                                             \
+                    {false, SIM_WORDS(dst.simOperand), SIM_WORDS(src.simOperand), p.nz2ndEn, p.nSize.value,           \
+                     p.mSize.value, p.srcStride.value, p.dstStride.value, p.reluPre.value, p.unitFlag.value,          \
+                     p.channelSplit, p.quantPre, p.clipReluPre.value | p.eltWiseOp.value});                           \
+    }
+SIM_FIXPIPE(GlobalTensor)
+SIM_FIXPIPE(LocalTensor)
+#undef SIM_FIXPIPE
+
+} // namespace AscendC
