@@ -15,6 +15,7 @@ mod profile;
 mod run;
 mod selftest;
 mod shapes;
+mod simulate;
 mod sources;
 mod spinner;
 mod tune;
@@ -31,6 +32,7 @@ Examples:
   ascend-gemm emit linear.toml > linear_kernel.cpp
   ascend-gemm check linear.toml --shape 512x512x512
   ascend-gemm run linear.toml --in a=x.npy --in b=model.safetensors:fc.weight --transpose b --out c=y.npy
+  ascend-gemm simulate add.cpp --entry add --arg in=x.npy --arg out=y.npy:f16:2048
 
 Exit status: 0 fine; 1 the kernel is wrong; 2 bad input; 3 this machine lacks something.";
 
@@ -48,6 +50,7 @@ enum Command {
     Run(run::Args),
     Check(check::Args),
     Profile(profile::Args),
+    Simulate(simulate::Args),
     Tune(tune::Args),
     Doctor(doctor::Args),
     Selftest(selftest::Args),
@@ -75,6 +78,7 @@ pub fn main() -> ExitCode {
         Command::Run(args) => run::run(args),
         Command::Check(args) => check::run(args),
         Command::Profile(args) => profile::run(args),
+        Command::Simulate(args) => simulate::run(args),
         Command::Tune(args) => tune::run(args),
         Command::Doctor(args) => doctor::run(args),
         Command::Selftest(args) => selftest::run(args),

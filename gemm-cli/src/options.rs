@@ -20,7 +20,7 @@ pub(crate) fn read_any_text(path: &Path, limit: usize) -> Result<String> {
     Ok(encoding_rs::UTF_8.decode(&read_bytes(path, limit)?).0.into_owned())
 }
 
-fn read_bytes(path: &Path, limit: usize) -> Result<Vec<u8>> {
+pub(crate) fn read_bytes(path: &Path, limit: usize) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     let read = File::open(path).and_then(|file| file.take(limit as u64 + 1).read_to_end(&mut bytes));
     if read.map_err(|error| cannot_read(path, error))? > limit {
@@ -124,12 +124,17 @@ pub(crate) struct SourceArgs {
 impl SourceArgs {
     pub fn load_options(&self) -> Result<LoadOptions> {
         let Some(path) = &self.source else { return Ok(LoadOptions::new()) };
-        if let Some(missing) = self.include.iter().find(|directory| !directory.is_dir()) {
-            return Err(bad_input(format!("-I {}: there is no such directory", missing.display())));
-        }
+        self.check_directories()?;
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let options = LoadOptions::new().source(name, read_any_text(path, MAX_SOURCE_BYTES)?);
         Ok(self.directories().iter().fold(options, LoadOptions::include_dir))
+    }
+
+    pub fn check_directories(&self) -> Result<()> {
+        match self.include.iter().find(|directory| !directory.is_dir()) {
+            Some(missing) => Err(bad_input(format!("-I {}: there is no such directory", missing.display()))),
+            None => Ok(()),
+        }
     }
 
     /// Where included files are looked for. The kernel is compiled elsewhere, so its own directory has to be named.

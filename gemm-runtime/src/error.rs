@@ -61,6 +61,13 @@ impl Error {
         self
     }
 
+    /// The same error, with a note on a line after its message.
+    #[doc(hidden)]
+    pub fn noting(mut self, note: impl fmt::Display) -> Self {
+        self.0.message += &format!("\n  note: {}", printable(note));
+        self
+    }
+
     /// Who has to act.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind

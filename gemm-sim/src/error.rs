@@ -13,13 +13,15 @@ pub enum Error {
     #[error(transparent)]
     Fault(#[from] Fault),
     /// The host compiler rejected the kernel's text.
-    #[error("the kernel does not compile\n$ {command}\n{output}")]
+    #[error("the kernel does not compile\n{summary}")]
     #[non_exhaustive]
     Compile {
         /// The command that failed.
         command: String,
         /// What the compiler printed.
         output: String,
+        /// Its first errors, a line each. A name that is not modelled is called so.
+        summary: String,
     },
     /// An argument of the call is invalid.
     #[error("{0}")]

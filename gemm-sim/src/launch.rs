@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crate::host::{Tape, TapeUse};
 use crate::{Error, Estimate, EstimateOptions, Memory, Program, Region, Report, Soc};
 
 /// How far a launch has come. The total is not known in advance, but a GEMM needs about m * n * k multiply-adds.
@@ -38,6 +39,10 @@ pub struct Launch<'a> {
     pub(crate) auto_sync: bool,
     pub(crate) writable: Option<&'a [Region]>,
     pub(crate) workspace: Option<Region>,
+    pub(crate) workspaces: Vec<Region>,
+    #[allow(dead_code)]
+    pub(crate) lenient_padding: bool,
+    pub(crate) tape: Option<TapeUse>,
     pub(crate) keep_l0: bool,
     pub(crate) progress: Option<&'a dyn Fn(Progress)>,
     pub(crate) instruction_limit: u64,
@@ -62,6 +67,9 @@ impl<'a> Launch<'a> {
             auto_sync: false,
             writable: None,
             workspace: None,
+            workspaces: Vec::new(),
+            lenient_padding: false,
+            tape: None,
             keep_l0: false,
             progress: None,
             instruction_limit: 1 << 28,
@@ -91,9 +99,16 @@ impl<'a> Launch<'a> {
     }
 
     /// Lets the kernel store dirty data, such as a tile's padding, in this region. The bytes are then dirty there too.
-    /// Without this, storing dirty data anywhere in GM is a fault.
-    pub fn workspace(self, region: Region) -> Self {
+    /// Without this, storing dirty data anywhere in GM is a fault. Each call adds a region.
+    pub fn workspace(mut self, region: Region) -> Self {
+        self.workspaces.push(region);
         Self { workspace: Some(region), ..self }
+    }
+
+    /// Makes it a warning, and not a fault, to store dirty elements that share a 32-byte block with a defined one. A
+    /// plain `DataCopy` moves only whole blocks, so kernels do that with a reduction's result.
+    pub fn lenient_padding(self, lenient_padding: bool) -> Self {
+        Self { lenient_padding, ..self }
     }
 
     /// Keeps the first core's L0A and L0B in the report, for conformance tests.
@@ -131,5 +146,16 @@ impl<'a> Launch<'a> {
     /// Estimates the kernel's time on the device. Only scalar reads touch GM, and races are not looked for.
     pub fn estimate(&self, options: EstimateOptions) -> Result<Estimate, Error> {
         crate::timing::estimate(self, options)
+    }
+
+    /// Runs the kernel, and estimates the very instructions that it issued. Unlike [`estimate`](Self::estimate), this
+    /// suits a kernel that branches on what it computes, if its records fit 512 MiB.
+    ///
+    /// The estimate has an error of its own, since the run's results stand without it.
+    pub fn run_and_estimate(&self, options: EstimateOptions) -> Result<(Report, Result<Estimate, Error>), Error> {
+        let tape = Tape::default();
+        let report = Self { tape: Some(TapeUse::Record(tape.clone())), ..self.clone() }.run()?;
+        let tape = tape.is_whole().then_some(TapeUse::Play(tape));
+        Ok((report, Self { tape, ..self.clone() }.estimate(options)))
     }
 }

@@ -21,6 +21,7 @@ mod report;
 mod soc;
 mod stream;
 mod timing;
+mod trace;
 mod values;
 
 pub use error::Error;

@@ -4,14 +4,15 @@ use std::{fmt, io};
 
 use gemm_dsl::internal::Encoding;
 use gemm_dsl::{ElementType, bf16, f16};
+use gemm_runtime::check::HostTensor;
 
 /// Axes past this would only be a damaged header, and so would a longer axis of an empty tensor.
 const MAX_AXES: usize = 32;
 const MAX_AXIS: u64 = u32::MAX as u64;
 
 /// An element type of a file, by kind and size in bytes.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Number {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Number {
     Float(usize),
     Bfloat,
     Signed(usize),
@@ -21,9 +22,23 @@ pub(super) enum Number {
 
 /// Row-major, little-endian elements.
 pub(crate) struct Array {
-    pub(super) number: Number,
-    pub(super) shape: Vec<usize>,
-    pub(super) bytes: Vec<u8>,
+    pub number: Number,
+    pub shape: Vec<usize>,
+    pub bytes: Vec<u8>,
+}
+
+/// The same, borrowed, to be written.
+#[derive(Clone, Copy)]
+pub(crate) struct ArrayView<'a> {
+    pub number: Number,
+    pub shape: &'a [usize],
+    pub bytes: &'a [u8],
+}
+
+impl<'a> From<&'a HostTensor> for ArrayView<'a> {
+    fn from(tensor: &'a HostTensor) -> Self {
+        Self { number: Number::of(tensor.element()), shape: tensor.shape(), bytes: tensor.bytes() }
+    }
 }
 
 impl Number {
@@ -33,6 +48,24 @@ impl Number {
             Encoding::Bf16 => Self::Bfloat,
             Encoding::I8 | Encoding::I32 | Encoding::I64 => Self::Signed(element.size()),
         }
+    }
+
+    /// Takes our names, NumPy's and Ascend C's.
+    pub fn named(name: &str) -> Option<Self> {
+        let name = name.to_ascii_lowercase();
+        let name = name.strip_prefix("torch.").unwrap_or(&name).trim_end_matches("_t");
+        let (kind, bits) = name.split_at(name.find(|letter: char| letter.is_ascii_digit()).unwrap_or(name.len()));
+        Some(match (kind, bits.parse::<usize>()) {
+            ("bool", Err(_)) => Self::Bool,
+            ("half", Err(_)) => Self::Float(2),
+            ("float", Err(_)) if bits.is_empty() => Self::Float(4),
+            ("double", Err(_)) => Self::Float(8),
+            ("bf" | "bfloat", Ok(16)) => Self::Bfloat,
+            ("f" | "fp" | "float", Ok(bits @ (16 | 32 | 64))) => Self::Float(bits / 8),
+            ("i" | "s" | "int", Ok(bits @ (8 | 16 | 32 | 64))) => Self::Signed(bits / 8),
+            ("u" | "uint", Ok(bits @ (8 | 16 | 32 | 64))) => Self::Unsigned(bits / 8),
+            _ => return None,
+        })
     }
 
     pub fn size(self) -> usize {
@@ -72,7 +105,7 @@ impl fmt::Display for Number {
 }
 
 /// The bytes that a header's shape stands for.
-pub(super) fn byte_len(number: Number, shape: &[u64]) -> io::Result<u64> {
+pub(crate) fn byte_len(number: Number, shape: &[u64]) -> io::Result<u64> {
     let bytes = shape.iter().try_fold(number.size() as u64, |bytes, &axis| bytes.checked_mul(axis));
     let is_sane = shape.len() <= MAX_AXES && shape.iter().all(|&axis| axis <= MAX_AXIS);
     bytes.filter(|_| is_sane).ok_or_else(|| io::Error::other("its header gives a shape that is too large"))

@@ -11,9 +11,8 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use gemm_runtime::Result;
-use gemm_runtime::check::Tensors;
 
-pub(crate) use self::array::Array;
+pub(crate) use self::array::{Array, ArrayView, Number, byte_len};
 pub(crate) use self::cast::warn_of_underflow;
 use self::safetensors::Archive;
 pub(crate) use self::safetensors::Labels;
@@ -35,9 +34,14 @@ impl Format {
     }
 
     /// `labels` are those of the file that one tensor is written back to.
-    pub fn write(self, out: &mut dyn Write, tensors: &Tensors, labels: Option<&Labels>) -> io::Result<()> {
+    pub fn write(
+        self,
+        out: &mut dyn Write,
+        tensors: &[(&str, ArrayView<'_>)],
+        labels: Option<&Labels>,
+    ) -> io::Result<()> {
         match self {
-            Self::Npy => tensors.values().try_for_each(|tensor| npy::write(out, tensor)),
+            Self::Npy => tensors.iter().try_for_each(|(_, tensor)| npy::write(out, *tensor)),
             Self::Safetensors => safetensors::write(out, tensors, labels),
         }
     }

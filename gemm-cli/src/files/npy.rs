@@ -3,11 +3,10 @@
 use std::fs::File;
 use std::io::{self, Read, Write};
 
-use gemm_runtime::check::HostTensor;
 use npyz::{DType, WriteOptions, WriterBuilder};
 use py_literal::Value;
 
-use super::array::{Array, Number, byte_len};
+use super::array::{Array, ArrayView, Number, byte_len};
 use super::read_exactly;
 
 /// NumPy's spellings of each type, after the mark for the byte order. The first is the one that we write.
@@ -101,12 +100,11 @@ fn row_major(bytes: &[u8], shape: &[usize], size: usize) -> Vec<u8> {
     ordered
 }
 
-pub(super) fn write(out: &mut dyn Write, tensor: &HostTensor) -> io::Result<()> {
-    let element = tensor.element();
-    let spellings = element.format().numpy.and_then(|name| TYPES.iter().find(|(names, _)| names.contains(&name)));
-    let (names, number) = spellings.ok_or_else(|| io::Error::other(format!(".npy has no {element}")))?;
+pub(super) fn write(out: &mut dyn Write, tensor: ArrayView<'_>) -> io::Result<()> {
+    let spellings = TYPES.iter().find(|(_, number)| *number == tensor.number);
+    let (names, number) = spellings.ok_or_else(|| io::Error::other(format!(".npy has no {}", tensor.number)))?;
     let descriptor = format!("{}{}", if number.size() == 1 { '|' } else { '<' }, names[0]);
-    let shape: Vec<u64> = tensor.shape().iter().map(|&axis| axis as u64).collect();
+    let shape: Vec<u64> = tensor.shape.iter().map(|&axis| axis as u64).collect();
     let options = WriteOptions::new_header_only().dtype(DType::Plain(descriptor.parse().map_err(io::Error::other)?));
-    options.shape(&shape).writer(out).write_header_only()?.write_all(tensor.bytes())
+    options.shape(&shape).writer(out).write_header_only()?.write_all(tensor.bytes)
 }

@@ -4,11 +4,10 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Seek, SeekFrom, Write};
 
-use gemm_runtime::check::Tensors;
 use safetensors::Dtype;
 use safetensors::tensor::{Metadata, TensorView};
 
-use super::array::{Array, Number, byte_len};
+use super::array::{Array, ArrayView, Number, byte_len};
 use super::read_exactly;
 
 /// The format's own limit.
@@ -89,12 +88,11 @@ impl Archive {
     }
 }
 
-pub(super) fn write(out: &mut dyn Write, tensors: &Tensors, labels: Option<&Labels>) -> io::Result<()> {
-    let views = tensors.iter().map(|(name, tensor)| {
-        let dtype = serde_json::from_value(tensor.element().format().safetensors.into());
-        let dtype = dtype.expect("the format has every element type");
+pub(super) fn write(out: &mut dyn Write, tensors: &[(&str, ArrayView<'_>)], labels: Option<&Labels>) -> io::Result<()> {
+    let views = tensors.iter().map(|&(name, tensor)| {
+        let (dtype, _) = TYPES.iter().find(|(_, number)| *number == tensor.number).expect("the format has every type");
         let name = labels.map_or(name, |labels| &labels.name);
-        Ok((name, TensorView::new(dtype, tensor.shape().to_vec(), tensor.bytes())?))
+        Ok((name, TensorView::new(*dtype, tensor.shape.to_vec(), tensor.bytes)?))
     });
     let metadata = labels.and_then(|labels| labels.metadata.clone());
     let bytes = views.collect::<Result<Vec<_>, _>>().and_then(|views| safetensors::serialize(views, metadata));

@@ -72,7 +72,8 @@ impl Outputs {
                     tensors.insert(name, if *is_transposed { tensor.transposed()? } else { tensor });
                 }
             }
-            staged.push(file.destination.stage(|out| file.format.write(out, &tensors, file.labels.as_ref()))?);
+            let views: Vec<_> = tensors.iter().map(|(name, tensor)| (name.as_str(), tensor.into())).collect();
+            staged.push(file.destination.stage(|out| file.format.write(out, &views, file.labels.as_ref()))?);
             written.extend(tensors.into_iter().map(|(name, tensor)| (name, tensor, file.path.as_str())));
         }
         commit(staged)?;

@@ -1,56 +1,46 @@
 //! Builds a kernel's unchanged text into one executable for each kind of core that it runs on.
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, Stdio};
-use std::{env, fs};
+use std::{env, fs, thread};
 
+use super::diagnostics::summarise;
+use super::outline::Outline;
 use super::program::{self, Program};
-use crate::arch::Arch;
-use crate::{CoreKind, Error, Soc};
+use crate::{CoreKind, Error, KernelType, Source};
 
 /// The files that a kernel is compiled against.
 const HEADERS: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/headers.rs"));
+
+/// CANN's other headers that kernels include. What is modelled of them is in `kernel_operator.h`, so these are empty.
+const OTHER_HEADERS: &str = "kernel_basic_intf.h kernel_common.h kernel_cube_intf.h kernel_log.h kernel_operator_intf.h \
+    kernel_operator_list_tensor_intf.h kernel_struct_fixpipe.h kernel_tensor.h kernel_tiling/kernel_tiling.h kernel_tpipe.h \
+    kernel_type.h kernel_utils.h kernel_vec_intf.h basic_api/kernel_basic_intf.h basic_api/kernel_common.h \
+    basic_api/kernel_cube_intf.h basic_api/kernel_operator_list_tensor_intf.h basic_api/kernel_tensor.h \
+    basic_api/kernel_tpipe.h basic_api/kernel_vec_intf.h basic_api/kernel_operator_block_sync_intf.h \
+    kernel_event.h kernel_macros.h lib/matmul_intf.h lib/matrix/matmul/tiling.h \
+    utils/debug/asc_assert.h utils/debug/asc_dump.h utils/debug/asc_printf.h";
 
 const FLAGS: &[&str] = &[
     "-std=c++17",
     "-Og",
     "-w",
     "-pipe",
-    "-fno-exceptions",
-    "-fno-rtti",
     "-fno-threadsafe-statics",
     "-fno-strict-aliasing",
     "-fno-asynchronous-unwind-tables",
     "-ffp-contract=off",
+    // Host code that the entry never reaches may call what does not exist here.
+    "-ffunction-sections",
+    "-Wl,--gc-sections",
     // Undefined scalar arithmetic becomes a crash, instead of whatever this host happens to do.
-    "-fsanitize=signed-integer-overflow,integer-divide-by-zero,shift-exponent,bounds,return",
+    "-fsanitize=signed-integer-overflow,shift-exponent,bounds,return",
+    // On x86-64 the driver follows up a division by zero itself.
+    #[cfg(not(target_arch = "x86_64"))]
+    "-fsanitize=integer-divide-by-zero",
     "-fsanitize-undefined-trap-on-error",
 ];
-
-/// A kernel's text and what is needed to compile it.
-#[derive(Clone, Debug)]
-pub struct Source<'a> {
-    text: &'a str,
-    file_name: &'a str,
-    entry: &'a str,
-    include_dirs: Vec<PathBuf>,
-    arch: &'static Arch,
-}
-
-impl<'a> Source<'a> {
-    /// The kernel whose entry function is named `entry`. Reports call its text `file_name`.
-    pub fn new(text: &'a str, file_name: &'a str, entry: &'a str) -> Self {
-        Self { text, file_name, entry, include_dirs: Vec::new(), arch: Soc::default().arch() }
-    }
-
-    /// Adds a directory to search for included files.
-    #[must_use]
-    pub fn include_dir(mut self, dir: impl Into<PathBuf>) -> Self {
-        self.include_dirs.push(dir.into());
-        self
-    }
-}
 
 /// The host's C++ compiler.
 #[derive(Clone, Debug)]
@@ -99,7 +89,7 @@ impl Compiler {
     #[doc(hidden)]
     pub fn fingerprint(&self) -> impl Iterator<Item = &str> {
         let headers = HEADERS.iter().map(|&(_, text)| text);
-        [self.identity(), env!("CARGO_PKG_VERSION"), env::consts::ARCH]
+        [self.identity(), env!("CARGO_PKG_VERSION"), env::consts::ARCH, OTHER_HEADERS]
             .into_iter()
             .chain(FLAGS.iter().copied())
             .chain(headers)
@@ -107,52 +97,82 @@ impl Compiler {
 
     /// Compiles a kernel into `dir`, which is created if need be, and may be renamed and [opened](Program::open) later.
     pub fn compile(&self, source: &Source<'_>, dir: &Path) -> Result<Program, Error> {
-        let identifier = |c: char| c.is_ascii_alphanumeric() || c == '_';
-        if !source.entry.starts_with(|c: char| !c.is_ascii_digit()) || !source.entry.chars().all(identifier) {
-            return Err(Error::InvalidArgument(format!("the entry name {:?} is not a C identifier", source.entry)));
-        }
+        source.check()?;
         let dir = &std::path::absolute(dir).map_err(Error::io(format!("find {}", dir.display())))?;
-        let text = source.text.strip_prefix('\u{feff}').unwrap_or(source.text);
-        let name: String = source.file_name.bytes().map(|byte| format!("\\{byte:03o}")).collect();
-        let main = format!(
-            "#include \"kernel_operator.h\"\n#line 1 \"{name}\"\n{text}\n\n#line 1 \"<entry point>\"\n\
-             #define SIM_ENTRY {0}\n#define SIM_ENTRY_NAME \"{0}\"\n#include \"sim/driver.h\"\n",
-            source.entry
-        );
+        let outline = Outline::of(source.text);
         for (name, text) in HEADERS {
             write(&dir.join("include").join(name), text)?;
         }
-        write(&dir.join("main.cpp"), &main)?;
-        write(&dir.join(program::SOURCE), text)?;
+        OTHER_HEADERS.split(' ').try_for_each(|name| write(&dir.join("other").join(name), ""))?;
+        write(&dir.join("main.cpp"), &source.main_file(&outline.device_text))?;
+        write(&dir.join(program::SOURCE), source.text)?;
 
-        self.build(source, dir, CoreKind::Cube)?;
-        let description = program::describe(dir)?;
-        if description.kernel_type.cores_per_block(CoreKind::Vector) > 0 {
-            self.build(source, dir, CoreKind::Vector)?;
+        let build = |kind| self.build(source, &outline, dir, kind);
+        let (cube, vector) = if source.infers_type { both(build) } else { (Ok(build(CoreKind::Cube)?), None) };
+        // A kernel need compile only for the cores that it runs on.
+        let described = match (&cube, vector.as_ref()) {
+            (Err(_), Some(Err(_))) => return Err(vector.and_then(Result::err).expect("just matched")),
+            (Err(_), _) => CoreKind::Vector,
+            (Ok(()), _) => CoreKind::Cube,
+        };
+        let description = program::describe(dir, described)?;
+        let own = outline.kernels.iter().find(|kernel| kernel.name == source.entry_path());
+        let named =
+            source.kernel_type.or(description.kernel_type).or_else(|| KernelType::in_qualifiers(&own?.qualifiers));
+        let kernel_type = match named {
+            Some(named) => named,
+            None if cube.is_err() || matches!(vector, Some(Err(_))) || !source.infers_type => KernelType::Mix1To2,
+            None => KernelType::infer(&read(dir, CoreKind::Cube)?, &read(dir, CoreKind::Vector)?),
+        };
+        if kernel_type.cores_per_block(CoreKind::Cube) > 0 {
+            cube?;
         }
-        write(&dir.join(program::MANIFEST), &description.manifest(dir, source.file_name)?)?;
+        if kernel_type.cores_per_block(CoreKind::Vector) > 0 {
+            vector.unwrap_or_else(|| build(CoreKind::Vector))?;
+        }
+        write(&dir.join(program::MANIFEST), &description.manifest(dir, kernel_type, source.file_name)?)?;
         Program::open(dir)
     }
 
-    fn build(&self, source: &Source<'_>, dir: &Path, kind: CoreKind) -> Result<(), Error> {
+    fn build(&self, source: &Source<'_>, outline: &Outline, dir: &Path, kind: CoreKind) -> Result<(), Error> {
+        let own_headers = dir.join("include");
         let mut arguments: Vec<OsString> = self.command[1..].iter().map(OsString::from).collect();
         arguments.extend(FLAGS.iter().map(OsString::from));
+        // The type is inferred from the functions that are left.
+        arguments.extend(source.infers_type.then(|| "-fno-inline".into()));
         arguments.push(format!("-D{}", source.arch.core(kind).predefined_macro).into());
-        for include in std::iter::once(&dir.join("include")).chain(&source.include_dirs) {
+        for include in std::iter::once(&own_headers).chain(&source.include_dirs).chain([&dir.join("other")]) {
             arguments.extend(["-I".into(), include.into()]);
         }
-        arguments.extend([dir.join("main.cpp").into(), "-o".into(), program::executable(dir, kind).into()]);
-        let output = Command::new(&self.command[0]).args(&arguments).stdin(Stdio::null()).output();
+        arguments.extend([dir.join("main.cpp"), own_headers.join("sim/driver.cpp")].map(OsString::from));
+        arguments.extend(["-o".into(), program::executable(dir, kind).into()]);
+        let output = Command::new(&self.command[0]).args(&arguments).env("LC_ALL", "C").stdin(Stdio::null()).output();
         let output =
             output.map_err(|error| Error::NoCompiler(format!("`{}` cannot be run ({error})", self.command[0])))?;
         if output.status.success() {
             return Ok(());
         }
-        Err(Error::Compile {
-            command: format!("{} {}", self.command[0], arguments.join(" ".as_ref()).display()),
-            output: String::from_utf8_lossy(&output.stderr).trim_end().into(),
-        })
+        let command = format!("{} {}", self.command[0], arguments.join(" ".as_ref()).display());
+        let output = String::from_utf8_lossy(&output.stderr).trim_end().to_owned();
+        let summary = summarise(&output, &own_headers.to_string_lossy(), source.entry, &outline.kernels);
+        Err(Error::Compile { summary: summary.unwrap_or_else(|| format!("$ {command}\n{output}")), command, output })
     }
+}
+
+type Built = Result<(), Error>;
+
+/// Side by side, if the host has a thread to spare.
+fn both(build: impl Fn(CoreKind) -> Built + Sync) -> (Built, Option<Built>) {
+    thread::scope(|scope| {
+        let other = thread::Builder::new().spawn_scoped(scope, || build(CoreKind::Vector));
+        let cube = build(CoreKind::Cube);
+        (cube, Some(other.ok().and_then(|other| other.join().ok()).unwrap_or_else(|| build(CoreKind::Vector))))
+    })
+}
+
+fn read(dir: &Path, kind: CoreKind) -> Result<Vec<u8>, Error> {
+    let path = program::executable(dir, kind);
+    fs::read(&path).map_err(Error::io(format!("read {}", path.display())))
 }
 
 fn write(path: &Path, text: &str) -> Result<(), Error> {

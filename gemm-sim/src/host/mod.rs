@@ -1,10 +1,18 @@
 //! The kernel as a host program: compiling it, and running it in a child process that streams records.
 
 mod compiler;
+mod diagnostics;
+mod kernel_type;
 pub(crate) mod limits;
+mod outline;
 mod process;
 mod program;
+mod source;
+mod tape;
 
-pub use compiler::{Compiler, Source};
+pub use compiler::Compiler;
+pub use kernel_type::KernelType;
 pub(crate) use process::{Ending, Process};
-pub use program::{KernelType, Parameter, Program};
+pub use program::{Parameter, Program};
+pub use source::Source;
+pub(crate) use tape::{Tape, TapeUse};

@@ -1,5 +1,5 @@
 //! The child process that runs one side of a kernel, cube or vector. It works only when asked, and dies with this
-//! value. The other end of the protocol is `include/sim/driver.h`.
+//! value. The other end of the protocol is `include/sim/driver.cpp`.
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::fd::OwnedFd;
@@ -7,7 +7,8 @@ use std::os::unix::net::UnixStream;
 use std::process::{Child, Command};
 use std::time::Duration;
 
-use super::limits;
+use super::tape::Player;
+use super::{Tape, TapeUse, limits};
 use crate::memory::Extents;
 use crate::{CoreKind, Error, FaultKind, Launch};
 
@@ -25,14 +26,49 @@ pub(crate) enum Ending {
     Failed(FaultKind, String),
 }
 
-pub(crate) struct Process {
+/// Where the records of one kind of core come from.
+pub(crate) enum Process {
+    Live { running: Running, kind: CoreKind, tape: Option<Tape> },
+    Recorded(Player),
+}
+
+impl Process {
+    pub fn spawn(launch: &Launch<'_>, extents: &Extents, kind: CoreKind) -> Result<Self, Error> {
+        let tape = match launch.tape.clone() {
+            Some(TapeUse::Play(tape)) => return Ok(Self::Recorded(Player::new(tape, kind))),
+            Some(TapeUse::Record(tape)) => Some(tape),
+            None => None,
+        };
+        Ok(Self::Live { running: Running::spawn(launch, extents, kind)?, kind, tape })
+    }
+
+    /// Whether the kernel waits for the values that it reads from the chip.
+    #[allow(dead_code)]
+    pub fn needs_answers(&self) -> bool {
+        matches!(self, Self::Live { .. })
+    }
+
+    /// Runs a core until it has filled a chunk, ends, or needs the simulator to catch up.
+    pub fn resume(&mut self, core: u32, answer: u64, words: &mut Vec<u64>) -> Ending {
+        match self {
+            Self::Live { running, kind, tape } => {
+                let ending = running.resume(core, answer, words);
+                tape.iter().for_each(|tape| tape.record(*kind, core, words, &ending));
+                ending
+            }
+            Self::Recorded(player) => player.next(core, words),
+        }
+    }
+}
+
+pub(crate) struct Running {
     child: Child,
     channel: UnixStream,
     silence_limit: Duration,
 }
 
-impl Process {
-    pub fn spawn(launch: &Launch<'_>, extents: &Extents, kind: CoreKind) -> Result<Self, Error> {
+impl Running {
+    fn spawn(launch: &Launch<'_>, extents: &Extents, kind: CoreKind) -> Result<Self, Error> {
         let path = launch.program.executable(kind);
         let silence_limit = launch.silence_limit.clamp(Duration::from_millis(1), Duration::from_secs(1 << 24));
         let start = || {
@@ -59,8 +95,7 @@ impl Process {
         start().map_err(Error::io(format!("start {}", path.display())))
     }
 
-    /// Runs a core until it has filled a chunk, ends, or needs the simulator to catch up.
-    pub fn resume(&mut self, core: u32, answer: u64, words: &mut Vec<u64>) -> Ending {
+    fn resume(&mut self, core: u32, answer: u64, words: &mut Vec<u64>) -> Ending {
         self.exchange(core, answer, words).unwrap_or_else(|error| {
             words.clear();
             if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut) {
@@ -90,6 +125,7 @@ impl Process {
                 let cause = limits::blame_address_space(ErrorKind::OutOfMemory.into());
                 Ending::Failed(FaultKind::Crash, format!("the kernel's process cannot map memory: {cause}"))
             }
+            (4, _) => crash("divided by zero and then used the result, which is undefined on the device"),
             (_, libc::SIGPROF) => Ending::Failed(
                 FaultKind::Endless,
                 format!("the kernel's scalar code has run for {:?} and made no progress", self.silence_limit),
@@ -98,12 +134,16 @@ impl Process {
                 crash("used a bad pointer, wrote to GM through a plain pointer, or overflowed its stack")
             }
             (_, libc::SIGABRT) => crash("aborted"),
-            _ => crash("divided by zero, overflowed a signed integer, shifted too far, or indexed past an array"),
+            _ => crash(if cfg!(target_arch = "x86_64") {
+                "overflowed a signed integer, shifted too far, indexed past an array, or trapped"
+            } else {
+                "divided by zero, overflowed a signed integer, shifted too far, or indexed past an array"
+            }),
         })
     }
 }
 
-impl Drop for Process {
+impl Drop for Running {
     fn drop(&mut self) {
         // Both fail only if the child is already gone.
         let _ = self.child.kill();

@@ -6,48 +6,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
-use crate::{CoreKind, Error};
+use crate::{CoreKind, Error, KernelType};
 
 pub(super) const MANIFEST: &str = "program.txt";
 pub(super) const SOURCE: &str = "kernel.cpp";
-
-/// The cores that each block of a launch starts: `KERNEL_TASK_TYPE_DEFAULT`'s argument.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum KernelType {
-    /// One cube core; no cross-core flags.
-    CubeOnly,
-    /// One vector core; no cross-core flags.
-    VectorOnly,
-    /// One cube core.
-    Mix1To0,
-    /// One vector core.
-    Mix0To1,
-    /// A cube core and a vector core.
-    Mix1To1,
-    /// A cube core and two vector cores. A kernel that names no type has this one.
-    Mix1To2,
-}
-
-impl KernelType {
-    /// In the order of `KernelMetaType` in the header.
-    const ALL: [Self; 6] =
-        [Self::CubeOnly, Self::VectorOnly, Self::Mix1To0, Self::Mix0To1, Self::Mix1To1, Self::Mix1To2];
-
-    pub(crate) fn cores_per_block(self, kind: CoreKind) -> u32 {
-        match (self, kind) {
-            (Self::VectorOnly | Self::Mix0To1, CoreKind::Cube) | (Self::CubeOnly | Self::Mix1To0, CoreKind::Vector) => {
-                0
-            }
-            (Self::Mix1To2, CoreKind::Vector) => 2,
-            _ => 1,
-        }
-    }
-
-    pub(crate) fn is_mixed(self) -> bool {
-        !matches!(self, Self::CubeOnly | Self::VectorOnly)
-    }
-}
 
 /// The type of one parameter of a kernel's entry. Each takes one 64-bit slot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,36 +23,64 @@ pub enum Parameter {
     U64,
     /// A `float`, as its bits in the low half of its slot.
     F32,
+    /// An 8-bit integer or a `bool`. Like all that follow, it is in the low bits of its slot.
+    U8,
+    /// A 16-bit integer.
+    U16,
+    /// A `half`.
+    F16,
+    /// A `bfloat16_t`.
+    Bf16,
+    /// A `double`.
+    F64,
+    /// A struct of this many bytes, passed by value. Its slot has the address of those bytes in GM.
+    Struct(u64),
 }
 
-/// What an executable says of its entry: a digit for the kernel type, then a letter for each parameter.
+impl Parameter {
+    /// A letter for the kind, and the size in bytes.
+    fn parse(word: &str) -> Option<Self> {
+        let (letter, bytes) = word.split_at_checked(1)?;
+        Some(match (letter, bytes.parse().ok()?) {
+            ("p", _) => Self::Address,
+            ("i", 1) => Self::U8,
+            ("i", 2) => Self::U16,
+            ("i", 4) => Self::U32,
+            ("i", 8) => Self::U64,
+            ("f", 2) => Self::F16,
+            ("f", 4) => Self::F32,
+            ("f", 8) => Self::F64,
+            ("b", _) => Self::Bf16,
+            ("s", bytes) => Self::Struct(bytes),
+            _ => return None,
+        })
+    }
+}
+
+/// What an executable says of its entry: the number of the kernel type, then a word for each parameter.
 #[derive(Debug)]
 pub(super) struct Description {
-    line: String,
-    pub kernel_type: KernelType,
+    /// `None` if the source names none.
+    pub kernel_type: Option<KernelType>,
+    words: String,
     parameters: Vec<Parameter>,
 }
 
 impl Description {
     fn parse(line: &str) -> Option<Self> {
-        let mut letters = line.chars();
-        let kernel_type = *KernelType::ALL.get(letters.next()?.to_digit(10)? as usize)?;
-        let parameter = |letter| match letter {
-            'p' => Some(Parameter::Address),
-            'i' => Some(Parameter::U32),
-            'l' => Some(Parameter::U64),
-            'f' => Some(Parameter::F32),
-            _ => None,
-        };
-        Some(Self { line: line.into(), kernel_type, parameters: letters.map(parameter).collect::<Option<_>>()? })
+        let (number, words) = line.split_once(' ').unwrap_or((line, ""));
+        let kernel_type = usize::try_from(number.parse::<i8>().ok()?).ok().and_then(|index| KernelType::ALL.get(index));
+        let parameters = words.split_whitespace().map(Parameter::parse).collect::<Option<_>>()?;
+        Some(Self { kernel_type: kernel_type.copied(), words: words.into(), parameters })
     }
 
-    pub fn manifest(&self, dir: &Path, file_name: &str) -> Result<String, Error> {
-        let size = |kind| match self.kernel_type.cores_per_block(kind) {
+    pub fn manifest(&self, dir: &Path, kernel_type: KernelType, file_name: &str) -> Result<String, Error> {
+        let size = |kind| match kernel_type.cores_per_block(kind) {
             0 => Ok(0),
             _ => fs::metadata(executable(dir, kind)).map(|file| file.len()).map_err(|_| damaged(dir)),
         };
-        Ok(format!("{}\n{} {}\n{file_name}\n", self.line, size(CoreKind::Cube)?, size(CoreKind::Vector)?))
+        let (number, cube, vector) = (kernel_type as u8, size(CoreKind::Cube)?, size(CoreKind::Vector)?);
+        Ok(format!("{number} {}\n{cube} {vector}\n{file_name}\n", self.words))
     }
 }
 
@@ -98,8 +88,8 @@ pub(super) fn executable(dir: &Path, kind: CoreKind) -> PathBuf {
     dir.join(if kind == CoreKind::Cube { "cube" } else { "vector" })
 }
 
-pub(super) fn describe(dir: &Path) -> Result<Description, Error> {
-    let path = executable(dir, CoreKind::Cube);
+pub(super) fn describe(dir: &Path, kind: CoreKind) -> Result<Description, Error> {
+    let path = executable(dir, kind);
     let output = Command::new(&path).output().map_err(Error::io(format!("run {}", path.display())))?;
     String::from_utf8_lossy(&output.stdout).lines().last().and_then(Description::parse).ok_or_else(|| damaged(dir))
 }
@@ -115,7 +105,8 @@ pub struct Program(Arc<Files>);
 #[derive(Debug)]
 struct Files {
     dir: PathBuf,
-    description: Description,
+    kernel_type: KernelType,
+    parameters: Vec<Parameter>,
     file_name: String,
 }
 
@@ -127,20 +118,21 @@ impl Program {
         let mut lines = manifest.splitn(3, '\n');
         let description = lines.next().and_then(Description::parse).ok_or_else(|| damaged(&dir))?;
         let file_name = lines.nth(1).and_then(|name| name.strip_suffix('\n')).ok_or_else(|| damaged(&dir))?;
-        if description.manifest(&dir, file_name)? != manifest {
+        let kernel_type = description.kernel_type.ok_or_else(|| damaged(&dir))?;
+        if description.manifest(&dir, kernel_type, file_name)? != manifest {
             return Err(damaged(&dir));
         }
-        Ok(Self(Arc::new(Files { dir, description, file_name: file_name.into() })))
+        Ok(Self(Arc::new(Files { dir, kernel_type, parameters: description.parameters, file_name: file_name.into() })))
     }
 
     /// The cores that a block starts.
     pub fn kernel_type(&self) -> KernelType {
-        self.0.description.kernel_type
+        self.0.kernel_type
     }
 
     /// The entry's parameters, as its signature declares them.
     pub fn parameters(&self) -> &[Parameter] {
-        &self.0.description.parameters
+        &self.0.parameters
     }
 
     pub(super) fn executable(&self, kind: CoreKind) -> PathBuf {

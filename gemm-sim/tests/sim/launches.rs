@@ -25,7 +25,7 @@ fn crashes_and_endless_kernels_are_reported_and_leave_no_process() {
         "PipeBarrier<PIPE_ALL>();
         volatile int32_t zero = 0, most = 2147483647;
         if (bug == 1) *in = 1;
-        if (bug == 2) zero = most / zero;
+        if (bug == 2 && most / zero == 0) drain();
         if (bug == 3) most = most + 1;
         if (bug == 4) entry(in, out, bug, sync), zero = 0;
         if (bug == 5) while (zero == 0) {}
@@ -86,8 +86,8 @@ fn compile_errors_name_the_line_and_a_missing_compiler_says_what_to_install() {
     let dir = TempDir::new().unwrap();
     let compile =
         |text, entry| Compiler::find().unwrap().compile(&Source::new(text, "k.cpp", entry), dir.path()).unwrap_err();
-    assert!(compile("\nvoid k() { AscendC::Gather(); }", "k").to_string().contains("k.cpp:2:"));
-    assert!(compile("void k(double) {}", "k").to_string().contains("EntryParameter<double>"));
+    assert!(compile("\nvoid k() { AscendC::Conv9D(); }", "k").to_string().contains("k.cpp:2:"));
+    assert!(compile("void k(int&) {}", "k").to_string().contains("cannot take a reference"));
     assert!(matches!(compile("", "k; int x"), Error::InvalidArgument(_)));
     assert!(Compiler::new("no-such-compiler").unwrap_err().to_string().contains("install g++ or clang"));
 }

@@ -27,7 +27,6 @@ mod bound;
 mod launch;
 mod summary;
 mod svg;
-mod trace;
 
 use gemm_codegen::Choice;
 use gemm_dsl::{KernelSpec, Tile};
@@ -41,18 +40,6 @@ use crate::check::Problem;
 use crate::{Module, Result};
 
 /// The pipes that a profile reports, in the order in which data passes through them.
-const PIPES: [(CoreKind, Pipe); 9] = [
-    (CoreKind::Cube, Pipe::Mte2),
-    (CoreKind::Cube, Pipe::Mte1),
-    (CoreKind::Cube, Pipe::M),
-    (CoreKind::Cube, Pipe::Fix),
-    (CoreKind::Cube, Pipe::S),
-    (CoreKind::Vector, Pipe::Mte2),
-    (CoreKind::Vector, Pipe::V),
-    (CoreKind::Vector, Pipe::Mte3),
-    (CoreKind::Vector, Pipe::S),
-];
-
 /// How [`profile`] launches a kernel.
 #[derive(Clone, Copy, Debug, Default)]
 #[must_use]
@@ -181,7 +168,14 @@ impl Profile {
             let busiest = self.cores(kind).map(|core| core.busy_us(pipe)).reduce(f64::max)?;
             Some((kind, pipe, busiest / self.estimated_us()))
         };
-        PIPES.into_iter().filter_map(share)
+        pipes().filter_map(share)
+    }
+
+    /// Writes the timeline as JSON that [Perfetto](https://ui.perfetto.dev) opens.
+    ///
+    /// It holds no instruction unless [`ProfileOptions::timeline`] was set.
+    pub fn write_trace(&self, out: impl std::io::Write) -> std::io::Result<()> {
+        self.estimate.write_trace(&self.title(), out)
     }
 
     /// Traffic, each core's times and the timeline.
@@ -201,15 +195,11 @@ impl Profile {
 
 /// What a pipe does, in a few words.
 fn describe(kind: CoreKind, pipe: Pipe) -> &'static str {
-    match (kind, pipe) {
-        (CoreKind::Cube, Pipe::Mte2) => "GM to L1",
-        (_, Pipe::Mte2) => "GM to UB",
-        (_, Pipe::Mte1) => "L1 to L0",
-        (_, Pipe::M) => "multiply",
-        (_, Pipe::Fix) => "L0C to GM",
-        (_, Pipe::V) => "vector",
-        (CoreKind::Cube, Pipe::Mte3) => "L1 to GM",
-        (_, Pipe::Mte3) => "UB to GM",
-        _ => "issue",
-    }
+    kind.pipes().iter().find(|(known, _)| *known == pipe).map_or("other work", |(_, job)| job)
+}
+
+fn pipes() -> impl Iterator<Item = (CoreKind, Pipe)> {
+    [CoreKind::Cube, CoreKind::Vector]
+        .into_iter()
+        .flat_map(|kind| kind.pipes().iter().map(move |&(pipe, _)| (kind, pipe)))
 }

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::{Core, CoreKind, PIPES, Pipe, Profile, describe};
+use super::{Core, CoreKind, Pipe, Profile, describe, pipes};
 
 const WIDTH: f64 = 960.0;
 const LEFT: f64 = 190.0;
@@ -26,7 +26,7 @@ impl Profile {
     /// It shows no instruction unless [`ProfileOptions::timeline`](super::ProfileOptions::timeline) was set.
     pub fn write_svg(&self, mut out: impl Write) -> io::Result<()> {
         let first = |kind| self.cores(kind).next().map(|time| time.core());
-        let detailed = PIPES.into_iter().filter(|&(_, pipe)| pipe != Pipe::S);
+        let detailed = pipes().filter(|&(_, pipe)| pipe != Pipe::S);
         let lanes: Vec<_> = detailed.filter_map(|(kind, pipe)| Some((first(kind)?, pipe))).collect();
         let cubes = self.estimate.soc().cube_cores();
         let overview = TOP + LANE * lanes.len() as f64 + 10.0;

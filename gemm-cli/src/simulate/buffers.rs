@@ -1,0 +1,162 @@
+//! From `--arg` to the simulated device's memory, and from there to files. No file changes unless the run is clean.
+
+use std::path::{Path, PathBuf};
+
+use gemm_runtime::Result;
+use gemm_runtime::internal::no_memory;
+use gemm_sim::{Allocation, Memory, Parameter, Region};
+
+use super::argument::{Argument, Form};
+use crate::bad_input;
+use crate::files::{Array, ArrayView, Format, Labels, Location, Number};
+use crate::options::read_bytes;
+use crate::output::{Destination, Staged};
+use crate::sources::Sources;
+
+/// `aclrtMalloc` rounds a size up to this and adds as much again, so kernels may read that far.
+const BLOCK_BYTES: u64 = 32;
+
+/// What a kernel is given for one parameter.
+pub(super) struct Buffer {
+    pub slot: u64,
+    memory: Option<(Allocation, u64)>,
+    pub is_writable: bool,
+    pub is_scratch: bool,
+    pub output: Option<Output>,
+}
+
+pub(super) struct Output {
+    pub path: PathBuf,
+    pub destination: Destination,
+    pub number: Number,
+    pub shape: Vec<usize>,
+    /// `None` for raw bytes.
+    format: Option<Format>,
+    labels: Option<Labels>,
+}
+
+fn is_raw(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("bin"))
+}
+
+fn location(text: &str) -> Result<Option<Location>> {
+    let refuse =
+        |error| if Path::new(text).is_file() || !text.contains(':') { unknown_format(Path::new(text)) } else { error };
+    (!is_raw(Path::new(text))).then(|| Location::parse(text).map_err(refuse)).transpose()
+}
+
+fn unknown_format(path: &Path) -> gemm_runtime::Error {
+    bad_input(format!("{}: a file's name must end in .npy, .safetensors or .bin", path.display()))
+}
+
+/// The file that an argument reads and leaves as it is.
+pub(super) fn input_path(argument: &Argument) -> Result<Option<PathBuf>> {
+    let Form::In(text) = &argument.form else { return Ok(None) };
+    Ok(Some(location(text)?.map_or(text.into(), |location| location.path)))
+}
+
+fn read(text: &str) -> Result<Array> {
+    let Some(location) = location(text)? else {
+        let length = std::fs::metadata(text).map_or(0, |file| file.len());
+        let limit = if length > Memory::CAPACITY { 0 } else { length.max(1 << 30) as usize };
+        let bytes = read_bytes(Path::new(text), limit)?;
+        return Ok(Array { number: Number::Unsigned(1), shape: vec![bytes.len()], bytes });
+    };
+    Ok(location.read("", false)?.remove(0))
+}
+
+impl Buffer {
+    pub fn new(argument: &Argument, memory: &Memory, sources: &Sources) -> Result<Self> {
+        let mut buffer = Self { slot: 0, memory: None, is_writable: true, is_scratch: false, output: None };
+        let mut allocate = |bytes: u64| -> Result<_> {
+            let allocation = memory.allocate(
+                bytes.checked_next_multiple_of(BLOCK_BYTES).map_or(bytes, |whole| whole.saturating_add(BLOCK_BYTES)),
+            )?;
+            buffer.slot = allocation.address();
+            Ok(allocation)
+        };
+        let (allocation, bytes) = match &argument.form {
+            Form::Value { bits, .. } => return Ok(Self { slot: *bits, is_writable: false, ..buffer }),
+            Form::In(text) | Form::InOut(text) => {
+                let Array { number, shape, bytes } = read(text)?;
+                let allocation = allocate(bytes.len() as u64)?;
+                allocation.write(0, &bytes)?;
+                buffer.is_writable = matches!(argument.form, Form::InOut(_));
+                buffer.output =
+                    buffer.is_writable.then(|| Output::in_place(text, number, shape, sources)).transpose()?;
+                (allocation, bytes.len() as u64)
+            }
+            Form::Out { path, number, shape } => {
+                let bytes = shape.iter().fold(number.size() as u64, |bytes, &axis| bytes * axis as u64);
+                let allocation = allocate(bytes)?;
+                buffer.output = Some(Output::new(path, *number, shape.clone(), sources)?);
+                (allocation, bytes)
+            }
+            &Form::Scratch { bytes, is_zeroed } => {
+                let allocation = allocate(bytes)?;
+                if is_zeroed {
+                    allocation.zero(0, bytes)?;
+                }
+                buffer.is_scratch = true;
+                (allocation, bytes)
+            }
+        };
+        Ok(Self { memory: Some((allocation, bytes)), ..buffer })
+    }
+
+    /// `None` for a value, and for no bytes.
+    pub fn region(&self) -> Option<Region> {
+        self.memory.as_ref().filter(|(_, bytes)| *bytes > 0).map(|(_, bytes)| Region::contiguous(self.slot, *bytes))
+    }
+
+    /// A struct's bytes must all be there, and a surplus would mean another layout.
+    pub fn check_size(&self, parameter: Parameter) -> Result<()> {
+        match (parameter, self.memory.as_ref().map_or(0, |(_, bytes)| *bytes)) {
+            (Parameter::Struct(size), bytes) if size != bytes => {
+                Err(bad_input(format!("it has {bytes} bytes, but the entry's struct has {size}, padding included")))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The first element of an output that holds no value.
+    pub fn first_unwritten(&self) -> Result<Option<u64>> {
+        let Some(((allocation, bytes), output)) = self.memory.as_ref().zip(self.output.as_ref()) else {
+            return Ok(None);
+        };
+        Ok(allocation.first_dirty(0, *bytes)?.map(|byte| byte / output.number.size() as u64))
+    }
+
+    pub fn stage(&self) -> Result<Option<Staged<'_>>> {
+        let Some(((allocation, len), output)) = self.memory.as_ref().zip(self.output.as_ref()) else { return Ok(None) };
+        let mut bytes = Vec::new();
+        bytes.try_reserve_exact(*len as usize).map_err(|_| no_memory(output.path.display()))?;
+        bytes.resize(*len as usize, 0);
+        allocation.read(0, &mut bytes)?;
+        let name = output.path.file_stem().unwrap_or_default().to_string_lossy();
+        let tensors = [(&*name, ArrayView { number: output.number, shape: &output.shape, bytes: &bytes })];
+        let staged = output.destination.stage(|out| match output.format {
+            Some(format) => format.write(out, &tensors, output.labels.as_ref()),
+            None => out.write_all(&bytes),
+        });
+        staged.map(Some)
+    }
+}
+
+impl Output {
+    fn new(path: &Path, number: Number, shape: Vec<usize>, sources: &Sources) -> Result<Self> {
+        let format = (!is_raw(path)).then(|| Format::of(path).map_err(|_| unknown_format(path))).transpose()?;
+        if format == Some(Format::Npy) && number == Number::Bfloat {
+            return Err(bad_input(".npy has no bf16; write a .safetensors or .bin file"));
+        }
+        Ok(Self { path: path.into(), destination: sources.destination(path)?, number, shape, format, labels: None })
+    }
+
+    fn in_place(text: &str, number: Number, shape: Vec<usize>, sources: &Sources) -> Result<Self> {
+        let Some(location) = location(text)? else { return Self::new(Path::new(text), number, shape, sources) };
+        if location.tensor_count()? > 1 {
+            return Err(bad_input("the file's other tensors would be lost; give this one a file of its own"));
+        }
+        Ok(Self { labels: location.labels()?, ..Self::new(&location.path, number, shape, sources)? })
+    }
+}
