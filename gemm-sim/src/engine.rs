@@ -32,13 +32,19 @@ struct Work {
     /// Where the batch's first atomic add is.
     first_atomic: Option<usize>,
     problem: Option<Box<Problem>>,
+    warnings: Vec<Problem>,
 }
 
 impl Work {
     fn compute(&mut self, range: Range<usize>, gm: &Global<'_>, scratch: &mut Scratch) {
         if self.problem.is_none() {
             let data = &mut Data { local: &mut self.local, gm, scratch };
-            self.problem = self.batch[range].iter().try_for_each(|next| next.execute(data)).err();
+            let execute = |next: &Instruction| {
+                next.execute(data)?;
+                self.warnings.extend(data.local.warning.take().map(|warning| *warning.at(next.site)));
+                Ok(())
+            };
+            self.problem = self.batch[range].iter().try_for_each(execute).err();
         }
     }
 
@@ -122,6 +128,7 @@ fn run_once(launch: &Launch<'_>) -> Result<Report, Error> {
     }
     engine.report.comparisons =
         engine.streams.compared() + engine.shared.races.as_ref().map_or(0, GlobalRaces::compared);
+    engine.report.printed = engine.streams.printed();
     Ok(Report { instructions: engine.streams.issued(), warnings: engine.streams.into_warnings(), ..engine.report })
 }
 
@@ -148,7 +155,13 @@ impl Engine<'_> {
             Ok(CoreRun {
                 number,
                 pipes: Pipes::new(number, numbers.start, self.launch.soc.arch(), auto_sync),
-                work: local.map(|local| Work { local, batch: Vec::new(), first_atomic: None, problem: None }),
+                work: local.map(|local| Work {
+                    local,
+                    batch: Vec::new(),
+                    first_atomic: None,
+                    problem: None,
+                    warnings: Vec::new(),
+                }),
                 waiting: None,
                 finished: false,
             })
@@ -194,11 +207,7 @@ impl Engine<'_> {
             }
             core.finished = next.is_none();
             // After these, the kernel's scalar code looks at data, which must be up to date by then.
-            let looks_at_data = next.is_some_and(|next| match next.op {
-                Op::Invalidate(_) => true,
-                Op::ScalarRead(read) => read.src.space == Space::Ub,
-                _ => false,
-            });
+            let looks_at_data = next.is_some_and(|next| next.op.answers() || matches!(next.op, Op::Invalidate(_)));
             if core.finished || core.work.as_ref().is_some_and(|work| looks_at_data || work.first_atomic.is_some()) {
                 break;
             }
@@ -225,7 +234,11 @@ impl Engine<'_> {
     }
 
     fn compute(&mut self, cores: &mut [CoreRun]) -> Result<(), Error> {
-        let gm = &Global { extents: self.streams.extents(), workspace: self.launch.workspace };
+        let gm = &Global {
+            extents: self.streams.extents(),
+            workspaces: &self.launch.workspaces,
+            lenient_padding: self.launch.lenient_padding,
+        };
         let busy: Vec<_> =
             cores.iter_mut().filter_map(|core| core.work.as_mut()).filter(|work| !work.batch.is_empty()).collect();
         let worth_threads = std::mem::take(&mut self.round_bytes) >= PARALLEL_BYTES && self.threads > 1;
@@ -251,6 +264,7 @@ impl Engine<'_> {
             if let Some(problem) = work.problem.take() {
                 return Err(self.streams.fault(core.number, *problem).into());
             }
+            work.warnings.drain(..).for_each(|warning| self.streams.warn(core.number, warning));
             if self.launch.keep_l0 && core.finished && core.number == 0 {
                 let arch = self.launch.soc.arch();
                 self.report.l0 = [Space::L0A, Space::L0B].map(|space| work.local.contents(space, arch));

@@ -38,7 +38,6 @@ pub struct Launch<'a> {
     pub(crate) hazards: bool,
     pub(crate) auto_sync: bool,
     pub(crate) writable: Option<&'a [Region]>,
-    pub(crate) workspace: Option<Region>,
     pub(crate) workspaces: Vec<Region>,
     #[allow(dead_code)]
     pub(crate) lenient_padding: bool,
@@ -66,7 +65,6 @@ impl<'a> Launch<'a> {
             hazards: true,
             auto_sync: false,
             writable: None,
-            workspace: None,
             workspaces: Vec::new(),
             lenient_padding: false,
             tape: None,
@@ -102,7 +100,7 @@ impl<'a> Launch<'a> {
     /// Without this, storing dirty data anywhere in GM is a fault. Each call adds a region.
     pub fn workspace(mut self, region: Region) -> Self {
         self.workspaces.push(region);
-        Self { workspace: Some(region), ..self }
+        self
     }
 
     /// Makes it a warning, and not a fault, to store dirty elements that share a 32-byte block with a defined one. A

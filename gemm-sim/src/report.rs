@@ -3,6 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
+use crate::hardware::{Pipe, Space};
+
 /// The two kinds of core in a chip.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 #[non_exhaustive]
@@ -85,6 +87,10 @@ pub enum FaultKind {
     Crash,
     /// The kernel passed its limit of instructions or of time between them.
     Endless,
+    /// A queue, a `TBuf` or a `TPipe` that is used against its rules.
+    Queue,
+    /// One of the kernel's own assertions failed, or it called `Trap`.
+    Assertion,
 }
 
 impl fmt::Display for FaultKind {
@@ -107,6 +113,8 @@ impl fmt::Display for FaultKind {
             Self::NotModelled => "operation not modelled",
             Self::Crash => "crash",
             Self::Endless => "endless kernel",
+            Self::Queue => "misused queue",
+            Self::Assertion => "failed assertion",
         })
     }
 }
@@ -143,6 +151,7 @@ pub(crate) struct Details {
     pub message: String,
     pub lines: Vec<SourceLine>,
     pub help: Option<String>,
+    pub printed: String,
 }
 
 impl Fault {
@@ -170,6 +179,11 @@ impl Fault {
     pub fn help(&self) -> Option<&str> {
         self.0.help.as_deref()
     }
+
+    /// What the kernel had [printed](Report::printed) when this fault stopped it. A warning has none.
+    pub fn printed(&self) -> &str {
+        &self.0.printed
+    }
 }
 
 impl fmt::Display for Fault {
@@ -194,6 +208,7 @@ impl std::error::Error for Fault {}
 #[derive(Clone, Debug, Default)]
 pub struct Report {
     pub(crate) warnings: Vec<Fault>,
+    pub(crate) printed: String,
     pub(crate) instructions: u64,
     pub(crate) multiply_adds: u64,
     pub(crate) comparisons: u64,
@@ -204,6 +219,11 @@ impl Report {
     /// Rules that the kernel bends in ways that are known to run on silicon, once for each source line.
     pub fn warnings(&self) -> &[Fault] {
         &self.warnings
+    }
+
+    /// The text of the kernel's `printf` and `DumpTensor` calls, core by core. A core keeps its first MiB.
+    pub fn printed(&self) -> &str {
+        &self.printed
     }
 
     /// The instructions issued by all cores, flags included.
@@ -243,6 +263,16 @@ pub(crate) struct Problem {
     pub message: String,
     pub sites: Vec<(Site, String)>,
     pub help: Option<String>,
+    pub raced: Option<Raced>,
+}
+
+/// Where two pipes of one core race.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Raced {
+    pub space: Space,
+    pub address: u64,
+    pub earlier: Pipe,
+    pub later: Pipe,
 }
 
 pub(crate) type Checked<T = ()> = Result<T, Box<Problem>>;
@@ -250,7 +280,7 @@ pub(crate) type Checked<T = ()> = Result<T, Box<Problem>>;
 impl FaultKind {
     #[cold]
     pub(crate) fn because(self, message: impl Into<String>) -> Box<Problem> {
-        Box::new(Problem { kind: self, message: message.into(), sites: Vec::new(), help: None })
+        Box::new(Problem { kind: self, message: message.into(), sites: Vec::new(), help: None, raced: None })
     }
 }
 

@@ -12,10 +12,6 @@ template <class T = void, bool = true> void Or(...);
 template <class T = void, bool = true> void ShiftLeft(...);
 } // namespace AscendC
 
-#define SetAddr(unused) simOperand.tag
-
-void pipe_barrier(pipe_t);
-
 template <class T> AscendC::GlobalTensor<T> global(GM_ADDR address) {
     AscendC::GlobalTensor<T> tensor;
     tensor.SetGlobalBuffer(reinterpret_cast<T*>(address));

@@ -4,11 +4,17 @@
 namespace AscendC {
 
 struct DataCopyParams {
-    sim::U16 blockCount = 1, blockLen, srcStride, dstStride;
+    sim::U16 blockCount = 1, blockLen;
+    union {
+        sim::U16 srcStride = 0, srcGap;
+    };
+    union {
+        sim::U16 dstStride = 0, dstGap;
+    };
 
     DataCopyParams() {}
-    DataCopyParams(sim::U16 count, sim::U16 len, sim::U16 srcGap, sim::U16 dstGap)
-        : blockCount(count), blockLen(len), srcStride(srcGap), dstStride(dstGap) {}
+    DataCopyParams(sim::U16 count, sim::U16 len, sim::U16 srcSkip, sim::U16 dstSkip)
+        : blockCount(count), blockLen(len), srcStride(srcSkip), dstStride(dstSkip) {}
 };
 
 struct DataCopyExtParams {
@@ -27,6 +33,17 @@ template <class T> struct DataCopyPadExtParams {
 
     DataCopyPadExtParams() {}
     DataCopyPadExtParams(bool pad, sim::U8 left, sim::U8 right, T value)
+        : isPad(pad), leftPadding(left), rightPadding(right), paddingValue(value) {}
+};
+
+// Its value is the element's bits.
+struct DataCopyPadParams {
+    bool isPad = false;
+    sim::U8 leftPadding, rightPadding;
+    uint64_t paddingValue = 0;
+
+    DataCopyPadParams() {}
+    DataCopyPadParams(bool pad, sim::U8 left, sim::U8 right, uint64_t value)
         : isPad(pad), leftPadding(left), rightPadding(right), paddingValue(value) {}
 };
 
@@ -84,6 +101,27 @@ inline void DataCopyPad(const GlobalTensor<T>& dst, const LocalTensor<T>& src, c
     sim::record(sim::Op::CopyPad, at,
                 {SIM_WORDS(dst.simOperand), SIM_WORDS(src.simOperand), p.blockCount.value, p.blockLen.value,
                  p.srcStride.value, p.dstStride.value, false, 0, 0, 0});
+}
+
+// With DataCopyParams, the lengths and gaps mean the same but have 16 bits.
+template <class T>
+inline void DataCopyPad(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const DataCopyParams& p,
+                        const DataCopyPadParams& pad, SIM_HERE) {
+    sim::record(sim::Op::CopyPad, at,
+                {SIM_WORDS(dst.simOperand), SIM_WORDS(src.simOperand), p.blockCount.value, p.blockLen.value,
+                 p.srcStride.value, p.dstStride.value, pad.isPad, pad.leftPadding.value, pad.rightPadding.value,
+                 int64_t(pad.paddingValue), true});
+}
+
+template <class T>
+inline void DataCopyPad(const GlobalTensor<T>& dst, const LocalTensor<T>& src, const DataCopyParams& p, SIM_HERE) {
+    sim::record(sim::Op::CopyPad, at,
+                {SIM_WORDS(dst.simOperand), SIM_WORDS(src.simOperand), p.blockCount.value, p.blockLen.value,
+                 p.srcStride.value, p.dstStride.value, false, 0, 0, 0, true});
+}
+
+template <class T, TPosition position = TPosition::MAX> inline void SetPadValue(T value, SIM_HERE) {
+    sim::record(sim::Op::Library, at, {int64_t(sim::Notice::PadValue), sim::bitCast<int64_t>(value)});
 }
 
 } // namespace AscendC

@@ -165,6 +165,7 @@ static uint64_t fileNumber(const char* name) {
 }
 
 void put(Op op, Site at, const int64_t* words, int count) {
+    if (beforeRecord) beforeRecord();
     if (driver->chunk.length + 2 * longestRecord > chunkWords) catchUp();
     append(op, fileNumber(at.file), at.line, words, count);
 }
@@ -232,6 +233,7 @@ static int describe() {
 
 static void runCore() {
     simEntry().call(driver->launch.slots);
+    if (beforeRecord) beforeRecord();
     driver->chunk.status = Finished;
 }
 

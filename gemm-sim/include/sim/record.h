@@ -6,7 +6,7 @@ namespace sim {
 // The crate's `OPCODES` lists these in the same order.
 enum class Op : uint8_t {
     FileName, NotModelled, SetFlag, WaitFlag, Barrier, CrossSet, CrossWait, Configure, CubeRegister,
-    ScalarRead, ScalarWrite, Invalidate, CopyCount, CopyBlocks, CopyPad, Nd2Nz, Fill,
+    Library, ScalarRead, ScalarWrite, Invalidate, CopyCount, CopyBlocks, CopyPad, Nd2Nz, Fill,
     Load2d, LoadTranspose, LoadSparse, Load3d, Mmad, Fixpipe, Vector, Brcb, ReduceMax,
 };
 
@@ -43,6 +43,8 @@ void notModelled(const char* what, Site at);
 // Stops this core until the simulator has executed every record so far, and returns its answer to the last one.
 uint64_t catchUp();
 void readGlobal(uint64_t address, void* value, size_t bytes);
+// If set, the driver calls this before each record and when the core ends.
+__aicore__ inline void (*beforeRecord)();
 __aicore__ inline int64_t blockIndex, subBlockIndex, subBlockCount, blockCount;
 
 template <int count> inline void record(Op op, Site at, const int64_t (&words)[count]) { put(op, at, words, count); }

@@ -1,15 +1,5 @@
-// Flags, barriers and core-wide modes. TPipe and SyncAll record the flags that they use on the device.
+// Flags, barriers and core-wide modes. SyncAll records the flags that it uses on the device.
 #pragma once
-
-namespace AscendC {
-class TPipe;
-}
-
-namespace sim {
-__aicore__ inline AscendC::TPipe* lastPipe;
-}
-
-inline AscendC::TPipe* GetTPipePtr() { return sim::lastPipe; }
 
 namespace AscendC {
 
@@ -49,53 +39,58 @@ template <bool isAIVOnly = true> inline void SyncAll(SIM_HERE) {
 }
 
 inline void SetSyncBaseAddr(uint64_t config, SIM_HERE) { sim::configure(sim::Register::SyncAddress, config, at); }
-template <class T> inline void SetAtomicAdd(SIM_HERE) { sim::configure(sim::Register::Atomic, sim::element<T>, at); }
+// The value is the element type, and above it the operation, in the order of the crate's `Combine`.
+#define SIM_ATOMIC(name, operation)                                                                                   \
+    template <class T> inline void name(SIM_HERE) {                                                                   \
+        sim::configure(sim::Register::Atomic, sim::element<T> | operation << 8, at);                                  \
+    }
+SIM_ATOMIC(SetAtomicAdd, 0)
+SIM_ATOMIC(SetAtomicMax, 1)
+SIM_ATOMIC(SetAtomicMin, 2)
+SIM_ATOMIC(SetAtomicType, 3)
+#undef SIM_ATOMIC
 inline void SetAtomicNone(SIM_HERE) { sim::configure(sim::Register::Atomic, -1, at); }
+inline void DisableDmaAtomic(SIM_HERE) { SetAtomicNone(at); }
 inline void SetHF32Mode(bool hf32Mode, SIM_HERE) { sim::configure(sim::Register::Hf32, hf32Mode, at); }
 inline void SetHF32TransMode(bool mode, SIM_HERE) { sim::configure(sim::Register::Hf32Rounding, mode, at); }
 inline void SetMMLayoutTransform(bool mode, SIM_HERE) { sim::configure(sim::Register::MmadOrder, mode, at); }
-inline void InitSocState(SIM_HERE) { SetAtomicNone(at); }
+// Turns atomics off and resets the vector mask.
+inline void InitSocState(SIM_HERE) { sim::configure(sim::Register::Atomic, -2, at); }
 
 class AscendCUtils {
 public:
+    static constexpr int32_t GetC0Size() { return DEFAULT_C0_SIZE; }
+    static constexpr int32_t GetC0Count(int32_t elementBytes) { return DEFAULT_C0_SIZE / elementBytes; }
+    static constexpr int32_t GetBitSize(int32_t bytes) { return 8 * bytes; }
     static void SetOverflow(uint64_t ctrlValue, SIM_HERE) { sim::configure(sim::Register::Overflow, ctrlValue, at); }
 };
 
-class TPipe {
+template <pipe_t src, pipe_t dst> class TQueSync {
 public:
-    TPipe(SIM_HERE) : constructedAt(at) {
-        sim::lastPipe = this;
-        SetAtomicNone(at);
-        for (int id = 0; id < heldEvents; ++id) SetFlag<HardEvent::M_MTE1>(id, at);
-    }
-    ~TPipe() {
-        if (!destroyed) Destroy(constructedAt);
-    }
-
-    template <TPosition position> bool InitBuffer(TBuf<position>& buf, uint32_t len) {
-        uint32_t& used = allocated[int(memoryOf(position))];
-        buf.bytes = LocalTensor<uint8_t>(position, used, (len + 31) / 32 * 32);
-        used += buf.bytes.GetSize();
-        return true;
-    }
-    void Destroy(SIM_HERE) {
-        for (int id = 0; id < heldEvents; ++id) WaitFlag<HardEvent::M_MTE1>(id, at);
-        PipeBarrier<PIPE_ALL>(at);
-        destroyed = true;
-    }
-
-private:
-    static constexpr int heldEvents = g_coreType == AIC ? 3 : 0;
-
-    static constexpr TPosition memoryOf(TPosition position) {
-        if (position == TPosition::B1 || position == TPosition::C1) return TPosition::A1;
-        if (position == TPosition::VECIN || position == TPosition::VECOUT) return TPosition::VECCALC;
-        return position;
-    }
-
-    sim::Site constructedAt;
-    uint32_t allocated[16] = {};
-    bool destroyed = false;
+    void SetFlag(TEventID id, SIM_HERE) { AscendC::SetFlag<HardEvent(src * 8 + dst)>(id, at); }
+    void WaitFlag(TEventID id, SIM_HERE) { AscendC::WaitFlag<HardEvent(src * 8 + dst)>(id, at); }
 };
 
+inline int64_t GetBlockIdx() { return sim::blockIndex; }
+inline int64_t GetBlockNum() { return sim::blockCount; }
+inline int64_t GetSubBlockIdx() { return sim::subBlockIndex; }
+inline int64_t GetSubBlockNum() { return sim::subBlockCount; }
+inline int64_t GetTaskRatio() { return sim::subBlockCount; }
+inline int64_t GetTaskRation() { return sim::subBlockCount; }
+
 } // namespace AscendC
+
+// The compiler's own names for the same.
+inline void set_flag(pipe_t from, pipe_t to, int32_t id, SIM_HERE) { sim::record(sim::Op::SetFlag, at, {from * 8 + to, id}); }
+inline void wait_flag(pipe_t from, pipe_t to, int32_t id, SIM_HERE) { sim::record(sim::Op::WaitFlag, at, {from * 8 + to, id}); }
+inline void pipe_barrier(pipe_t pipe, SIM_HERE) { sim::record(sim::Op::Barrier, at, {pipe}); }
+inline void ffts_cross_core_sync(pipe_t pipe, uint64_t config, SIM_HERE) {
+    sim::record(sim::Op::CrossSet, at, {int64_t(config >> 4 & 3), pipe, int64_t(config >> 8 & 15), false});
+}
+inline void wait_flag_dev(uint16_t flagId, SIM_HERE) { AscendC::CrossCoreWaitFlag(flagId, at); }
+inline void set_ffts_base_addr(uint64_t config, SIM_HERE) { AscendC::SetSyncBaseAddr(config, at); }
+inline void set_atomic_none(SIM_HERE) { AscendC::SetAtomicNone(at); }
+inline int64_t get_block_idx() { return sim::blockIndex / sim::subBlockCount; }
+inline int64_t get_block_num() { return sim::blockCount; }
+inline int64_t get_subblockid() { return sim::subBlockIndex; }
+inline int64_t get_subblockdim() { return sim::subBlockCount; }

@@ -84,7 +84,15 @@ struct half {
                                                : sim::bitCast<float>(size) * 0x1p112f;
         return bits & 0x8000 ? -value : value;
     }
+    half operator-() const { return sim::bitCast<half>(uint16_t(bits ^ 0x8000)); }
+    half& operator+=(float other) { return *this = *this + other; }
+    half& operator-=(float other) { return *this = *this - other; }
+    half& operator*=(float other) { return *this = *this * other; }
+    half& operator/=(float other) { return *this = *this / other; }
 };
+
+using float16_t = half;
+using float32_t = float;
 
 struct bfloat16_t {
     uint16_t bits;
@@ -112,7 +120,9 @@ struct int4b_t {
     constexpr operator int8_t() const { return (storage ^ 8) - 8; }
 };
 
-enum class TPosition : uint8_t { GM, A1, A2, B1, B2, C1, C2, CO1, CO2, VECIN, VECOUT, VECCALC, C2PIPE2GM };
+enum class TPosition : uint8_t {
+    GM, A1, A2, B1, B2, C1, C2, CO1, CO2, VECIN, VECOUT, VECCALC, C2PIPE2GM, TSCM, MAX, LCM = VECCALC,
+};
 
 #define SIM_BOTH_WAYS(a, b) a##_##b = PIPE_##a * 8 + PIPE_##b, b##_##a = PIPE_##b * 8 + PIPE_##a
 enum class HardEvent : uint8_t {
@@ -133,6 +143,7 @@ enum class HardEvent : uint8_t {
     FIX_MTE3 = PIPE_FIX * 8 + PIPE_MTE3,
     FIX_S = PIPE_FIX * 8 + PIPE_S,
     M_S = PIPE_M * 8 + PIPE_S,
+    MAX = 63,
 };
 #undef SIM_BOTH_WAYS
 
@@ -141,7 +152,7 @@ enum class ReduceOrder : uint8_t { ORDER_VALUE_INDEX, ORDER_INDEX_VALUE, ORDER_O
 enum class CacheMode { CACHE_MODE_DISABLE, CACHE_MODE_NORMAL };
 enum class CacheRwMode { READ = 1, WRITE, RW };
 enum class CacheLine : uint64_t { SINGLE_CACHE_LINE, ENTIRE_DATA_CACHE };
-enum class DcciDst : uint64_t { CACHELINE_ALL = 0, CACHELINE_OUT = 2 };
+enum class DcciDst : uint64_t { CACHELINE_ALL, CACHELINE_UB, CACHELINE_OUT };
 enum class FmatrixMode : uint8_t { FMATRIX_LEFT, FMATRIX_RIGHT };
 enum class CO2Layout : uint8_t { NZ, ROW_MAJOR, COLUMN_MAJOR };
 

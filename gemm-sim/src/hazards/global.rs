@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 
+use super::cache::IN_CACHE;
 use super::{Clock, Remote, Touch, race};
 use crate::hardware::{Pipe, Space};
 use crate::instructions::Use;
@@ -58,6 +59,14 @@ impl GlobalRaces {
         self.compared + filed.map(RegionMap::compared).sum::<u64>()
     }
 
+    /// Gives an access that was recorded a new tick.
+    pub(super) fn amend(&mut self, core: usize, touch: Touch) {
+        let found = self.allocations.range_mut(..=touch.region.start).next_back();
+        if let Some((_, (_, history))) = found.filter(|(_, (end, _))| touch.region.start < *end) {
+            history.filed[touch.usage as usize].entry(touch.region).insert((core, touch.pipe as u8), touch);
+        }
+    }
+
     /// Checks an access against those that the core's own and remote clocks do not cover, and records it.
     pub(super) fn access(&mut self, core: usize, touch: Touch, known: &Clock, remote: &Remote) -> Checked {
         let found = self.allocations.range_mut(..=touch.region.start).next_back();
@@ -74,7 +83,8 @@ impl GlobalRaces {
             for (&(other, _), earlier) in overlapping.into_iter().flat_map(|(_, accesses)| accesses) {
                 self.compared += 1;
                 let finished = if other == core { known[earlier.pipe] } else { remote.clock(other)[earlier.pipe] };
-                if earlier.tick > finished {
+                let own_scalar = other == core && earlier.pipe == Pipe::S && touch.pipe == Pipe::S;
+                if earlier.tick > finished && !own_scalar {
                     return Err(report(&self.topology, (other, earlier), (core, &touch)));
                 }
             }
@@ -87,7 +97,18 @@ impl GlobalRaces {
 fn report(topology: &Topology, (other, earlier): (usize, &Touch), (core, later): (usize, &Touch)) -> Box<Problem> {
     let mut problem = race(Space::Gm, earlier, later);
     problem.sites[0].1 += &format!(", on {}", topology.core(other));
-    if later.pipe == Pipe::S {
+    if let Some(index) = [earlier, later].iter().position(|touch| (touch.tick, touch.usage) == (IN_CACHE, Use::Read)) {
+        problem.message =
+            "SetValue writes a whole 64-byte line of GM back, which can undo another write to that line".into();
+        let (line, core) = ([earlier, later][index].region, topology.core([other, core][index]));
+        problem.sites[index].1 = format!("SetValue holds the line at GM {line}, on {core}");
+        return problem.help("give each writer lines of its own, or store from UB with DataCopyPad");
+    }
+    if earlier.tick == IN_CACHE {
+        return problem
+            .help("SetValue only writes the core's cache: call DataCacheCleanAndInvalid after it, then synchronise");
+    }
+    if later.name == "GetValue" {
         problem.kind = FaultKind::StaleRead;
         problem.message = "GetValue reads GM through a cache that may not show a write made during this launch".into();
         return problem.help("wait for the write, then call DataCacheCleanAndInvalid, then read");
@@ -95,7 +116,7 @@ fn report(topology: &Topology, (other, earlier): (usize, &Touch), (core, later):
     if other == core {
         return problem;
     }
-    let pipe = earlier.pipe;
+    let pipe = if earlier.pipe == Pipe::S { Pipe::Mte3 } else { earlier.pipe };
     problem.help(format!(
         "put CrossCoreSetFlag<mode, PIPE_{pipe}>(id) after the first, and CrossCoreWaitFlag(id) before the second; \
          a flag covers only the pipe that it names"

@@ -63,7 +63,7 @@ pub(super) struct LocalRaces {
     arch: &'static Arch,
     /// By memory, pipe, and whether it wrote.
     histories: [[[History; 2]; 7]; Space::ON_CHIP.len()],
-    /// The compiler is assumed to order vector instructions among themselves, and scalar accesses with all others.
+    /// The compiler is assumed to order vector instructions among themselves, and all after scalar accesses.
     auto_sync: bool,
 }
 
@@ -78,7 +78,7 @@ impl LocalRaces {
         let (start, end) = (touch.region.start as u32, touch.region.end() as u32);
         for &pipe in self.arch.memory(space).pipes {
             let pipes = [pipe, touch.pipe];
-            if pipes == [Pipe::S; 2] || (self.auto_sync && (pipes == [Pipe::V; 2] || pipes.contains(&Pipe::S))) {
+            if pipes == [Pipe::S; 2] || (self.auto_sync && (pipes == [Pipe::V; 2] || pipe == Pipe::S)) {
                 continue;
             }
             for history in &self.histories[space as usize][pipe as usize][usize::from(touch.usage == Use::Read)..] {

@@ -4,6 +4,7 @@
 //! have finished. Two accesses race unless the later one's clock has reached the earlier one's tick, so the verdict
 //! covers every schedule that the modelled rules allow, and not only the one that was simulated.
 
+mod cache;
 mod cross_core;
 mod global;
 mod local;
@@ -18,7 +19,7 @@ pub(crate) use pipes::{Pipes, Shared};
 
 use crate::hardware::{Pipe, Space};
 use crate::instructions::Use;
-use crate::report::{Problem, Site};
+use crate::report::{Problem, Raced, Site};
 use crate::{FaultKind, Region};
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -99,9 +100,11 @@ fn race(space: Space, earlier: &Touch, later: &Touch) -> Box<Problem> {
     } else {
         format!("put SetFlag<HardEvent::{from}_{to}>(id) after the first, and its WaitFlag before the second")
     };
-    FaultKind::Race
+    let mut problem = FaultKind::Race
         .because(format!("nothing orders two accesses to {space} bytes {:#x}..{:#x}", bytes.start, bytes.end))
         .noting(earlier.site, earlier.describe(space))
         .noting(later.site, later.describe(space))
-        .help(help)
+        .help(help);
+    problem.raced = Some(Raced { space, address: bytes.start, earlier: from, later: to });
+    problem
 }

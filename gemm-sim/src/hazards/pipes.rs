@@ -1,15 +1,16 @@
 //! One core's pipes. An instruction starts as soon as it is issued, unless its pipe is stalled; then it queues.
 //! The order in which instructions start is therefore one that the hardware allows.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 
+use super::cache::ScalarCache;
 use super::local::{Interlock, LocalRaces};
 use super::unit_flag::UnitFlags;
 use super::{Clock, CrossCore, GlobalRaces, Remote, Touch};
 use crate::FaultKind;
 use crate::arch::Arch;
-use crate::hardware::{Pipe, SCALAR_CACHE_LINE, Space};
-use crate::instructions::{Access, Event, Instruction, Op, UnitFlag};
+use crate::hardware::{Pipe, Space};
+use crate::instructions::{Access, Event, Instruction, Op, UnitFlag, Use};
 use crate::report::{Checked, Problem, Site};
 
 /// What all cores share.
@@ -22,9 +23,9 @@ pub(crate) struct Shared {
 
 /// What the scalar pipe knew at some point.
 #[derive(Clone, Default)]
-struct Knowledge {
-    clock: Clock,
-    remote: Remote,
+pub(super) struct Knowledge {
+    pub clock: Clock,
+    pub remote: Remote,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -48,8 +49,9 @@ pub(crate) struct Pipes {
     flags: Vec<Flag>,
     unit_flags: UnitFlags,
     races: LocalRaces,
-    /// When the scalar cache was last invalidated, whole (`None`) or by line.
-    invalidated: HashMap<Option<u64>, Knowledge>,
+    cache: ScalarCache,
+    /// The compiler is assumed to make a scalar access wait for the pipes that it depends on.
+    auto_sync: bool,
     /// Each pipe's last instruction.
     last_sites: [Option<Site>; 7],
 }
@@ -67,7 +69,8 @@ impl Pipes {
             flags: vec![Flag::default(); Event::COUNT],
             unit_flags: UnitFlags::default(),
             races: LocalRaces::new(arch, auto_sync),
-            invalidated: HashMap::new(),
+            cache: ScalarCache::default(),
+            auto_sync,
             last_sites: [None; 7],
         }
     }
@@ -188,7 +191,7 @@ impl Pipes {
             Op::SetFlag(event) => {
                 let flag = &mut self.flags[event.index()];
                 flag.raised = Some((drained(known), site));
-                if let Some((_, wait)) = flag.last_wait.filter(|&(tick, _)| tick > known[event.to]) {
+                if let Some((_, wait)) = flag.last_wait.filter(|&(tick, _)| tick > known[event.to] && !event.pooled) {
                     let problem = FaultKind::Event
                         .because(format!("SetFlag{event} may fire before the last WaitFlag has cleared the bit"))
                         .help("give each buffer its own id, so that its release orders the two");
@@ -208,11 +211,11 @@ impl Pipes {
                 shared.flags.set(self.core, mode, id, site, knowledge)?;
             }
             Op::Invalidate(address) => {
-                if address.is_none() {
-                    self.invalidated.clear();
+                known[pipe] = tick;
+                if let Some(global) = &mut shared.races {
+                    let now = Knowledge { clock: *known, remote: self.remote.clone() };
+                    self.cache.clean(self.core, address, tick, now, global);
                 }
-                let knowledge = Knowledge { clock: *known, remote: self.remote.clone() };
-                self.invalidated.insert(address.map(|address| address / SCALAR_CACHE_LINE), knowledge);
             }
             Op::Configure | Op::CrossWait { .. } => {}
             _ => self.work(instruction, remote, shared)?,
@@ -238,20 +241,16 @@ impl Pipes {
             _ => Interlock::default(),
         };
         let Some(global) = &mut shared.races else { return Ok(()) };
+        if pipe == Pipe::S {
+            return self.scalar_access(instruction, global);
+        }
         let (known, remote) = (&self.known[pipe as usize], remote.as_ref().unwrap_or(&self.remote));
         let known_to_all = if self.queued == 0 { self.known[Pipe::S as usize][pipe] } else { 0 };
         let mut result = Ok(());
         op.accesses(|Access { space, region, usage }| {
             let touch = Touch { region, usage, pipe, tick, site, name: op.name() };
-            let outcome = match (space, pipe) {
-                // The cache shows only what had been written when its line was last dropped.
-                (Space::Gm, Pipe::S) => {
-                    let last =
-                        self.invalidated.get(&Some(region.start / SCALAR_CACHE_LINE)).or(self.invalidated.get(&None));
-                    let last = last.cloned().unwrap_or_default();
-                    global.access(self.core, touch, &last.clock, &last.remote)
-                }
-                (Space::Gm, _) => global.access(self.core, touch, known, remote),
+            let outcome = match space {
+                Space::Gm => global.access(self.core, touch, known, remote),
                 _ => {
                     let interlock = if space == Space::L0C { interlock } else { Interlock::default() };
                     let outcome = self.races.check(space, &touch, interlock, known);
@@ -263,11 +262,45 @@ impl Pipes {
                 result = outcome;
             }
         });
-        if let Op::ScalarRead(_) = op {
-            // The scalar pipe has its value before it issues anything else.
-            self.known[Pipe::S as usize][Pipe::S] = tick;
-        }
         result
+    }
+
+    fn scalar_access(&mut self, instruction: &Instruction, global: &mut GlobalRaces) -> Checked {
+        let Instruction { pipe, site, ref op } = *instruction;
+        let (mut access, tick) = (None, self.ticks[pipe]);
+        op.accesses(|only| access = Some(only));
+        let Some(Access { space, region, usage }) = access else { return Ok(()) };
+        let touch = Touch { region, usage, pipe, tick, site, name: op.name() };
+        let cached = match op {
+            Op::ScalarRead(read) => read.is_cached(),
+            Op::ScalarWrite(write) => write.cached,
+            _ => false,
+        };
+        if space == Space::Gm {
+            let clock = if self.auto_sync { self.ticks } else { self.known[pipe as usize] };
+            match usage {
+                Use::Read if cached => self.cache.read(self.core, touch, global),
+                _ if cached => {
+                    self.cache.write(self.core, touch, &Knowledge { clock, remote: self.remote.clone() }, global)
+                }
+                _ => global.access(self.core, touch, &clock, &self.remote),
+            }?;
+        } else {
+            while let Err(problem) = self.races.check(space, &touch, Interlock::default(), &self.known[pipe as usize]) {
+                let Some(raced) = problem.raced.filter(|_| self.auto_sync) else { return Err(problem) };
+                // The compiler's event comes just before the access, so it orders all that follows too.
+                let mut drained = self.known[raced.earlier as usize];
+                drained[raced.earlier] = self.ticks[raced.earlier];
+                self.known[pipe as usize].join(&drained);
+            }
+            let known_to_all = if self.queued == 0 { self.known[pipe as usize][pipe] } else { 0 };
+            self.races.record(space, touch, Interlock::default(), known_to_all);
+        }
+        // The scalar pipe has its value before it issues anything else.
+        if usage == Use::Read || space == Space::Gm {
+            self.known[pipe as usize][pipe] = tick;
+        }
+        Ok(())
     }
 
     /// Explains the stall that has kept instructions queued, if there is one.
@@ -277,7 +310,7 @@ impl Pipes {
         let is_cause = |head: &&Instruction| match head.op {
             Op::WaitFlag(event) => !self.queues[event.from as usize]
                 .iter()
-                .any(|(queued, _)| matches!(queued.op, Op::SetFlag(set) if set == event)),
+                .any(|(queued, _)| matches!(queued.op, Op::SetFlag(set) if set.index() == event.index())),
             Op::SetFlag(_) => false,
             _ => true,
         };
@@ -313,7 +346,9 @@ impl Pipes {
         let unclean = |what: &str| FaultKind::UncleanExit.because(format!("{what} when the kernel ends"));
         if let Some((_, site)) = self.flags.iter().find_map(|flag| flag.raised) {
             let problem = unclean("an event, which the next kernel would see, is still set");
-            return Err(problem.noting(site, "set here").help("match it with a WaitFlag before the kernel returns"));
+            return Err(problem
+                .noting(site, "set here")
+                .help("match it with a WaitFlag, or an EnQue with a DeQue, before the kernel returns"));
         }
         if let Some(site) = self.unit_flags.raised_at() {
             let problem = unclean("unit flags, which the next kernel would see, are still up");

@@ -43,7 +43,6 @@ impl Process {
     }
 
     /// Whether the kernel waits for the values that it reads from the chip.
-    #[allow(dead_code)]
     pub fn needs_answers(&self) -> bool {
         matches!(self, Self::Live { .. })
     }

@@ -10,6 +10,7 @@ use crate::element::Element;
 use crate::hardware::{Pipe, Space};
 use crate::report::{Checked, Problem, Site};
 use crate::stream::Topology;
+use crate::values::Combine;
 use crate::{CoreKind, FaultKind};
 
 /// The string that the driver packed into these words.
@@ -87,7 +88,7 @@ impl Arguments<'_> {
         // By the header's `TPosition`.
         let space = match tag as u8 {
             0 => Space::Gm,
-            1 | 3 | 5 => Space::L1,
+            1 | 3 | 5 | 13 => Space::L1,
             2 => Space::L0A,
             4 => Space::L0B,
             6 => Space::Bt,
@@ -159,6 +160,14 @@ impl Arguments<'_> {
 
     /// Whether a write to `dst` adds to what is there.
     pub fn is_atomic(&self, dst: &Tensor) -> Checked<bool> {
+        match self.combines(dst)? {
+            true if self.registers.combine != Combine::Add => Err(self.not_modelled("SetAtomicMax or SetAtomicMin")),
+            atomic => Ok(atomic),
+        }
+    }
+
+    /// Whether a write to `dst` is atomic in any way.
+    pub fn combines(&self, dst: &Tensor) -> Checked<bool> {
         match self.registers.atomic {
             Some((element, _)) if dst.space == Space::Gm && element != dst.element => {
                 Err(self.unsupported(&format!("{} data while SetAtomicAdd<{element}> is on", dst.element)))

@@ -8,7 +8,7 @@ use crate::hardware::{BLOCK, Pipe, Space};
 use crate::memory::View;
 use crate::report::Checked;
 use crate::timing::Transfer;
-use crate::values::{Data, Global, LocalMemory, Overflow, dirty_runs, local, number};
+use crate::values::{Combine, Data, Global, LocalMemory, Overflow, dirty_runs, local, number};
 use crate::{FaultKind, Region};
 
 /// DataCopy and DataCopyPad: `rows` bursts of `bytes` source bytes.
@@ -26,6 +26,7 @@ pub(crate) struct BlockCopy {
     /// The padding's element, if it is defined.
     pub filler: Option<u64>,
     pub atomic: bool,
+    pub combine: Combine,
     pub overflow: Overflow,
 }
 
@@ -105,9 +106,12 @@ pub(super) fn decode_padded(args: &mut Arguments<'_>) -> Decoded {
         return Err(args.unsupported("a tensor in L1"));
     }
     let size = copy.src.element.bytes();
-    let (rows, bytes) = (args.field("blockCount", 16, 4095)?, args.field("blockLen", 32, (1 << 21) - 1)?);
+    // With DataCopyParams, the record has a further word.
+    let bits = if args.words.len() > 8 { 16 } else { 32 };
+    let most = u64::MAX >> (64 - bits);
+    let (rows, bytes) = (args.field("blockCount", 16, 4095)?, args.field("blockLen", bits, most.min((1 << 21) - 1))?);
     // One block has no gaps, and CATLASS leaves negative numbers there.
-    let mut gap = |field| if rows > 1 { args.field(field, 32, u32::MAX.into()) } else { Ok(args.word() & 0xffff_ffff) };
+    let mut gap = |field| if rows > 1 { args.field(field, bits, most) } else { Ok(args.word() & most) };
     let (src_gap, dst_gap) = (gap("srcStride")?, gap("dstStride")?);
     if !bytes.is_multiple_of(size) {
         let message = format!("DataCopyPad: blockLen counts bytes, and {bytes} is not a whole number of elements");
@@ -121,8 +125,11 @@ pub(super) fn decode_padded(args: &mut Arguments<'_>) -> Decoded {
     let is_pad = args.flag();
     let left_padding = args.field("leftPadding", 8, BLOCK / size)? * size;
     let padding = left_padding + args.field("rightPadding", 8, BLOCK / size)? * size;
+    if is_pad {
+        args.registers.library.pad_value = Some(args.word());
+    }
     // With no padding asked for, the rest of the last block is filled with something else.
-    let filler = Some(args.word()).filter(|_| is_pad && padding > 0);
+    let filler = args.registers.library.pad_value.filter(|_| padding > 0);
     let dst_bytes = (bytes + padding).next_multiple_of(BLOCK);
     let (src_stride, dst_stride) = (bytes + src_gap, dst_bytes + dst_gap * BLOCK);
     finish(pipe, BlockCopy { rows, bytes, dst_bytes, src_stride, dst_stride, left_padding, filler, ..copy }, args)
@@ -142,7 +149,7 @@ fn path(args: &mut Arguments<'_>) -> Checked<(Pipe, BlockCopy)> {
     if !convertible {
         return Err(args.unsupported(&format!("{} in {} to {} in {}", src.element, src.space, dst.element, dst.space)));
     }
-    let atomic = args.is_atomic(&dst)?;
+    let atomic = args.combines(&dst)?;
     let copy = BlockCopy {
         dst,
         src,
@@ -154,6 +161,7 @@ fn path(args: &mut Arguments<'_>) -> Checked<(Pipe, BlockCopy)> {
         left_padding: 0,
         filler: None,
         atomic,
+        combine: args.registers.combine,
         overflow: args.registers.overflow,
     };
     Ok((pipe, copy))
@@ -205,7 +213,7 @@ fn load(copy: &BlockCopy, local: &mut LocalMemory, view: &View<'_>) {
     });
 }
 
-fn store(copy: &BlockCopy, local: &LocalMemory, gm: &Global<'_>) -> Checked {
+fn store(copy: &BlockCopy, local: &mut LocalMemory, gm: &Global<'_>) -> Checked {
     let (size, mut dirt) = (copy.src.element.bytes(), Vec::new());
     let ends =
         |row| (local::at(&copy.src) + (row * copy.src_stride) as usize, copy.dst.address + row * copy.dst_stride);
@@ -213,14 +221,25 @@ fn store(copy: &BlockCopy, local: &LocalMemory, gm: &Global<'_>) -> Checked {
         let (from, to) = ends(row);
         if let Some(dirty) = local.first_dirty(from, copy.bytes as usize) {
             if !gm.takes_dirt(copy.destination(), copy.atomic) {
-                return Err(gm.dirty_store("DataCopy", row, dirty as u64 / size, to + dirty as u64));
+                let problem = |dirty: usize| gm.dirty_store("DataCopy", row, dirty as u64 / size, to + dirty as u64);
+                let blocks = &local.defined[from / 32..(from + copy.bytes as usize).div_ceil(32)];
+                if !gm.lenient_padding || copy.atomic || copy.src.space != Space::Ub {
+                    return Err(problem(dirty));
+                }
+                if let Some(block) = blocks.iter().position(|&defined| defined == 0) {
+                    return Err(problem(32 * block));
+                }
+                local.warning.get_or_insert_with(|| {
+                    problem(dirty)
+                        .help("it is the rest of a 32-byte block: DataCopyPad can store only the part that is computed")
+                });
             }
             let is_dirty = |at: &u64| local.element(from + *at as usize, size).is_none();
             dirt.extend((0..copy.bytes).step_by(size as usize).filter(is_dirty).map(|at| to + at..to + at + size));
         }
     }
     let rows = (0..copy.rows).map(ends).map(|(from, to)| (to, &local.bytes[from..from + copy.bytes as usize]));
-    gm.store(copy.destination(), rows, copy.atomic.then_some((copy.dst.element, copy.overflow)), dirt)
+    gm.combine(copy.destination(), rows, copy.atomic.then_some((copy.combine, copy.dst.element, copy.overflow)), dirt)
 }
 
 fn widen_bias(copy: &BlockCopy, float: Float, local: &mut LocalMemory) {

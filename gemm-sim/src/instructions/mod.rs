@@ -9,6 +9,7 @@ mod cube_registers;
 mod fill;
 mod fixpipe;
 mod lanes;
+mod library;
 mod load2d;
 mod load3d;
 mod mmad;
@@ -67,6 +68,7 @@ pub(crate) const OPCODES: &[Opcode] = &[
     ("CrossCoreWaitFlag", sync::decode_cross_wait),
     ("a mode setter", registers::decode),
     ("a cube register's setter", cube_registers::decode),
+    ("InitBuffer", library::decode),
     ("GetValue", scalar::decode_read),
     ("SetValue", scalar::decode_write),
     ("DataCacheCleanAndInvalid", scalar::decode_invalidate),
@@ -217,6 +219,12 @@ impl Op {
             Op::Configure => "a register write",
             Op::Invalidate(_) => "DataCacheCleanAndInvalid",
         )
+    }
+
+    /// Whether the kernel's scalar code waits for a value that this leaves in `LocalMemory::scalar`.
+    #[inline]
+    pub fn answers(&self) -> bool {
+        matches!(self, Op::ScalarRead(read) if read.is_answered())
     }
 
     pub fn touches_data(&self) -> bool {

@@ -1,17 +1,24 @@
 //! The mode setters, and the registers that they leave for a core's later instructions.
 
 use super::arguments::Arguments;
+use super::library::Library;
 use super::{Decoded, Op};
 use crate::element::Element;
 use crate::hardware::Pipe;
 use crate::report::{Checked, Site};
-use crate::values::{Overflow, Rounding};
+use crate::values::{Combine, Overflow, Rounding};
 use crate::{CoreKind, FaultKind};
+
+const NO_ATOMIC: u64 = -1i64 as u64;
+/// `InitSocState`, which a `TPipe` calls too.
+const INITIAL_STATE: u64 = -2i64 as u64;
 
 /// A core's registers. Those that outlive the kernel remember the line that set them.
 #[derive(Debug, Default)]
 pub(crate) struct Registers {
     pub(super) atomic: Option<(Element, Site)>,
+    pub(super) combine: Combine,
+    pub library: Library,
     hf32: Option<Site>,
     hf32_ties_away: bool,
     pub(super) overflow: Overflow,
@@ -30,7 +37,9 @@ impl Registers {
     /// Checks that the core leaves no mode behind for the next kernel.
     pub fn finish(&self) -> Checked {
         let (mode, site, reset) = match (self.atomic, self.hf32) {
-            (Some((_, site)), _) => ("atomic add", site, "SetAtomicNone()"),
+            (Some((_, site)), _) => {
+                (["atomic add", "atomic max", "atomic min"][self.combine as usize], site, "SetAtomicNone()")
+            }
             (_, Some(site)) => ("HF32 mode", site, "SetHF32Mode(false)"),
             _ => return Ok(()),
         };
@@ -50,11 +59,21 @@ pub(super) fn decode(args: &mut Arguments<'_>) -> Decoded {
     let registers = &mut *args.registers;
     // By the header's `sim::Register`.
     match (register, value) {
-        (0, u64::MAX) => registers.atomic = None,
-        (0, element) => {
+        (0, NO_ATOMIC | INITIAL_STATE) => registers.atomic = None,
+        (0, value) => {
+            let (element, combine) = (value as u8, [Combine::Add, Combine::Max, Combine::Min].get(value as usize >> 8));
             match Element::ALL.get(element as usize).filter(|element| args.arch.atomics.contains(element)) {
-                Some(&element) => registers.atomic = Some((element, site)),
-                None => return Err(FaultKind::Unsupported.because("SetAtomicAdd takes signed types of up to 32 bits")),
+                Some(&element) => match (combine, &mut registers.atomic) {
+                    (Some(&combine), atomic) => (*atomic, registers.combine) = (Some((element, site)), combine),
+                    // SetAtomicType.
+                    (None, Some((old, _))) => *old = element,
+                    (None, None) => {}
+                },
+                None => {
+                    return Err(
+                        FaultKind::Unsupported.because("SetAtomicAdd and its kin take signed types of up to 32 bits")
+                    );
+                }
             }
         }
         (1, on) => registers.hf32 = (on != 0).then_some(site),

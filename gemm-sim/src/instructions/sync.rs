@@ -14,6 +14,8 @@ pub(crate) struct Event {
     pub from: Pipe,
     pub to: Pipe,
     pub id: u8,
+    /// A TPipe chose the id, so its reuse is as CANN intends.
+    pub pooled: bool,
 }
 
 impl Event {
@@ -116,7 +118,8 @@ fn event(args: &mut Arguments<'_>) -> Checked<Event> {
         return Err(args.unsupported("this event"));
     };
     let id = args.word();
-    if id >= 6 {
+    let pooled = args.registers.library.is_pooled(from, to, id);
+    if id >= 6 && !pooled {
         let problem =
             |state| FaultKind::Event.because(format!("event id {} {state}", id as i64)).help("use ids 0 to 5");
         if id >= 8 {
@@ -124,5 +127,5 @@ fn event(args: &mut Arguments<'_>) -> Checked<Event> {
         }
         args.warning = Some(problem("is reserved"));
     }
-    Ok(Event { from, to, id: id as u8 })
+    Ok(Event { from, to, id: id as u8, pooled })
 }

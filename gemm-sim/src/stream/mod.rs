@@ -13,11 +13,8 @@ use bounds::Bounds;
 use memo::Memo;
 
 use crate::arch::Arch;
-use crate::hardware::Space;
 use crate::host::{Ending, Process};
-use crate::instructions::{
-    self, Arguments, CrossMode, FILE_NAME, Instruction, OPCODES, Op, Registers, ScalarRead, Tensor,
-};
+use crate::instructions::{self, Arguments, CrossMode, FILE_NAME, Instruction, OPCODES, Registers};
 use crate::memory::Extents;
 use crate::report::{Checked, Details, Problem, Site};
 use crate::{Core, CoreKind, Error, Fault, FaultKind, Launch, Program, SourceLine};
@@ -250,7 +247,7 @@ impl Streams {
                 warning: None,
             };
             let (decoded, warning) = (decode(&mut args).map_err(|problem| problem.at(site))?, args.warning);
-            if let Some((_, Op::ScalarRead(ScalarRead { src: Tensor { space: Space::Ub, .. } }))) = decoded {
+            if decoded.as_ref().is_some_and(|(_, op)| op.answers()) {
                 cursor.answer = None;
             }
             if let Some(warning) = warning {
@@ -272,8 +269,8 @@ impl Streams {
             cursor.words = Vec::new();
             return cursor.registers.finish().map(|()| false);
         };
-        let Some(answer) = cursor.answer else {
-            let message = "the kernel's scalar code needs a value from UB, but this run computes no values";
+        let Some(answer) = cursor.answer.or((!child.process.needs_answers()).then_some(0)) else {
+            let message = "the kernel's scalar code needs a value from UB, or one that it has stored, but this run computes no values";
             return Err(cursor.last_site.into_iter().fold(FaultKind::NotModelled.because(message), Problem::at));
         };
         cursor.ending = child.process.resume(cursor.core.index, answer, &mut cursor.words);
@@ -287,21 +284,34 @@ impl Streams {
         Ok(true)
     }
 
-    /// Completes a problem that was found on a core.
+    /// What the cores have printed so far, one after the other.
+    pub fn printed(&self) -> String {
+        self.cursors.iter().map(|cursor| cursor.registers.library.printed.as_str()).collect()
+    }
+
+    /// Completes a problem that stops the launch.
     pub fn fault(&self, core: usize, problem: Problem) -> Fault {
+        let mut fault = self.describe(core, problem);
+        fault.0.printed = self.printed();
+        fault
+    }
+
+    fn describe(&self, core: usize, problem: Problem) -> Fault {
         let line = |(site, note): (Site, String)| {
             let file = self.files[site.file as usize].clone();
             SourceLine { text: self.program.source_line(&file, site.line), file, line: site.line, note }
         };
-        let Problem { kind, message, sites, help } = problem;
+        let Problem { kind, message, sites, help, raced } = problem;
+        let advice = raced.and_then(|raced| self.cursors[core].registers.library.advice(&raced));
+        let help = advice.map(String::from).or(help);
         let lines = sites.into_iter().map(line).collect();
-        Fault(Box::new(Details { kind, core: self.topology.core(core), message, lines, help }))
+        Fault(Box::new(Details { kind, core: self.topology.core(core), message, lines, help, printed: String::new() }))
     }
 
     /// Keeps a warning, unless its line already has one of its kind.
     pub fn warn(&mut self, core: usize, problem: Problem) {
         if self.warned.insert((problem.kind, problem.sites.last().map(|&(site, _)| site))) {
-            self.warnings.push(self.fault(core, problem));
+            self.warnings.push(self.describe(core, problem));
         }
     }
 

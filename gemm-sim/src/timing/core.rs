@@ -96,7 +96,7 @@ impl CoreClock {
             Op::WaitFlag(event) => self.now = self.now.max(self.take(event).ok_or_else(|| endless(instruction))?),
             Op::SetFlag(event) => self.set(event, self.now, instruction, chip)?,
             Op::BarrierAll => self.settle()?,
-            Op::ScalarRead(ScalarRead { src })
+            Op::ScalarRead(ScalarRead { src, .. })
                 if src.space == Space::Gm && self.scalar_cache.insert(src.address / SCALAR_CACHE_LINE) =>
             {
                 let wait = chip.memory.read_scalar(src.address);

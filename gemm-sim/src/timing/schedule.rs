@@ -7,7 +7,7 @@ use std::collections::BinaryHeap;
 use super::Chip;
 use super::core::CoreClock;
 use super::estimate::CoreTime;
-use crate::hardware::{Pipe, Space};
+use crate::hardware::Pipe;
 use crate::instructions::{Cost, Instruction, Op};
 use crate::stream::Streams;
 use crate::{Fault, FaultKind};
@@ -70,7 +70,7 @@ impl Schedule<'_> {
                 clock.settle().map_err(|problem| streams.fault(number, *problem))?;
                 return Ok(State::Finished);
             };
-            let mut reads_ub = false;
+            let answers = instruction.op.answers();
             match instruction.op {
                 _ if instruction.pipe == Pipe::Mte2
                     && matches!(instruction.op.cost(self.chip.timing), Cost::Read(_)) =>
@@ -86,12 +86,11 @@ impl Schedule<'_> {
                     Some(arrival) => clock.now = clock.now.max(arrival),
                     None => return Ok(State::Waiting(*instruction)),
                 },
-                Op::ScalarRead(read) => reads_ub = read.src.space == Space::Ub,
                 _ => {}
             }
             clock.issue(instruction, self.chip).map_err(|problem| streams.fault(number, *problem))?;
             // No value is computed, so UB reads as zeros, as GM does.
-            if reads_ub {
+            if answers {
                 streams.answer(number, 0);
             }
         }

@@ -9,6 +9,7 @@ use crate::arch::Arch;
 use crate::hardware::Space;
 use crate::host::limits;
 use crate::instructions::Tensor;
+use crate::report::Problem;
 
 /// Where each memory starts, in the order of `Space`, and where the last ends. Each has whole pages, and room for any
 /// architecture, so that the offsets are constants.
@@ -42,12 +43,25 @@ pub(crate) struct LocalMemory {
     pub defined: Vec<u32>,
     /// What the last scalar read of UB found.
     pub scalar: u64,
+    #[allow(dead_code)]
+    pub vector: VectorRegisters,
+    /// What the last instruction warns of.
+    pub warning: Option<Box<Problem>>,
+}
+
+/// What the vector unit keeps outside UB. `None` is dirty.
+#[derive(Default)]
+#[allow(dead_code)]
+pub(crate) struct VectorRegisters {
+    pub sum: Option<u32>,
+    pub extreme: Option<(u32, u32)>,
+    pub comparison: [Option<u8>; 16],
 }
 
 impl LocalMemory {
     pub fn new() -> io::Result<Self> {
         let bytes = MmapMut::map_anon(BYTES).map_err(limits::blame_address_space)?;
-        Ok(Self { bytes, defined: vec![0; BYTES / 32], scalar: 0 })
+        Ok(Self { bytes, defined: vec![0; BYTES / 32], scalar: 0, vector: VectorRegisters::default(), warning: None })
     }
 
     /// A memory's bytes, with `None` for each dirty one.

@@ -10,7 +10,7 @@ pub(crate) mod local;
 pub(crate) mod number;
 pub(crate) mod product;
 
-pub(crate) use global::{Global, dirty_runs};
+pub(crate) use global::{Combine, Global, dirty_runs};
 pub(crate) use local::LocalMemory;
 pub(crate) use number::{Overflow, Rounding};
 pub(crate) use product::Scratch;

@@ -2,6 +2,7 @@
 
 mod instructions;
 mod launches;
+mod queues;
 mod races;
 mod support;
 mod threads;

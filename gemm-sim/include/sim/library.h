@@ -1,0 +1,23 @@
+// What the parts of Ascend C that are a library, and no instructions, have to tell the simulator.
+#pragma once
+
+namespace sim {
+
+// The crate's `instructions::library` lists both in the same order.
+enum class Notice { Mention, Misuse, Pool, Queue, Print, Assertion, PadValue };
+enum class Misuse {
+    NoPipe, NoBuffers, AllInUse, NeverQueued, Empty, Full, Foreign, FreedTwice, NoEvent, TooManyBuffers, StillQueued,
+    PoolOverflow,
+};
+// Why a report shows a further line.
+enum class Mention { Allocated, Queued, Taken, Freed };
+
+inline void mention(Mention why, Site at) { record(Op::Library, at, {int64_t(Notice::Mention), int64_t(why)}); }
+
+// The simulator ends the launch at this record.
+[[noreturn]] inline void misuse(Misuse what, int64_t first, int64_t second, Site at) {
+    record(Op::Library, at, {int64_t(Notice::Misuse), int64_t(what), first, second});
+    for (;;) catchUp();
+}
+
+} // namespace sim
