@@ -7,6 +7,7 @@ mod files;
 mod interrupts;
 mod profile;
 mod run;
+mod simulate;
 mod tune;
 
 use std::fs;

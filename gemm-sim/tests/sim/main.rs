@@ -4,6 +4,7 @@ mod instructions;
 mod launches;
 mod queues;
 mod races;
+mod sources;
 mod support;
 mod threads;
 mod timing;

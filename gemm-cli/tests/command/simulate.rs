@@ -1,0 +1,118 @@
+//! `simulate` on a kernel that the generator did not write.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::{Desk, bytes};
+
+const KERNEL: &str = include_str!("kernels/scale.cpp");
+const START: &str = "simulate scale.cpp --entry ops::scale<float> --blocks 2 -I include";
+const REST: &str = "--arg in=tiling.bin --arg f32=2";
+
+fn ramp(scale: f32, offset: f32) -> Vec<f32> {
+    (0..16u8).map(|index| scale * f32::from(index) + offset).collect()
+}
+
+fn desk() -> Desk {
+    let desk = Desk::new();
+    fs::create_dir(desk.path("include")).unwrap();
+    desk.write("include/tiling.h", "struct Tiling { unsigned count; short offset; };");
+    desk.write("tiling.bin", [8, 0, 0, 0, 1, 0, 0, 0]);
+    desk.write("scale.cpp", KERNEL);
+    desk.npy("x.npy", &[2, 8], &ramp(1.0, 0.0));
+    desk
+}
+
+fn line_of(text: &str) -> usize {
+    1 + KERNEL.lines().position(|line| line.contains(text)).unwrap()
+}
+
+#[test]
+fn a_clean_kernel_gives_its_outputs_an_estimate_and_a_trace() {
+    let desk = desk();
+    let line = format!("{START} -D WAITS --arg in=x.npy --arg out=y.npy:f32:2x8 {REST} --json --trace trace.json");
+    let report: Value = serde_json::from_str(&desk.succeeds(&line)).unwrap();
+    assert_eq!(desk.read_npy("y.npy"), (vec![2, 8], ramp(2.0, 1.0)));
+    assert_eq!((&report["kernel_type"], &report["findings"]), (&json!("AIV_ONLY"), &json!([])));
+    assert!(report["estimated_us"].as_f64().unwrap() > report["estimated_launch_us"].as_f64().unwrap());
+    let trace: Value = serde_json::from_slice(&fs::read(desk.path("trace.json")).unwrap()).unwrap();
+    let on_line = |event: &&Value| event["args"]["line"] == json!(line_of("Muls("));
+    assert_eq!(trace["traceEvents"].as_array().unwrap().iter().filter(on_line).count(), 2);
+}
+
+#[test]
+fn every_file_format_is_read_and_written() {
+    let desk = desk();
+    desk.safetensors("x.safetensors", &[("other", &[1], &[0.0]), ("x", &[16], &ramp(1.0, 0.0))]);
+    desk.succeeds(&format!("{START} -DWAITS=1 --arg in=x.safetensors:x --arg out=y.bin:f32:16 {REST}"));
+    assert_eq!(fs::read(desk.path("y.bin")).unwrap(), bytes(&ramp(2.0, 1.0)));
+    let (_, warning) = desk.ends(0, &format!("{START} -DWAITS --arg in=y.bin --arg out=z.safetensors:f32:17 {REST}"));
+    assert_eq!(
+        desk.read_safetensor("z.safetensors", "z"),
+        (vec![17], [bytes(&ramp(4.0, 3.0)), vec![0xff; 4]].concat())
+    );
+    assert!(warning.contains("no value in element 16 of z.safetensors"), "{warning}");
+    desk.succeeds(&format!("{START} -DWAITS --arg in=y.bin --arg inout=x.npy {REST}"));
+    assert_eq!(desk.read_npy("x.npy"), (vec![2, 8], ramp(4.0, 3.0)));
+}
+
+#[test]
+fn a_finding_names_the_users_lines_and_writes_nothing() {
+    let desk = desk();
+    let (out, errors) = desk.ends(1, &format!("{START} --arg in=x.npy --arg out=y.npy:f32:16 {REST} --json"));
+    assert!(errors.contains(&format!("scale.cpp:{}", line_of("DataCopy(to"))) && errors.contains("V_MTE3"), "{errors}");
+    let finding = &serde_json::from_str::<Value>(&out).unwrap()["findings"][0];
+    assert_eq!(finding["kind"], "race");
+    assert_eq!(finding["lines"][1], json!({"file": "scale.cpp", "line": line_of("DataCopy(to")}));
+    assert!(!desk.path("y.npy").exists());
+
+    let (_, errors) = desk.ends(1, &format!("{START} -DWAITS --arg in=x.npy --arg out=y.npy:f32:15 {REST}"));
+    assert!(errors.contains("is in no output") && errors.contains("is --arg out=y.npy:f32:15"), "{errors}");
+    let (_, errors) =
+        desk.ends(1, &format!("{START} -DWAITS --arg in=x.npy --arg out=y.npy:f32:16 {REST} --no-auto-sync"));
+    assert!(errors.contains("PipeBarrier<PIPE_V>"), "{errors}");
+}
+
+#[test]
+fn bad_input_is_refused_with_its_cause() {
+    let desk = desk();
+    desk.write("short.bin", [8, 0, 0, 0, 1, 0]);
+    for (arguments, cause) in [
+        (
+            "--arg in=x.npy",
+            "each of its 4 parameters, and has 1\n  1. a pointer\n  2. a pointer\n  3. a struct of 8 bytes",
+        ),
+        ("--arg in=x.npy --arg scratch=64 --arg in=tiling.bin --arg u32=2", "parameter 4 of ops::scale<float> is f32"),
+        ("--arg in=x.npy --arg scratch=64 --arg in=short.bin --arg f32=2", "has 6 bytes, but the entry's struct has 8"),
+        ("--arg in=x.npy --arg out=x.npy:f32:16", "x.npy holds inputs"),
+        ("--arg in=x.npy --arg inout=x.npy", "x.npy holds inputs"),
+        ("--arg out=y.npy:f32:1 --arg out=./y.npy:f32:1", "named twice"),
+        ("--trace include/tiling.h", "tiling.h holds inputs"),
+        ("--arg out=y.npy:bf16:16", ".npy has no bf16"),
+        ("--arg in=x.txt", "must end in .npy, .safetensors or .bin"),
+        ("--arg in=missing.bin", "cannot read missing.bin"),
+        ("--arg scratch=65G", "cannot allocate"),
+        ("--arg u8=256", "not a value of u8"),
+        ("-D 1X=2", "a macro needs a name"),
+    ] {
+        desk.refuses(&format!("{START} {arguments}"), cause);
+    }
+    desk.refuses("simulate scale.cpp --entry scale -I include", "its kernels are: ops::scale<...>");
+    desk.refuses("simulate scale.cpp --entry scale", "scale.cpp:4: cannot find tiling.h");
+}
+
+#[test]
+fn a_name_that_is_not_modelled_gets_one_line() {
+    let desk = desk();
+    desk.write(
+        "scale.cpp",
+        KERNEL.replace("    Muls(", "    matmul::Matmul<T, T> mm;\n    mm.Init(&tiling);\n    Muls("),
+    );
+    let (_, errors) = desk.ends(2, START);
+    let expected = format!(
+        "scale.cpp:{}: `matmul` is not declared. If it is part of Ascend C, it is not modelled",
+        line_of("Muls(")
+    );
+    assert!(errors.contains(&expected) && errors.lines().count() <= 3, "{errors}");
+}
