@@ -2,6 +2,14 @@
 // its arguments and its source line; the simulator gives them meaning.
 #pragma once
 
+// CANN's header brings these, and kernels rely on that.
+#ifdef SIM_STANDARD_HEADERS
+#include <cstdint>
+#include <limits>
+#include <type_traits>
+#include <utility>
+#endif
+
 #include "sim/a2.h"
 #include "sim/types.h"
 #include "sim/record.h"
@@ -15,7 +23,9 @@
 #include "sim/queue.h"
 #include "sim/scalar.h"
 #include "sim/debug.h"
+#include "sim/handover.h"
 #include "sim/copy.h"
+#include "sim/copy_layouts.h"
 #include "sim/cube.h"
 #include "sim/mmad.h"
 #include "sim/fixpipe.h"

@@ -283,6 +283,10 @@ impl Engine<'_> {
             Some(Instruction { op: Op::CrossWait { id }, site, .. }) => {
                 Some((core.number, self.shared.flags.deadlock(core.number, id, site)))
             }
+            Some(Instruction { op: Op::Take(_), site, .. }) => {
+                let problem = FaultKind::Deadlock.because("this call polls its workspace for ever").at(site);
+                Some((core.number, problem.help("every core that takes part must make the matching call")))
+            }
             _ => None,
         });
         // Prefer a wait that can name the core that it misses.

@@ -81,6 +81,18 @@ inline void DataCopy(const LocalTensor<Dst>& dst, const LocalTensor<Src>& src, c
 
 template <class T>
 inline void DataCopy(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const Nd2NzParams& p, SIM_HERE) {
+    // Towards UB, CANN's code and its manual agree only on this case: one copy for each block of a row.
+    if (g_coreType == AIV && GetPhyType(TPosition(dst.GetPosition())) == Hardware::UB && sizeof(T) <= 2 &&
+        p.ndNum == 1 && p.srcNdMatrixStride == 0 && p.dstNzMatrixStride == 0 && p.dstNzNStride == 1) {
+        for (int64_t done = 0, bytes = p.dValue * sizeof(T); done < bytes; done += 32) {
+            const int64_t width = bytes - done < 32 ? bytes - done : 32;
+            sim::record(sim::Op::CopyPad, at,
+                        {dst.simOperand.tag, dst.simOperand.address + done * p.dstNzC0Stride, src.simOperand.tag,
+                         src.simOperand.address + done, p.nValue.value, width, int64_t(p.srcDValue * sizeof(T)) - width,
+                         0, false, 0, 0, 0});
+        }
+        return;
+    }
     sim::record(sim::Op::Nd2Nz, at,
                 {SIM_WORDS(dst.simOperand), SIM_WORDS(src.simOperand), p.ndNum.value, p.nValue.value, p.dValue.value,
                  p.srcNdMatrixStride.value, p.srcDValue.value, p.dstNzC0Stride.value, p.dstNzNStride.value,

@@ -15,6 +15,8 @@
 #include "record.h"
 #include "entry.h"
 #include "division.h"
+#include "access.h"
+#include "pointer_store.h"
 
 // The linker defines both ends of each section that exists. These are in the order of KernelMetaType.
 #define SIM_SECTIONS(end)                                                                                             \
@@ -266,6 +268,12 @@ static bool split() {
 // Sends the records so far, so that the report can say how far the core came.
 static void onSignal(int number, siginfo_t* info, void* context) {
     if (number == SIGSEGV && info->si_code == SEGV_MAPERR && mapForPointer(uint64_t(info->si_addr))) return;
+    const uint64_t address = uint64_t(info->si_addr);
+    const Allocation* stored = number == SIGSEGV && info->si_code == SEGV_ACCERR ? holder(address, 1) : nullptr;
+    if (stored && stored->offset != unbacked) {
+        const uint64_t into = address - stored->address;
+        if (stepStore(address, stored->offset + into, stored->bytes - into, context)) return;
+    }
     const bool divided = number == SIGFPE && (driver->twin || driver->isTwin || split());
     if (divided && skipDivision(context, driver->isTwin ? -1 : 0)) return;
     driver->chunk.signal = number;

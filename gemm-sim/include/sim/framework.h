@@ -49,6 +49,9 @@ inline GM_ADDR GetUserWorkspace(GM_ADDR workspace) {
     return sim::systemWorkspace + RESERVED_WORKSPACE;
 }
 
+// This checks only in a build for Huawei's sanitizer. The simulator checks each access anyway.
+template <class T> inline void OOMCheckAddrRange(__gm__ T*, uint64_t) {}
+
 // Fills GM from the part of UB that the TPipe has not handed out. The stores are left running.
 template <class T> inline void InitOutput(GlobalTensor<T> dst, uint64_t size, T value = T(0), SIM_HERE) {
     if constexpr (g_coreType == AIV) {

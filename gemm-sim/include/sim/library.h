@@ -7,7 +7,7 @@ namespace sim {
 enum class Notice { Mention, Misuse, Pool, Queue, Print, Assertion, PadValue };
 enum class Misuse {
     NoPipe, NoBuffers, AllInUse, NeverQueued, Empty, Full, Foreign, FreedTwice, NoEvent, TooManyBuffers, StillQueued,
-    PoolOverflow,
+    DirtyWorkspace, PoolOverflow,
 };
 // Why a report shows a further line.
 enum class Mention { Allocated, Queued, Taken, Freed };

@@ -6,7 +6,7 @@ namespace sim {
 // The crate's `OPCODES` lists these in the same order.
 enum class Op : uint8_t {
     FileName, NotModelled, SetFlag, WaitFlag, Barrier, CrossSet, CrossWait, Configure, CubeRegister,
-    Library, ScalarRead, ScalarWrite, Invalidate, CopyCount, CopyBlocks, CopyPad, Nd2Nz, Fill,
+    Library, Mail, ScalarRead, ScalarWrite, Invalidate, CopyCount, CopyBlocks, CopyPad, Nd2Nz, Fill,
     Load2d, LoadTranspose, LoadSparse, Load3d, Mmad, Fixpipe, Vector, Brcb, ReduceMax,
 };
 

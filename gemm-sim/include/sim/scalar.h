@@ -59,4 +59,28 @@ template <SaturationMode mode> inline void SetSaturationFlag(bool saturate, SIM_
     else if (!saturate) sim::notModelled("casts to integers that do not saturate", at);
 }
 
+template <int8_t startBit, int8_t endBit> inline void SetCtrlSpr(int64_t value, SIM_HERE) {
+    if (startBit == 48 && endBit == 48) AscendCUtils::SetOverflow(value, at);
+    else sim::notModelled("SetCtrlSpr of any bit but 48", at);
+}
+
+// Kernels often have these on paths that are not taken.
+template <int8_t startBit, int8_t endBit> inline int64_t GetCtrlSpr(SIM_HERE) { return sim::notModelled("GetCtrlSpr", at), 0; }
+template <class = void> inline int64_t GetSystemCycle(SIM_HERE) { return sim::notModelled("GetSystemCycle", at), 0; }
+
 } // namespace AscendC
+
+// The compiler's own functions. As the most general of templates, they give way to any other of their name.
+template <class... Two, class = AscendC::Std::enable_if_t<sizeof...(Two) == 2>> constexpr auto min(Two... both) {
+    return [](auto a, auto b) { return b < a ? b : a; }(both...);
+}
+template <class... Two, class = AscendC::Std::enable_if_t<sizeof...(Two) == 2>> constexpr auto max(Two... both) {
+    return [](auto a, auto b) { return a < b ? b : a; }(both...);
+}
+template <class... One> inline float sqrt(One... value) { return __builtin_sqrtf(value...); }
+template <class... One> constexpr auto abs(One... value) { return AscendC::Std::abs(value...); }
+template <class T> inline void dcci(__gm__ T* address, uint64_t wholeCache, uint64_t = 0, SIM_HERE) {
+    sim::invalidate(wholeCache, reinterpret_cast<int64_t>(address), at);
+}
+enum cache_line_t { SINGLE_CACHE_LINE, ENTIRE_DATA_CACHE };
+enum dcci_dst_t { CACHELINE_ALL, CACHELINE_UB, CACHELINE_OUT };

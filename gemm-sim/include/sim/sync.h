@@ -23,17 +23,18 @@ template <bool isAIVOnly = true> inline void SyncAll(SIM_HERE) {
     const auto set = [at](int64_t mode, pipe_t pipe, int64_t id) {
         sim::record(sim::Op::CrossSet, at, {mode, pipe, id, true});
     };
+    const auto wait = [at](int64_t id) { sim::record(sim::Op::CrossWait, at, {id, true}); };
     PipeBarrier<PIPE_ALL>(at);
     if (isAIVOnly) {
         set(0, PIPE_MTE3, amongVectors);
-        CrossCoreWaitFlag(amongVectors, at);
+        wait(amongVectors);
     } else if (g_coreType == AIV) {
         set(2, PIPE_MTE3, vectorsArrived);
-        CrossCoreWaitFlag(allArrived, at);
+        wait(allArrived);
     } else {
-        CrossCoreWaitFlag(vectorsArrived, at);
+        wait(vectorsArrived);
         set(0, PIPE_FIX, amongCubes);
-        CrossCoreWaitFlag(amongCubes, at);
+        wait(amongCubes);
         set(2, PIPE_MTE3, allArrived);
     }
 }

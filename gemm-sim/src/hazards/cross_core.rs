@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use super::Remote;
+use super::{Mailboxes, Remote};
 use crate::FaultKind;
 use crate::hardware::Pipe;
-use crate::instructions::CrossMode;
+use crate::instructions::{CrossMode, Mailbox};
 use crate::report::{Checked, Problem, Site};
 use crate::stream::Topology;
 
@@ -34,11 +34,21 @@ pub(crate) struct CrossCore {
     counters: BTreeMap<(usize, u8), Counter>,
     /// Signals that are complete, for the cores that will see them in the next round.
     in_flight: Vec<((usize, u8), Signal)>,
+    pub(super) mail: Mailboxes<Remote>,
+    /// Messages for the next round.
+    pub(super) posted: Vec<(Mailbox, Remote)>,
 }
 
 impl CrossCore {
     pub fn new(topology: Topology) -> Self {
-        Self { topology, unmatched: BTreeMap::new(), counters: BTreeMap::new(), in_flight: Vec::new() }
+        Self {
+            topology,
+            unmatched: BTreeMap::new(),
+            counters: BTreeMap::new(),
+            in_flight: Vec::new(),
+            mail: Mailboxes::default(),
+            posted: Vec::new(),
+        }
     }
 
     /// `knowledge` is what has finished, on any core, when the Set fires.
@@ -84,7 +94,8 @@ impl CrossCore {
 
     /// Lets cores see the signals of the round that has just ended. Returns whether there were any.
     pub fn deliver(&mut self) -> bool {
-        let any = !self.in_flight.is_empty();
+        let any = !self.in_flight.is_empty() || !self.posted.is_empty();
+        self.posted.drain(..).for_each(|(mailbox, message)| self.mail.messages(mailbox).push_back(message));
         for (to, signal) in self.in_flight.drain(..) {
             self.counters.entry(to).or_default().pending.push_back(signal);
         }

@@ -8,6 +8,7 @@ mod cache;
 mod cross_core;
 mod global;
 mod local;
+mod mail;
 mod pipes;
 mod unit_flag;
 
@@ -15,6 +16,7 @@ use std::rc::Rc;
 
 pub(crate) use cross_core::CrossCore;
 pub(crate) use global::GlobalRaces;
+pub(crate) use mail::Mailboxes;
 pub(crate) use pipes::{Pipes, Shared};
 
 use crate::hardware::{Pipe, Space};

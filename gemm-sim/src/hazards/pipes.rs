@@ -86,7 +86,8 @@ impl Pipes {
     ) -> Checked<bool> {
         let Instruction { pipe, site, ref op } = *instruction;
         match *op {
-            Op::CrossWait { id } => return Ok(self.cross_wait(id, shared)),
+            Op::CrossWait { id } => return Ok(self.hear(shared.flags.wait(self.core, id, self.ticks[Pipe::S] + 1))),
+            Op::Take(mailbox) => return Ok(self.hear(shared.flags.mail.messages(mailbox).pop_front())),
             Op::SetFlag(event) => self.count_set(event, site)?,
             Op::WaitFlag(event) => self.flags[event.index()].balance -= 1,
             _ => {}
@@ -133,9 +134,10 @@ impl Pipes {
         }
     }
 
-    fn cross_wait(&mut self, id: u8, shared: &mut Shared) -> bool {
+    /// Ends a wait for other cores, if their signal has come.
+    fn hear(&mut self, signal: Option<Remote>) -> bool {
         let tick = self.ticks[Pipe::S] + 1;
-        let Some(knowledge) = shared.flags.wait(self.core, id, tick) else { return false };
+        let Some(knowledge) = signal else { return false };
         self.remote.join(&knowledge);
         let scalar = &mut self.known[Pipe::S as usize];
         scalar.join(&knowledge.clock(self.core));
@@ -210,6 +212,11 @@ impl Pipes {
                 knowledge.learn(self.core, &drained(known));
                 shared.flags.set(self.core, mode, id, site, knowledge)?;
             }
+            Op::Post(mailbox) => {
+                let mut knowledge = self.remote.clone();
+                knowledge.learn(self.core, &drained(known));
+                shared.flags.posted.push((mailbox, knowledge));
+            }
             Op::Invalidate(address) => {
                 known[pipe] = tick;
                 if let Some(global) = &mut shared.races {
@@ -217,7 +224,7 @@ impl Pipes {
                     self.cache.clean(self.core, address, tick, now, global);
                 }
             }
-            Op::Configure | Op::CrossWait { .. } => {}
+            Op::Configure | Op::CrossWait { .. } | Op::Take(_) => {}
             _ => self.work(instruction, remote, shared)?,
         }
         Ok(())

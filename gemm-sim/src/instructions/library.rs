@@ -133,6 +133,9 @@ fn misuse(which: u64, first: u64, second: u64) -> Box<Problem> {
         9 => queue(&format!("InitBuffer makes {first} buffers in all, but there is room to describe only {second}"))
             .help("a TPipe holds 64 buffers, and a TBufPool as many as its second template argument"),
         10 => queue("FreeTensor is given a tensor that is still in the queue").help("call DeQue before using it"),
+        11 => FaultKind::CrossCore
+            .because(format!("byte {first} of the workspace that the cores poll does not hold 0, or is past its end"))
+            .help("give it 32 bytes for each core and event, and clear them first"),
         _ => FaultKind::OutOfBounds.because(format!("{first} bytes are asked of a pool that has {second}")),
     }
 }

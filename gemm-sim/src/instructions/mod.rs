@@ -36,7 +36,7 @@ use reduce::ReduceMax;
 pub(crate) use registers::Registers;
 pub(crate) use scalar::ScalarRead;
 use scalar::ScalarWrite;
-pub(crate) use sync::{CrossMode, Event};
+pub(crate) use sync::{CrossMode, Event, Mailbox};
 pub(crate) use vector::Function;
 use vector::Vector;
 
@@ -69,6 +69,7 @@ pub(crate) const OPCODES: &[Opcode] = &[
     ("a mode setter", registers::decode),
     ("a cube register's setter", cube_registers::decode),
     ("InitBuffer", library::decode),
+    ("a wait on a workspace", sync::decode_mail),
     ("GetValue", scalar::decode_read),
     ("SetValue", scalar::decode_write),
     ("DataCacheCleanAndInvalid", scalar::decode_invalidate),
@@ -119,6 +120,10 @@ pub(crate) enum Op {
     CrossWait {
         id: u8,
     },
+    /// On `S`: leaves a message for another core.
+    Post(Mailbox),
+    /// On `S`: waits for a message, and takes it.
+    Take(Mailbox),
     /// On `S`: writes a register. Its effect is already folded into later instructions.
     Configure,
     /// Drops the scalar cache's line that holds an address, or all its lines.
@@ -216,6 +221,7 @@ impl Op {
             Op::Barrier | Op::BarrierAll => "PipeBarrier",
             Op::CrossSet { .. } => "CrossCoreSetFlag",
             Op::CrossWait { .. } => "CrossCoreWaitFlag",
+            Op::Post(_) | Op::Take(_) => "a wait on a workspace",
             Op::Configure => "a register write",
             Op::Invalidate(_) => "DataCacheCleanAndInvalid",
         )

@@ -44,6 +44,32 @@ pub(crate) enum CrossMode {
     OtherKind,
 }
 
+/// Stands for a word of GM that cores poll.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Mailbox(u64);
+
+impl Mailbox {
+    pub fn starts_full(self) -> bool {
+        self.0 & 1 == 1
+    }
+}
+
+pub(super) fn decode_mail(args: &mut Arguments<'_>) -> Decoded {
+    all_resident(args)?;
+    let mailbox = Mailbox(args.word());
+    Ok(Some((Pipe::S, if args.flag() { Op::Post(mailbox) } else { Op::Take(mailbox) })))
+}
+
+fn all_resident(args: &Arguments<'_>) -> Checked {
+    let &Topology { blocks, resident_blocks, .. } = args.topology;
+    if blocks <= resident_blocks {
+        return Ok(());
+    }
+    Err(FaultKind::CrossCore.because(format!(
+        "all {blocks} blocks must meet here, but the chip runs only {resident_blocks} at a time, so they never do"
+    )))
+}
+
 pub(super) fn decode_set(args: &mut Arguments<'_>) -> Decoded {
     event(args).map(|event| Some((event.from, Op::SetFlag(event))))
 }
@@ -64,13 +90,13 @@ pub(super) fn decode_cross_set(args: &mut Arguments<'_>) -> Decoded {
     let mode = *args.choice("modeId", args.arch.cross_core_modes)?;
     let pipe = pipe(args.word(), args)?.filter(|&pipe| pipe != Pipe::S);
     let pipe = pipe.ok_or_else(|| args.unsupported("PIPE_S or PIPE_ALL"))?;
-    let (id, in_sync_all) = (cross_id(args)?, args.flag());
-    let &Topology { blocks, resident_blocks, cubes, vectors } = args.topology;
+    let (id, in_sync_all) = cross_id(args)?;
+    let &Topology { cubes, vectors, .. } = args.topology;
+    if mode == CrossMode::AllOfKind {
+        all_resident(args)?;
+    }
     let fail = |message: String| Err(FaultKind::CrossCore.because(message));
     match mode {
-        CrossMode::AllOfKind if blocks > resident_blocks => fail(format!(
-            "all {blocks} blocks must meet here, but the chip runs only {resident_blocks} at a time, so they never do"
-        )),
         CrossMode::VectorPair if args.kind == CoreKind::Cube => Err(args.wrong_core("mode 1")),
         CrossMode::VectorPair | CrossMode::OtherKind if cubes == 0 || vectors == 0 => {
             fail("modes 1 and 2, and SyncAll<false>, need a kernel type with both kinds of core".into())
@@ -86,20 +112,22 @@ pub(super) fn decode_cross_set(args: &mut Arguments<'_>) -> Decoded {
 }
 
 pub(super) fn decode_cross_wait(args: &mut Arguments<'_>) -> Decoded {
-    Ok(Some((Pipe::S, Op::CrossWait { id: cross_id(args)? })))
+    Ok(Some((Pipe::S, Op::CrossWait { id: cross_id(args)?.0 })))
 }
 
-fn cross_id(args: &mut Arguments<'_>) -> Checked<u8> {
+/// Also whether the flag is one of SyncAll's, for which CANN's build arranges the sync address.
+fn cross_id(args: &mut Arguments<'_>) -> Checked<(u8, bool)> {
     if !args.mixed {
         return Err(FaultKind::CrossCore
             .because("an AIC_ONLY or AIV_ONLY kernel has no cross-core flags")
             .help("give the kernel a MIX type, such as KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_MIX_AIC_1_2)"));
     }
-    if !args.registers.has_sync_address {
+    let (id, in_sync_all) = (args.field("flagId", 4, 15)? as u8, args.flag());
+    if !args.registers.has_sync_address && !in_sync_all {
         let message = "cross-core flags need the sync address, which only some launchers set for the kernel";
         args.warning = Some(FaultKind::CrossCore.because(message).help("call SetSyncBaseAddr first"));
     }
-    Ok(args.field("flagId", 4, 15)? as u8)
+    Ok((id, in_sync_all))
 }
 
 /// A pipe of this core, or `None` for `PIPE_ALL`.

@@ -51,7 +51,7 @@ pub(super) fn run(streams: &mut Streams, chip: &mut Chip) -> Result<Vec<CoreTime
     }
     for (clock, state) in schedule.clocks.iter().zip(&schedule.states) {
         if let State::Waiting(wait) = state {
-            let problem = FaultKind::Deadlock.because("CrossCoreWaitFlag never ends").at(wait.site);
+            let problem = FaultKind::Deadlock.because(format!("{} never ends", wait.op.name())).at(wait.site);
             return Err(schedule.streams.fault(clock.number, *problem));
         }
     }
@@ -83,6 +83,12 @@ impl Schedule<'_> {
                     }
                 }
                 Op::CrossWait { id } => match self.chip.signals.take(number, id) {
+                    Some(arrival) => clock.now = clock.now.max(arrival),
+                    None => return Ok(State::Waiting(*instruction)),
+                },
+                // A store to L2, and a load from it.
+                Op::Post(mailbox) => self.chip.signals.post(mailbox, clock.now + 2.0 * self.chip.memory.latency(false)),
+                Op::Take(mailbox) => match self.chip.signals.collect(number, mailbox) {
                     Some(arrival) => clock.now = clock.now.max(arrival),
                     None => return Ok(State::Waiting(*instruction)),
                 },

@@ -2,7 +2,8 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use crate::instructions::CrossMode;
+use crate::hazards::Mailboxes;
+use crate::instructions::{CrossMode, Mailbox};
 use crate::stream::Topology;
 
 pub(super) struct Signals {
@@ -11,13 +12,23 @@ pub(super) struct Signals {
     unmatched: HashMap<(usize, u8, CrossMode), VecDeque<f64>>,
     /// The times of signals that no wait has taken, by core and id.
     arrived: HashMap<(usize, u8), VecDeque<f64>>,
+    mail: Mailboxes<f64>,
+    /// The cores that have found a mailbox empty.
+    polling: Vec<(Mailbox, usize)>,
     /// The cores that have had a signal since this was last emptied, each with its time.
     pub notified: Vec<(usize, f64)>,
 }
 
 impl Signals {
     pub fn new(topology: Topology) -> Self {
-        Self { topology, unmatched: HashMap::new(), arrived: HashMap::new(), notified: Vec::new() }
+        Self {
+            topology,
+            unmatched: HashMap::new(),
+            arrived: HashMap::new(),
+            mail: Mailboxes::default(),
+            polling: Vec::new(),
+            notified: Vec::new(),
+        }
     }
 
     pub fn set(&mut self, core: usize, mode: CrossMode, id: u8, time: f64) {
@@ -32,6 +43,19 @@ impl Signals {
             self.arrived.entry((waiter, id)).or_default().push_back(last);
             self.notified.push((waiter, last));
         }
+    }
+
+    pub fn post(&mut self, mailbox: Mailbox, time: f64) {
+        self.mail.messages(mailbox).push_back(time);
+        self.notified
+            .extend(self.polling.extract_if(.., |(polled, _)| *polled == mailbox).map(|(_, core)| (core, time)));
+    }
+
+    /// Takes a message if one has been posted, and returns when it arrives.
+    pub fn collect(&mut self, core: usize, mailbox: Mailbox) -> Option<f64> {
+        let message = self.mail.messages(mailbox).pop_front();
+        self.polling.extend(message.is_none().then_some((mailbox, core)));
+        message
     }
 
     /// Takes a signal if one has been sent, and returns when it arrives.

@@ -24,7 +24,7 @@ fn crashes_and_endless_kernels_are_reported_and_leave_no_process() {
         MIXED,
         "PipeBarrier<PIPE_ALL>();
         volatile int32_t zero = 0, most = 2147483647;
-        if (bug == 1) *in = 1;
+        if (bug == 1) in[1 << 20] = 1;
         if (bug == 2 && most / zero == 0) drain();
         if (bug == 3) most = most + 1;
         if (bug == 4) entry(in, out, bug, sync), zero = 0;
@@ -32,7 +32,7 @@ fn crashes_and_endless_kernels_are_reported_and_leave_no_process() {
         if (bug == 6) while (zero == 0) drain();",
     );
     kernel.passes(0);
-    assert_eq!(kernel.fails(1, Crash, "plain pointer").lines()[0].line(), 2);
+    assert_eq!(kernel.fails(1, Crash, "bad pointer").lines()[0].line(), 2);
     kernel.fails(2, Crash, "divided by zero");
     kernel.fails(3, Crash, "overflowed a signed integer");
     kernel.fails(4, Crash, "overflowed its stack");
@@ -177,7 +177,6 @@ fn scalar_code_reads_gm_through_tensors_and_plain_pointers() {
         VECTOR,
         "const uint32_t* plain = reinterpret_cast<uint32_t*>(in);
         const uint32_t sum = plain[0] + plain[3000] + gm<uint32_t>(in).GetValue(2999) + (bug == 1 ? plain[1 << 16] : 0);
-        if (bug == 2) in[sum] = 1;
         Duplicate(ub<uint32_t>(), sum, 8);
         drain();
         DataCopy(gm<uint32_t>(out), ub<uint32_t>(), 8);",
@@ -185,7 +184,6 @@ fn scalar_code_reads_gm_through_tensors_and_plain_pointers() {
     .input(&(1..=3001).collect::<Vec<u32>>());
     assert_eq!(kernel.passes(0).output::<u32>(1), [6002]);
     kernel.fails(1, Crash, "bad pointer");
-    kernel.fails(2, Crash, "plain pointer");
 }
 
 #[test]

@@ -1,9 +1,11 @@
 //! The simulator's tests, on small hand-written kernels.
 
+mod copies;
 mod instructions;
 mod launches;
 mod queues;
 mod races;
+mod scalars;
 mod sources;
 mod support;
 mod threads;

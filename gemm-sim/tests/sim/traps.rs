@@ -462,7 +462,9 @@ fn t23_a_cross_core_flag_covers_one_pipe() {
     Kernel::new(CUBE, "CrossCoreSetFlag<0, PIPE_FIX>(0);").fails(0, CrossCore, "MIX type");
     Kernel::from_text(
         "#include \"kernel_operator.h\"
-        extern \"C\" __global__ __mix__(0, 1) void entry(GM_ADDR, GM_ADDR, uint32_t, uint64_t) { AscendC::SyncAll(); }",
+        extern \"C\" __global__ __mix__(0, 1) void entry(GM_ADDR, GM_ADDR, uint32_t, uint64_t) {
+            AscendC::CrossCoreSetFlag<0, PIPE_MTE3>(0), AscendC::CrossCoreWaitFlag(0);
+        }",
     )
     .warns(0, CrossCore, "SetSyncBaseAddr");
 }
