@@ -7,7 +7,7 @@ namespace sim {
 enum class Op : uint8_t {
     FileName, NotModelled, SetFlag, WaitFlag, Barrier, CrossSet, CrossWait, Configure, CubeRegister,
     Library, Mail, ScalarRead, ScalarWrite, Invalidate, CopyCount, CopyBlocks, CopyPad, Nd2Nz, Fill,
-    Load2d, LoadTranspose, LoadSparse, Load3d, Mmad, Fixpipe, Vector, Brcb, ReduceMax,
+    Load2d, LoadTranspose, LoadSparse, Load3d, Mmad, Fixpipe, Vector,
 };
 
 enum class Register { Atomic, Hf32, Hf32Rounding, MmadOrder, Overflow, SyncAddress };

@@ -1,6 +1,10 @@
 // Flags, barriers and core-wide modes. SyncAll records the flags that it uses on the device.
 #pragma once
 
+namespace sim {
+inline void resetMask();
+}
+
 namespace AscendC {
 
 template <HardEvent event> inline void SetFlag(int32_t eventID, SIM_HERE) {
@@ -56,7 +60,10 @@ inline void SetHF32Mode(bool hf32Mode, SIM_HERE) { sim::configure(sim::Register:
 inline void SetHF32TransMode(bool mode, SIM_HERE) { sim::configure(sim::Register::Hf32Rounding, mode, at); }
 inline void SetMMLayoutTransform(bool mode, SIM_HERE) { sim::configure(sim::Register::MmadOrder, mode, at); }
 // Turns atomics off and resets the vector mask.
-inline void InitSocState(SIM_HERE) { sim::configure(sim::Register::Atomic, -2, at); }
+inline void InitSocState(SIM_HERE) {
+    sim::resetMask();
+    sim::configure(sim::Register::Atomic, -2, at);
+}
 
 class AscendCUtils {
 public:

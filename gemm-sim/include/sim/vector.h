@@ -1,4 +1,4 @@
-// Vector instructions, each in its count form and in its form with a lane count and repeats.
+// What the vector instructions share: their strides, the mask register, and the start of their records.
 #pragma once
 
 namespace AscendC {
@@ -6,15 +6,21 @@ namespace AscendC {
 struct UnaryRepeatParams {
     sim::U16 dstBlkStride = 1, srcBlkStride = 1;
     sim::U8 dstRepStride = 8, srcRepStride = 8;
+    // The manual reserves these, and A2 ignores them.
+    uint32_t blockNumber = 8;
+    bool repeatStrideMode = false, strideSizeMode = false, halfBlock = false;
 
     UnaryRepeatParams() {}
-    UnaryRepeatParams(sim::U16 dstBlock, sim::U16 srcBlock, sim::U8 dstRepeat, sim::U8 srcRepeat)
-        : dstBlkStride(dstBlock), srcBlkStride(srcBlock), dstRepStride(dstRepeat), srcRepStride(srcRepeat) {}
+    UnaryRepeatParams(sim::U16 dstBlock, sim::U16 srcBlock, sim::U8 dstRepeat, sim::U8 srcRepeat, bool upper = false)
+        : dstBlkStride(dstBlock), srcBlkStride(srcBlock), dstRepStride(dstRepeat), srcRepStride(srcRepeat),
+          halfBlock(upper) {}
 };
 
 struct BinaryRepeatParams {
     sim::U8 dstBlkStride = 1, src0BlkStride = 1, src1BlkStride = 1, dstRepStride = 8, src0RepStride = 8,
             src1RepStride = 8;
+    uint32_t blockNumber = 8;
+    bool repeatStrideMode = false, strideSizeMode = false;
 
     BinaryRepeatParams() {}
     BinaryRepeatParams(sim::U8 dstBlock, sim::U8 src0Block, sim::U8 src1Block, sim::U8 dstRepeat, sim::U8 src0Repeat,
@@ -23,154 +29,129 @@ struct BinaryRepeatParams {
           src0RepStride(src0Repeat), src1RepStride(src1Repeat) {}
 };
 
-struct BrcbRepeatParams {
-    sim::U16 dstBlkStride = 1, dstRepStride = 8;
-
-    BrcbRepeatParams() {}
-    BrcbRepeatParams(sim::U16 block, sim::U16 repeat) : dstBlkStride(block), dstRepStride(repeat) {}
-};
+enum class MaskMode : uint8_t { NORMAL, COUNTER };
+constexpr uint64_t MASK_PLACEHOLDER = 0, MASK_PLACEHOLDER_LIST[2] = {0, 0};
 
 } // namespace AscendC
 
 namespace sim {
 
-// The crate's `Function` lists these in the same order.
-enum class Function { Add, Sub, Mul, Div, Max, Min, Adds, Muls, Maxs, Mins, Abs, Relu, Exp, Sqrt, Duplicate, Cast };
+// A vector record starts with one of these. The crate's `Function` lists them in the same order.
+enum class Function {
+    Add, Sub, Mul, Div, Max, Min, And, Or, AddRelu, SubRelu, MulAddDst, FusedMulAdd, FusedMulAddRelu,
+    AddReluCast, SubReluCast, MulCast, AddDeqRelu,
+    Adds, Muls, Maxs, Mins, LeakyRelu, ShiftLeft, ShiftRight, Axpy,
+    Abs, Relu, Exp, Ln, Sqrt, Rsqrt, Reciprocal, Not, Copy, Cast, Duplicate, CreateVecIndex,
+    CastDeq, Compare, CompareScalar, Select,
+    WholeReduceSum, WholeReduceMax, WholeReduceMin, BlockReduceSum, BlockReduceMax, BlockReduceMin, PairReduceSum,
+    ReduceSum, ReduceMax, ReduceMin,
+    Brcb, Gather, Gatherb, GatherMask, Transpose, TransDataTo5HD, Sort32, Sort, MrgSort,
+    SetVectorMask, SetCmpMask, GetCmpMask, ReadRegister, StoreResult, Scribble,
+};
 
+// A `mask` argument: a number of lanes, or two words with a bit for each lane.
+struct Mask {
+    bool bitwise;
+    uint64_t low, high;
+
+    template <class Integer, class = decltype(Integer() % 2)>
+    Mask(Integer lanes) : bitwise(false), low(int64_t(lanes)), high(0) {}
+    Mask(const uint64_t* bits) : bitwise(true), low(bits[0]), high(bits[1]) {}
+};
+
+// The lanes and repeats of one instruction. It carries what it needs of the mask register, which therefore lives here.
+struct Cover {
+    enum Form { Count, Lanes, Bits, Counter, LanesAsCounter } form;
+    uint64_t low, high;
+    int64_t repeats;
+};
+#define SIM_COVER(cover) (cover).form, int64_t((cover).low), int64_t((cover).high), (cover).repeats
+
+struct MaskRegister {
+    bool counts = false;
+    uint64_t low = ~0ull, high = ~0ull;
+
+    void setLanes(uint64_t lanes) {
+        low = lanes >= 64 ? ~0ull : (1ull << lanes) - 1;
+        high = lanes >= 128 ? ~0ull : lanes > 64 ? (1ull << (lanes - 64)) - 1 : 0;
+    }
+};
+__aicore__ inline MaskRegister maskRegister;
+
+inline void resetMask() { maskRegister = {}; }
+
+// The count form leaves every lane on, in normal mode.
+inline Cover counted(int64_t count) {
+    resetMask();
+    return {Cover::Count, uint64_t(count), 0, 0};
+}
+
+inline Cover masked(int64_t repeats) {
+    return {maskRegister.counts ? Cover::Counter : Cover::Bits, maskRegister.low, maskRegister.high, repeats};
+}
+
+inline Cover repeated(bool setsMask, const Mask& mask, int64_t repeats) {
+    if (setsMask && !mask.bitwise) {
+        maskRegister.setLanes(mask.low);
+        return {maskRegister.counts ? Cover::LanesAsCounter : Cover::Lanes, mask.low, 0, repeats};
+    }
+    if (setsMask) maskRegister.low = mask.low, maskRegister.high = mask.high;
+    return masked(repeats);
+}
+
+// An operand, with its strides in blocks.
 struct Lanes {
     Operand operand;
-    int64_t blockStride, repeatStride;
+    int64_t blockStride = 1, repeatStride = 8;
 };
+#define SIM_LANES(lanes) SIM_WORDS((lanes).operand), (lanes).blockStride, (lanes).repeatStride
+#define SIM_STRIDED(tensor, params, name)                                                                             \
+    ::sim::Lanes { (tensor).simOperand, (params).name##BlkStride.value, (params).name##RepStride.value }
 
-// `constant` is a scalar operand's bits, or Cast's rounding mode.
-struct Call {
-    Function function;
-    int64_t constant;
-    Site at;
+// A cube core has no mask register, and CANN skips its setters there.
+inline void maskChanged(Site at, int64_t lanes = 0) {
+    if (g_coreType == AscendC::AIV) record(Op::Vector, at, {int64_t(Function::SetVectorMask), lanes});
+}
 
-    void counted(int64_t count, Operand dst, Operand a = {}, Operand b = {}) const {
-        emit(false, count, 0, {dst}, {a}, {b});
-    }
-    void repeated(bool setsMask, int64_t mask, U8 repeats, Lanes dst, Lanes a = {}, Lanes b = {}) const {
-        if (!setsMask) notModelled("isSetMask = false", at);
-        emit(true, mask, repeats.value, dst, a, b);
-    }
-    void unary(bool setsMask, int64_t mask, U8 repeats, Operand dst, Operand src,
-               const AscendC::UnaryRepeatParams& p) const {
-        repeated(setsMask, mask, repeats, {dst, p.dstBlkStride.value, p.dstRepStride.value},
-                 {src, p.srcBlkStride.value, p.srcRepStride.value});
-    }
-    void emit(bool repeating, int64_t lanes, int64_t repeats, Lanes dst, Lanes a, Lanes b) const {
-        record(Op::Vector, at,
-               {int64_t(function), constant, repeating, lanes, repeats, SIM_WORDS(dst.operand), dst.blockStride,
-                dst.repeatStride, SIM_WORDS(a.operand), a.blockStride, a.repeatStride, SIM_WORDS(b.operand),
-                b.blockStride, b.repeatStride});
-    }
-};
+// Leaves bytes that a library function uses for itself undefined.
+inline void scribble(Function owner, Operand start, int64_t bytes, Site at) {
+    record(Op::Vector, at, {int64_t(Function::Scribble), int64_t(owner), SIM_WORDS(start), bytes});
+}
+
+enum class VectorRegister { Sum, Extreme, Comparison };
+inline uint64_t readRegister(VectorRegister which, Site at) {
+    record(Op::Vector, at, {int64_t(Function::ReadRegister), int64_t(which)});
+    return catchUp();
+}
 
 } // namespace sim
 
 namespace AscendC {
 
-#define SIM_BINARY(Name)                                                                                              \
-    template <class T>                                                                                                \
-    inline void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTensor<T>& src1,               \
-                     sim::I32 count, SIM_HERE) {                                                                      \
-        sim::Call{sim::Function::Name, 0, at}.counted(count.value, dst.simOperand, src0.simOperand, src1.simOperand); \
-    }                                                                                                                 \
-    template <class T, bool isSetMask = true>                                                                         \
-    inline void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTensor<T>& src1,               \
-                     uint64_t mask, sim::U8 repeatTimes, const BinaryRepeatParams& p, SIM_HERE) {                     \
-        sim::Call{sim::Function::Name, 0, at}.repeated(                                                               \
-            isSetMask, mask, repeatTimes, {dst.simOperand, p.dstBlkStride.value, p.dstRepStride.value},               \
-            {src0.simOperand, p.src0BlkStride.value, p.src0RepStride.value},                                          \
-            {src1.simOperand, p.src1BlkStride.value, p.src1RepStride.value});                                         \
-    }
-SIM_BINARY(Add)
-SIM_BINARY(Sub)
-SIM_BINARY(Mul)
-SIM_BINARY(Div)
-SIM_BINARY(Max)
-SIM_BINARY(Min)
-#undef SIM_BINARY
-
-#define SIM_WITH_SCALAR(Name)                                                                                         \
-    template <class T, bool isSetMask = true>                                                                         \
-    inline void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const T& scalar, sim::I32 count,           \
-                     SIM_HERE) {                                                                                      \
-        if (!isSetMask) sim::notModelled("isSetMask = false", at);                                                    \
-        sim::Call{sim::Function::Name, sim::bitCast<int64_t>(scalar), at}.counted(count.value, dst.simOperand,        \
-                                                                                  src.simOperand);                    \
-    }                                                                                                                 \
-    template <class T, bool isSetMask = true>                                                                         \
-    inline void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const T& scalar, uint64_t mask,            \
-                     sim::U8 repeatTimes, const UnaryRepeatParams& p, SIM_HERE) {                                     \
-        sim::Call{sim::Function::Name, sim::bitCast<int64_t>(scalar), at}.unary(isSetMask, mask, repeatTimes,         \
-                                                                                dst.simOperand, src.simOperand, p);   \
-    }
-SIM_WITH_SCALAR(Adds)
-SIM_WITH_SCALAR(Muls)
-SIM_WITH_SCALAR(Maxs)
-SIM_WITH_SCALAR(Mins)
-#undef SIM_WITH_SCALAR
-
-#define SIM_UNARY(Name)                                                                                               \
-    template <class T>                                                                                                \
-    inline void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, sim::I32 count, SIM_HERE) {                \
-        sim::Call{sim::Function::Name, 0, at}.counted(count.value, dst.simOperand, src.simOperand);                   \
-    }                                                                                                                 \
-    template <class T, bool isSetMask = true>                                                                         \
-    inline void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint64_t mask, sim::U8 repeatTimes,        \
-                     const UnaryRepeatParams& p, SIM_HERE) {                                                          \
-        sim::Call{sim::Function::Name, 0, at}.unary(isSetMask, mask, repeatTimes, dst.simOperand, src.simOperand, p); \
-    }
-SIM_UNARY(Abs)
-SIM_UNARY(Relu)
-SIM_UNARY(Exp)
-SIM_UNARY(Sqrt)
-#undef SIM_UNARY
-
-template <class T> inline void Duplicate(const LocalTensor<T>& dst, const T& scalar, sim::I32 count, SIM_HERE) {
-    sim::Call{sim::Function::Duplicate, sim::bitCast<int64_t>(scalar), at}.counted(count.value, dst.simOperand);
+inline void SetMaskCount(SIM_HERE) {
+    sim::maskRegister.counts = true;
+    sim::maskChanged(at);
 }
-
-template <class T, bool isSetMask = true>
-inline void Duplicate(const LocalTensor<T>& dst, const T& scalar, uint64_t mask, sim::U8 repeatTimes,
-                      sim::U16 dstBlockStride, sim::U8 dstRepeatStride, SIM_HERE) {
-    sim::Call{sim::Function::Duplicate, sim::bitCast<int64_t>(scalar), at}.repeated(
-        isSetMask, mask, repeatTimes, {dst.simOperand, dstBlockStride.value, dstRepeatStride.value});
+inline void SetMaskNorm(SIM_HERE) {
+    sim::maskRegister.counts = false;
+    sim::maskChanged(at);
 }
-
-template <class Dst, class Src>
-inline void Cast(const LocalTensor<Dst>& dst, const LocalTensor<Src>& src, const RoundMode& mode, sim::U32 count,
-                 SIM_HERE) {
-    sim::Call{sim::Function::Cast, int64_t(mode), at}.counted(count.value, dst.simOperand, src.simOperand);
+template <class T, MaskMode mode = MaskMode::NORMAL> inline void SetVectorMask(uint64_t high, uint64_t low, SIM_HERE) {
+    sim::maskRegister.low = low, sim::maskRegister.high = high;
+    sim::maskChanged(at);
 }
-
-template <class Dst, class Src, bool isSetMask = true>
-inline void Cast(const LocalTensor<Dst>& dst, const LocalTensor<Src>& src, const RoundMode& mode, uint64_t mask,
-                 sim::U8 repeatTimes, const UnaryRepeatParams& p, SIM_HERE) {
-    sim::Call{sim::Function::Cast, int64_t(mode), at}.unary(isSetMask, mask, repeatTimes, dst.simOperand,
-                                                            src.simOperand, p);
+template <class T, MaskMode mode = MaskMode::NORMAL> inline void SetVectorMask(sim::I32 len, SIM_HERE) {
+    if (mode == MaskMode::COUNTER) sim::maskRegister.low = len.value, sim::maskRegister.high = 0;
+    else sim::maskRegister.setLanes(len.value);
+    sim::maskChanged(at, len.value);
 }
-
-template <class T>
-inline void Brcb(const LocalTensor<T>& dst, const LocalTensor<T>& src, sim::U8 repeatTimes, const BrcbRepeatParams& p,
-                 SIM_HERE) {
-    sim::record(sim::Op::Brcb, at,
-                {SIM_WORDS(dst.simOperand), SIM_WORDS(src.simOperand), repeatTimes.value, p.dstBlkStride.value,
-                 p.dstRepStride.value});
-}
-
-template <class T, bool isSetMask = true>
-inline void WholeReduceMax(const LocalTensor<T>& dst, const LocalTensor<T>& src, sim::I32 mask, sim::I32 repeatTimes,
-                           sim::I32 dstRepStride, sim::I32 srcBlkStride, sim::I32 srcRepStride,
-                           ReduceOrder order = ReduceOrder::ORDER_VALUE_INDEX, SIM_HERE) {
-    if (!isSetMask) sim::notModelled("isSetMask = false", at);
-    if (order != ReduceOrder::ORDER_ONLY_VALUE) sim::notModelled("WholeReduceMax that returns an index", at);
-    sim::record(sim::Op::ReduceMax, at,
-                {SIM_WORDS(dst.simOperand), SIM_WORDS(src.simOperand), mask.value, repeatTimes.value,
-                 dstRepStride.value, srcBlkStride.value, srcRepStride.value});
-}
+inline void ResetMask(SIM_HERE) { SetVectorMask<uint8_t>(~0ull, ~0ull, at); }
 
 } // namespace AscendC
+
+#include "vector_arithmetic.h"
+#include "vector_cast.h"
+#include "vector_select.h"
+#include "vector_reduce.h"
+#include "vector_move.h"
+#include "vector_sort.h"

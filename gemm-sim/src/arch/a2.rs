@@ -56,24 +56,7 @@ pub(crate) const A2: Arch = Arch {
             QuantMode { name: "VREQ8", conversions: &[(I32, I8), (I32, U8)], scaling: Scaling::PerColumn },
         ],
     },
-    vector: VectorUnit {
-        elements: vector_elements,
-        broadcast_elements: ANY_16_OR_32_BITS,
-        reduce_elements: &[F16, F32],
-        casts: &[
-            Casts { from: &[F16, Bf16], to: &[F32], modes: Some(0..=0) },
-            Casts { from: &[I8, U8], to: &[F16], modes: Some(0..=0) },
-            Casts { from: &[F32], to: &[F16], modes: Some(0..=6) },
-            Casts { from: &[F32], to: &[Bf16], modes: Some(1..=5) },
-            Casts { from: &[F32, F16, Bf16], to: &[I32], modes: Some(1..=5) },
-            Casts { from: &[I32], to: &[F32], modes: Some(0..=5) },
-            Casts { from: &[F16], to: &[I8, U8], modes: Some(0..=5) },
-            Casts { from: &[F16, I32], to: &[Bf16], modes: None },
-            Casts { from: &[Bf16], to: &[F16], modes: None },
-            Casts { from: &[F32, Bf16], to: &[I8, U8], modes: None },
-            Casts { from: &[I8, U8], to: &[F32, Bf16], modes: None },
-        ],
-    },
+    vector: a2_vector::UNIT,
     timing: Timing {
         mmad_gap: 10.0,
         mmad_latency: 52.0,
@@ -84,6 +67,9 @@ pub(crate) const A2: Arch = Arch {
         vector_rate: 256.0,
         slow_function_rate: 32.0,
         reduction_cycles: 7.0,
+        gather_rate: 5.0,
+        block_gather_rate: 2.625,
+        sort_rate: 2.0,
         issue_cycles: 4.0,
         cube_read_rate: 128.0,
         cube_write_rate: 68.0,
@@ -98,8 +84,6 @@ pub(crate) const A2: Arch = Arch {
     },
 };
 
-const ANY_16_OR_32_BITS: &[Element] = &[I16, U16, F16, Bf16, I32, U32, F32];
-
 /// zZ, except that one row always switches the cube to GEMV.
 fn left_layout(element: Element, m: u64, k: u64, k_aligned: bool) -> LeftLayout {
     if m == 1 {
@@ -107,15 +91,4 @@ fn left_layout(element: Element, m: u64, k: u64, k_aligned: bool) -> LeftLayout 
     }
     let padded_k = k.next_multiple_of(if element == F32 && k_aligned { 16 } else { element.per_block() });
     LeftLayout::Fractals { m_stride: element.bytes_of(16 * padded_k) as u32, k_stride: FRACTAL as u32 }
-}
-
-fn vector_elements(function: Function) -> &'static [Element] {
-    use Function::*;
-    match function {
-        Add | Sub | Mul | Max | Min | Adds | Muls | Maxs | Mins => &[F16, F32, I16, I32],
-        Relu => &[F16, F32, I32],
-        Div | Abs | Exp | Sqrt => &[F16, F32],
-        Duplicate => ANY_16_OR_32_BITS,
-        Cast => &[],
-    }
 }

@@ -2,6 +2,7 @@
 //! which. What every generation shares is in `hardware`, or with its instruction.
 
 mod a2;
+mod a2_vector;
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
@@ -117,11 +118,10 @@ pub(crate) enum Scaling {
 }
 
 pub(crate) struct VectorUnit {
-    /// The types that each function takes. Cast goes by `casts` instead.
+    /// The types that each function takes, where its sources and its destination have the same.
     pub elements: fn(Function) -> &'static [Element],
-    pub broadcast_elements: &'static [Element],
-    pub reduce_elements: &'static [Element],
-    /// A pair of types that is not listed is not modelled.
+    /// The pairs of a source's type and another for the destination. Cast goes by `casts` instead.
+    pub conversions: fn(Function) -> &'static [(Element, Element)],
     pub casts: &'static [Casts],
 }
 
@@ -129,8 +129,8 @@ pub(crate) struct VectorUnit {
 pub(crate) struct Casts {
     pub from: &'static [Element],
     pub to: &'static [Element],
-    /// The legal values of `RoundMode`, or `None` if the hardware is known to lack the cast.
-    pub modes: Option<RangeInclusive<u64>>,
+    /// The legal values of `RoundMode`.
+    pub modes: RangeInclusive<u64>,
 }
 
 /// The timing model's figures for a core. `docs/time-estimates.md` gives the source of each.
@@ -149,10 +149,15 @@ pub(crate) struct Timing {
     pub on_chip_latency: f64,
     /// Bytes per cycle that the vector unit produces.
     pub vector_rate: f64,
-    /// Elements per cycle of Exp, Div and Sqrt.
+    /// Elements per cycle of Exp, Ln, Div and Sqrt.
     pub slow_function_rate: f64,
     /// Cycles for each repeat of a reduction.
     pub reduction_cycles: f64,
+    /// Elements per cycle of Gather, and blocks of Gatherb.
+    pub gather_rate: f64,
+    pub block_gather_rate: f64,
+    /// Entries per cycle of Sort32 and MrgSort.
+    pub sort_rate: f64,
     /// Scalar cycles to issue an instruction.
     pub issue_cycles: f64,
     /// Bytes per cycle from L2 to a cube core.

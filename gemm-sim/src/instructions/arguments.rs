@@ -74,7 +74,7 @@ impl Arguments<'_> {
     }
 
     #[cold]
-    fn out_of_range(&self, field: &str, bits: u32, value: u64, range: RangeInclusive<u64>) -> Box<Problem> {
+    pub fn out_of_range(&self, field: &str, bits: u32, value: u64, range: RangeInclusive<u64>) -> Box<Problem> {
         let kept = value & (u64::MAX >> (64 - bits));
         let wraps = if kept == value { String::new() } else { format!(", which wraps to {kept} in {bits} bits") };
         let (name, value, least, most) = (self.name, value as i64, range.start(), range.end());

@@ -3,12 +3,10 @@
 //! Addresses and strides are in bytes, and a stride runs from start to start.
 
 mod arguments;
-mod brcb;
 mod copy;
 mod cube_registers;
 mod fill;
 mod fixpipe;
-mod lanes;
 mod library;
 mod load2d;
 mod load3d;
@@ -17,14 +15,12 @@ mod nd2nz;
 mod packed;
 mod patches;
 mod quantise;
-mod reduce;
 mod registers;
 mod scalar;
 mod sync;
 mod vector;
 
 pub(crate) use arguments::{Arguments, text};
-use brcb::Brcb;
 use copy::BlockCopy;
 use fill::Fill;
 pub(crate) use fixpipe::Fixpipe;
@@ -32,7 +28,6 @@ use load2d::Load2d;
 use load3d::Load3d;
 pub(crate) use mmad::{Initial, Mmad, UnitFlag};
 use nd2nz::Nd2Nz;
-use reduce::ReduceMax;
 pub(crate) use registers::Registers;
 pub(crate) use scalar::ScalarRead;
 use scalar::ScalarWrite;
@@ -85,8 +80,6 @@ pub(crate) const OPCODES: &[Opcode] = &[
     ("Mmad", mmad::decode),
     ("Fixpipe", fixpipe::decode),
     ("a vector instruction", vector::decode),
-    ("Brcb", brcb::decode),
-    ("WholeReduceMax", reduce::decode),
 ];
 
 fn not_modelled(args: &mut Arguments<'_>) -> Decoded {
@@ -138,8 +131,6 @@ pub(crate) enum Op {
     Mmad(Mmad),
     Fixpipe(Fixpipe),
     Vector(Vector),
-    Brcb(Brcb),
-    ReduceMax(ReduceMax),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -205,8 +196,6 @@ macro_rules! match_op {
             Op::Mmad($it) => $data,
             Op::Fixpipe($it) => $data,
             Op::Vector($it) => $data,
-            Op::Brcb($it) => $data,
-            Op::ReduceMax($it) => $data,
             $($rest)*
         }
     };
@@ -230,7 +219,11 @@ impl Op {
     /// Whether the kernel's scalar code waits for a value that this leaves in `LocalMemory::scalar`.
     #[inline]
     pub fn answers(&self) -> bool {
-        matches!(self, Op::ScalarRead(read) if read.is_answered())
+        match self {
+            Op::ScalarRead(read) => read.is_answered(),
+            Op::Vector(vector) => vector.answers(),
+            _ => false,
+        }
     }
 
     pub fn touches_data(&self) -> bool {

@@ -128,19 +128,43 @@ pub(crate) fn convert(bits: u32, from: Element, to: Element, rounding: Rounding,
         Kind::Unsigned => bits.into(),
         Kind::Float(float) => f64::from(widen(bits, float)),
     };
-    let whole = || match rounding {
+    match to.kind() {
+        Kind::Signed | Kind::Unsigned => Ok(saturate(whole(exact, rounding) as i64, to) as u32),
+        Kind::Float(float) => limit(round_float(exact, float, rounding), float, overflow),
+    }
+}
+
+/// Rounds to a whole number.
+#[inline]
+pub(crate) fn whole(exact: f64, rounding: Rounding) -> f64 {
+    match rounding {
         Rounding::Floor => exact.floor(),
         Rounding::Ceiling => exact.ceil(),
         Rounding::NearestAway => exact.round(),
         Rounding::TowardZero => exact.trunc(),
         Rounding::NearestEven | Rounding::Odd => exact.round_ties_even(),
-    };
-    let half_range = 1i64 << (to.bits() - 1);
-    match to.kind() {
-        Kind::Signed => Ok((whole() as i64).clamp(-half_range, half_range - 1) as u32),
-        Kind::Unsigned => Ok((whole() as i64).clamp(0, 2 * half_range - 1) as u32),
-        Kind::Float(float) => limit(round_float(exact, float, rounding), float, overflow),
     }
+}
+
+/// The value of an integer, other than a `uint64_t`.
+#[inline]
+pub(crate) fn integer(bits: u64, element: Element) -> i64 {
+    let unused = 64 - element.bits();
+    if element.kind() == Kind::Signed { (bits << unused) as i64 >> unused } else { (bits << unused >> unused) as i64 }
+}
+
+/// The nearest value of an integer type.
+#[inline]
+pub(crate) fn saturate(value: i64, element: Element) -> i64 {
+    let greatest = i64::MAX >> (64 - element.bits());
+    if element.kind() == Kind::Signed { value.clamp(!greatest, greatest) } else { value.clamp(0, greatest << 1 | 1) }
+}
+
+/// Cast from `int64_t` to `float`.
+pub(crate) fn long_to_float(value: i64, rounding: Rounding) -> u32 {
+    // An `f64` holds 53 bits. Of those that it would lose, all that matters is whether any is set.
+    let sticky = if value.unsigned_abs() < 1 << 53 || value & 0x7ff == 0 { value } else { value & !0x7ff | 0x800 };
+    round_float(sticky as f64, Float::F32, rounding)
 }
 
 /// An integer times a Fixpipe scale, rounded once to a 16-bit float.

@@ -291,7 +291,6 @@ fn operands_coincide_or_are_disjoint() {
             case 6: Adds(ub(), ub(), 1.0f, 65, 1, {}); break;
             case 7: Adds(ub(), ub(), 1.0f, 2147483647); break;
             case 8: Adds(ub(), ub(), 1.0f, -1); break;
-            case 9: Adds<float, false>(ub(), ub(), 1.0f, 64, 1, {});
         }",
     );
     kernel.passes(0);
@@ -300,10 +299,9 @@ fn operands_coincide_or_are_disjoint() {
     kernel.fails(3, Race, "an earlier repeat");
     kernel.passes(4);
     kernel.fails(5, Race, "an earlier repeat");
-    kernel.fails(6, FieldRange, "mask is 65");
+    kernel.warns(6, FieldRange, "mask is 65");
     kernel.fails(7, OutOfBounds, "UB ends at 0x30000");
     kernel.fails(8, FieldRange, "the count is -1");
-    kernel.fails(9, NotModelled, "isSetMask");
 }
 
 #[test]
