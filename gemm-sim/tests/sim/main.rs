@@ -1,6 +1,8 @@
 //! The simulator's tests, on small hand-written kernels.
 
 mod copies;
+mod cube_loads;
+mod cube_stores;
 mod instructions;
 mod launches;
 mod queues;

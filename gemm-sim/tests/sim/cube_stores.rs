@@ -1,0 +1,137 @@
+//! The ways out of L0C: layouts, several matrices, L1, scales, and the registers that DataCopy reads.
+
+use gemm_sim::FaultKind::*;
+use half::f16;
+
+use crate::support::*;
+
+/// Leaves `100 * row + column - 20` in 16 x 64 floats of L0C. Bytes from 1024 on of the input are `extra`.
+fn counting(body: &str, extra: &[u64]) -> Kernel {
+    let start = "DataCopy(l1<float>(), gm(in), 256);
+        drain();
+        DataCopy(bt(), l1<float>(512), 64);
+        LoadData(l0a<float>(), l1<float>(), {0, 1, 1, 0, 0, false, 0});
+        Fill(l0b<float>(), {1, 4, 0, 1.0f});
+        drain();
+        Mmad(l0c(), l0a<float>(), l0b<float>(), bt(), shape(16, 64, 1, false));
+        drain();";
+    let floats: Vec<f32> = (0..256).map(|at| if at < 128 { at / 8 * 100 } else { at - 148 } as f32).collect();
+    let input = [bytemuck::cast_slice::<_, u8>(&floats), bytemuck::cast_slice(extra)].concat();
+    Kernel::new(CUBE, &format!("{start} {body}")).input(&input)
+}
+
+fn value(row: usize, column: usize) -> f32 {
+    (100 * row + column) as f32 - 20.0
+}
+
+fn scale(factor: f32, offset: i64, signed: bool) -> u64 {
+    u64::from(factor.to_bits()) | (offset as u64 & 0x1ff) << 37 | u64::from(signed) << 46
+}
+
+#[test]
+fn a_channel_split_makes_strips_of_eight() {
+    let kernel = counting(
+        "FixpipeParamsV220 params(bug == 1 ? 20 : 24, 3, 16, bug == 2 ? 2 : 3, false, NoQuant, 0, 1, 0, 0, 0, true);
+        if (bug == 3) Fixpipe(gm(out), l0c(), params);
+        else Fixpipe<float, float, CFG_NZ>(gm(out), l0c(), params);",
+        &[],
+    );
+    let expected: Vec<_> = (0..72).map(|at| value(at / 8 % 3, at / 24 * 8 + at % 8)).collect();
+    assert_eq!(kernel.passes(0).output::<f32>(72), expected);
+    kernel.fails(1, Misaligned, "a multiple of 8, not 20");
+    kernel.fails(2, Race, "writes some bytes of GM twice");
+    kernel.fails(3, Unsupported, "a channel split");
+}
+
+#[test]
+fn several_matrices_leave_in_one_call() {
+    // Strips 0 and 2 of L0C, side by side.
+    let kernel = counting(
+        "FixpipeParamsV220 params(5, 3, 16, 10, false, NoQuant, 0, 2, bug == 2 ? 513 : 2, bug == 1 ? 4 : 5, 0);
+        if (bug == 0 || bug == 4) {
+            if (bug == 0) SetFixpipeNz2ndFlag(2, 2, 5);
+            DataCopy(gm(out), l0c(), DataCopyCO12DstParams(5, 3, 10, 16, NoQuant, 0, false, true));
+        } else Fixpipe(gm(out), l0c(), params);",
+        &[],
+    );
+    let expected: Vec<_> = (0..30).map(|at| value(at / 10, at % 10 / 5 * 32 + at % 5)).collect();
+    assert_eq!(kernel.passes(0).output::<f32>(30), expected);
+    assert_eq!(kernel.passes(3).output::<f32>(30), expected);
+    kernel.fails(1, Race, "dstNdStride is too small");
+    kernel.fails(2, FieldRange, "srcNdStride is 513");
+    kernel.fails(4, Uninitialized, "SetFixpipeNz2ndFlag");
+}
+
+#[test]
+fn one_call_lowers_the_unit_flags_of_several_matrices() {
+    let kernel = Kernel::new(
+        CUBE,
+        "ones();
+        for (int i = 0; i < 2; ++i) Mmad(l0c(2048 * i), l0a(), l0b(), shape(16, 32, 3 + i, true, 3));
+        Fixpipe(gm(out), l0c(), FixpipeParamsV220(32, 16, 16, 32, false, NoQuant, 0, bug == 1 ? 1 : 2, 2, 512, 3));",
+    );
+    assert_eq!(kernel.passes(0).output::<f32>(1024), [[3.0; 512], [4.0; 512]].concat());
+    kernel.fails(1, UncleanExit, "unit flag");
+}
+
+#[test]
+fn a_result_goes_back_to_l1_with_its_dirt() {
+    let kernel = counting(
+        "if (bug == 3) Mmad(l0c(), l0a<float>(), l0b<float>(), shape(16, 31, 1));
+        drain();
+        FixpipeParamsV220 params(32, 4, 16, 4, true);
+        if (bug == 2) Fixpipe<float, float, CFG_NZ>(l1<float>(2048), l0c(), params);
+        params.quantPre = F322F16;
+        Fixpipe<half, float, CFG_NZ>(l1(2048), l0c(), params);
+        if (bug != 1) drain();
+        DataCopy(gm<half>(out), l1(2048), 128);",
+        &[],
+    );
+    let expected = halves((0..128).map(|at| value(at / 16 % 4, at / 64 * 16 + at % 16).max(0.0)));
+    assert_eq!(kernel.passes(0).output::<f16>(128), expected);
+    kernel.fails(1, Race, "Fixpipe on PIPE_FIX writes L1");
+    kernel.fails(2, Unsupported, "float to L1");
+    kernel.fails(3, Uninitialized, "element 79");
+}
+
+#[test]
+fn bytes_merge_into_strips_of_32_and_saturate() {
+    // The manual's shape of 48 columns: the last 16 stay a strip of their own.
+    let kernel = counting(
+        &format!(
+            "if (bug != 2) SetFixpipePreQuantFlag(bug == 0 ? {}ull : {}ull);
+            DataCopy(gm<int8_t>(out), l0c(), DataCopyCO12DstParams(48, 4, 4, 16, QF322B8_PRE, bug == 3 ? 2 : 0, false, false));",
+            scale(0.5, -3, true),
+            scale(1.0, 5, false)
+        ),
+        &[],
+    );
+    let sums = || (0..192).map(|at| if at < 128 { value(at / 32, at % 32) } else { value(at / 16 - 8, 32 + at % 16) });
+    let signed: Vec<_> = sums().map(|sum| ((sum / 2.0).round_ties_even() - 3.0) as i8).collect();
+    assert_eq!(kernel.passes(0).output::<i8>(192), signed);
+    assert_eq!(kernel.passes(1).output::<u8>(192), sums().map(|sum| (sum + 5.0) as u8).collect::<Vec<_>>());
+    kernel.fails(2, Uninitialized, "SetFixpipePreQuantFlag");
+    kernel.fails(3, FieldRange, "reluPre is 2");
+}
+
+#[test]
+fn integer_sums_are_requantised() {
+    // Each sum is 32 * 3 * -2.
+    let kernel = Kernel::new(
+        CUBE,
+        &format!(
+            "Fill(l0a<uint16_t>(), {{1, 1, 0, 0x0303}});
+            Fill(l0b<uint16_t>(), {{1, 1, 0, 0xfefe}});
+            drain();
+            Mmad(l0c<int32_t>(), l0a<int8_t>(), l0b<int8_t>(), shape(16, 16, 32));
+            drain();
+            const uint64_t word = {}ull | uint64_t(bug == 2) << 36;
+            Fixpipe(gm<int8_t>(out), l0c<int32_t>(), FixpipeParamsV220(1, 1, 16, 1, bug == 1, REQ8, word, 1, 0, 0, 0));",
+            scale(2.0, 200, true)
+        ),
+    );
+    // -384 stops at -256 before the offset is added.
+    assert_eq!(kernel.passes(0).output::<i8>(1), [-56]);
+    assert_eq!(kernel.passes(1).output::<i8>(1), [127]);
+    kernel.fails(2, NotModelled, "shift");
+}
