@@ -156,7 +156,9 @@ impl DataOp for Fixpipe {
 
     fn execute(&self, data: &mut Data<'_>) -> Checked {
         let mut converter = Converter::new(self, data.local)?;
-        self.parts().try_for_each(|part| self.store(&part, &mut converter, data))
+        self.parts().try_for_each(|part| self.store(&part, &mut converter, data))?;
+        data.local.warning = converter.warning();
+        Ok(())
     }
 
     #[inline]

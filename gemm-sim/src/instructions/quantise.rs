@@ -4,7 +4,7 @@ use super::fixpipe::Fixpipe;
 use crate::FaultKind;
 use crate::element::{Element, Float, Kind};
 use crate::hardware::Space;
-use crate::report::Checked;
+use crate::report::{Checked, Problem};
 use crate::values::{LocalMemory, Overflow, local, number};
 
 #[derive(Clone, Copy, Debug)]
@@ -52,6 +52,8 @@ pub(super) struct Converter {
     /// One for each column, or none at all.
     scales: Vec<ScaleWord>,
     halves: Vec<u16>,
+    /// A finite sum has become infinite, and the kernel has not said that it may.
+    overflowed: bool,
 }
 
 impl Converter {
@@ -68,7 +70,17 @@ impl Converter {
                     })
                     .collect::<Checked<_>>()?,
             };
-        Ok(Self { fixpipe: *fixpipe, scales, halves: vec![0; fixpipe.n as usize] })
+        Ok(Self { fixpipe: *fixpipe, scales, halves: vec![0; fixpipe.n as usize], overflowed: false })
+    }
+
+    pub fn warning(&self) -> Option<Box<Problem>> {
+        let message =
+            || format!("a finite sum is too large for {}, and is stored as infinity", self.fixpipe.dst.element);
+        self.overflowed.then(|| {
+            FaultKind::Overflow
+                .because(message())
+                .help("AscendCUtils::SetOverflow(0) clamps it, and SetOverflow(1) accepts it")
+        })
     }
 
     /// Appends the results for `sums`, which are part of a row.
@@ -90,18 +102,26 @@ impl Converter {
             }
             Kind::Signed | Kind::Unsigned => into.extend_from_slice(bytemuck::cast_slice(sums)),
             Kind::Float(Float::F32) => {
-                if overflow != Overflow::Keep {
-                    require_finite(bytemuck::cast_slice(sums), overflow)?;
+                if overflow == Overflow::Saturate {
+                    require_finite(bytemuck::cast_slice(sums))?;
                 }
                 into.extend_from_slice(bytemuck::cast_slice(sums));
             }
             Kind::Float(float @ (Float::F16 | Float::Bf16)) => {
-                let halves = &mut self.halves[..sums.len()];
+                let (halves, unset) = (&mut self.halves[..sums.len()], overflow == Overflow::Unset);
+                let overflow = if unset { Overflow::Keep } else { overflow };
                 if scales.is_empty() {
                     number::narrow_all(bytemuck::cast_slice(sums), halves, float, overflow)?;
                 }
                 for ((half, &sum), scale) in halves.iter_mut().zip(&*sums).zip(scales) {
                     *half = number::dequantize(sum as i32, scale.factor, float, overflow)? as u16;
+                }
+                if unset {
+                    let infinity = number::narrow(f32::INFINITY, float, overflow)? as u16;
+                    let is_new = |(half, &sum): (&u16, &u32)| {
+                        half & 0x7fff == infinity && (integers || f32::from_bits(sum).is_finite())
+                    };
+                    self.overflowed |= halves.iter().zip(&*sums).fold(false, |any, pair| any | is_new(pair));
                 }
                 into.extend_from_slice(bytemuck::cast_slice(halves));
             }
@@ -111,13 +131,9 @@ impl Converter {
 }
 
 /// The overflow mode governs Mmad too, but the manual does not say at which of its steps a sum is clamped.
-fn require_finite(sums: &[f32], overflow: Overflow) -> Checked {
+fn require_finite(sums: &[f32]) -> Checked {
     let Some(sum) = sums.iter().find(|sum| !sum.is_finite()) else { return Ok(()) };
-    let problem = match overflow {
-        Overflow::Unset => {
-            FaultKind::Overflow.because(format!("an Mmad result is {sum}, which the device may or may not clamp"))
-        }
-        _ => FaultKind::NotModelled.because(format!("the simulator does not model how Mmad clamps a result of {sum}")),
-    };
-    Err(problem.help("AscendCUtils::SetOverflow(1) keeps infinity and NaN"))
+    Err(FaultKind::NotModelled
+        .because(format!("the simulator does not model how Mmad clamps a result of {sum}"))
+        .help("AscendCUtils::SetOverflow(1) keeps infinity and NaN"))
 }

@@ -384,7 +384,8 @@ fn t20_overflow_clamps_or_not() {
         Fixpipe(gm<half>(out), l0c(), params);",
     );
     assert_eq!(kernel.passes(0).output::<f16>(1), [f16::NEG_INFINITY]);
-    kernel.fails(1, Overflow, "SetOverflow");
+    kernel.warns(1, Overflow, "too large for half");
+    assert_eq!(kernel.launch(1, |launch| launch).unwrap().output::<f16>(1), [f16::NEG_INFINITY]);
     assert_eq!(kernel.passes(2).output::<f16>(1), [f16::MIN]);
 
     let unrounded = Kernel::new(
@@ -395,7 +396,7 @@ fn t20_overflow_clamps_or_not() {
         product(out, shape(16, 16, 16));",
     );
     assert_eq!(unrounded.passes(0).output::<f32>(1), [f32::INFINITY]);
-    unrounded.fails(1, Overflow, "an Mmad result is inf");
+    assert_eq!(unrounded.passes(1).output::<f32>(1), [f32::INFINITY]);
     unrounded.fails(2, NotModelled, "how Mmad clamps");
 }
 
