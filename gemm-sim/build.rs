@@ -21,7 +21,7 @@ fn list(folder: &Path, names: &mut Vec<PathBuf>) -> io::Result<()> {
         let name = folder.join(entry?.file_name());
         match name.extension() {
             None => list(&name, names)?,
-            Some(extension) if extension == "h" || extension == "cpp" => names.push(name),
+            Some(extension) if extension == "h" || extension == "hpp" || extension == "cpp" => names.push(name),
             Some(_) => {}
         }
     }

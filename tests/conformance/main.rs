@@ -3,6 +3,7 @@
 
 mod catlass;
 mod epilogue;
+mod int4;
 
 use std::sync::LazyLock;
 

@@ -67,4 +67,5 @@ extern "C" __global__ __aicore__ void tile(GM_ADDR a, GM_ADDR b, GM_ADDR c, uint
     if (types == 1) multiply<bfloat16_t, bfloat16_t>(problem, layouts);
     if (types == 2) multiply<float, float>(problem, layouts);
     if (types == 3) multiply<int8_t, int32_t>(problem, layouts);
+    if (types == 4) multiply<int4b_t, int32_t, layout::RowMajor, layout::RowMajor>(problem);
 }
