@@ -120,7 +120,8 @@ fn numbered(argument: &str, names: &[String]) -> io::Result<Vec<String>> {
 
 /// The next `len` bytes. Memory grows with what is really there, not with what a header claims.
 fn read_exactly(file: &mut File, len: u64) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
+    let (mut bytes, there) = (Vec::new(), len.min(file.metadata()?.len()));
+    bytes.try_reserve_exact(there as usize).map_err(|_| io::Error::from(io::ErrorKind::OutOfMemory))?;
     match file.take(len).read_to_end(&mut bytes)? {
         found if found as u64 == len => Ok(bytes),
         found => Err(io::Error::other(format!("it is cut short: its header promises {len} bytes, and {found} follow"))),

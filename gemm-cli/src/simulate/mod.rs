@@ -112,9 +112,13 @@ pub(crate) fn run(args: Args) -> Result<()> {
     let (checked, estimate) = match while_showing("simulating", || launch(&args, &program, &memory, &buffers)) {
         Ok(outcome) => outcome,
         Err(error) => {
-            if let Some(fault) = error.fault().filter(|_| args.json) {
-                summary["findings"] = json!([report::fault_json(fault)]);
-                say!("{summary:#}");
+            match error.fault() {
+                Some(fault) if args.json => {
+                    summary["findings"] = json!([report::fault_json(fault)]);
+                    summary["printed"] = fault.printed().into();
+                    say!("{summary:#}");
+                }
+                fault => fault.into_iter().for_each(|fault| report::say_printed(fault.printed())),
             }
             return Err(error);
         }
@@ -221,11 +225,13 @@ fn conclude(
     if args.json {
         summary["warnings"] = checked.warnings().iter().map(report::fault_json).collect();
         summary["outputs"] = outputs.into();
+        summary["printed"] = checked.printed().into();
         summary["instructions"] = checked.instructions().into();
         estimate.into_iter().for_each(|estimate| report::add_estimate(&mut summary, estimate));
         say!("{summary:#}");
         return Ok(());
     }
+    report::say_printed(checked.printed());
     let (blocks, kind) = (args.blocks, summary["kernel_type"].as_str().unwrap_or_default());
     let plural = if blocks == 1 { "" } else { "s" };
     say!(

@@ -1,5 +1,6 @@
 //! What `simulate` prints.
 
+use gemm_runtime::internal::printable;
 use gemm_sim::{CoreKind, Estimate, Fault, Pipe};
 use serde_json::{Value, json};
 
@@ -37,5 +38,12 @@ pub(super) fn say_estimate(estimate: &Estimate) {
     say!("estimated time: {:.1} us, of which {:.1} to launch", estimate.total_us(), estimate.launch_us());
     for (side, pipe, job, share) in busy_shares(estimate) {
         say!("  {side:6} {pipe:4} {job:9} {:3.0}% busy", 100.0 * share);
+    }
+}
+
+/// What the kernel's `printf` and `DumpTensor` calls gave.
+pub(super) fn say_printed(text: &str) {
+    if !text.is_empty() {
+        say!("{}", printable(text.trim_end_matches('\n')));
     }
 }

@@ -138,6 +138,9 @@ impl Compiler {
         let own_headers = dir.join("include");
         let mut arguments: Vec<OsString> = self.command[1..].iter().map(OsString::from).collect();
         arguments.extend(FLAGS.iter().map(OsString::from));
+        // CANN's header brings some standard ones, which kernels rely on and which take a while to read.
+        let may_need_them = source.text.contains("std") || source.text.matches("include").count() > 1;
+        arguments.extend(may_need_them.then(|| "-DSIM_STANDARD_HEADERS".into()));
         // The type is inferred from the functions that are left.
         arguments.extend(source.infers_type.then(|| "-fno-inline".into()));
         arguments.push(format!("-D{}", source.arch.core(kind).predefined_macro).into());

@@ -10,7 +10,7 @@ use crate::element::Element;
 use crate::hardware::{BLOCK, FRACTAL, Pipe, Space};
 use crate::report::Checked;
 use crate::timing::Transfer;
-use crate::values::{Data, Global, LocalMemory, dirty_runs, local};
+use crate::values::{Data, Global, LocalMemory, dirty_runs, local, moves};
 
 /// Each repeat reads `fractals` adjacent fractals.
 #[derive(Clone, Copy, Debug)]
@@ -203,6 +203,11 @@ fn transpose_nibbles(local: &mut LocalMemory, to: usize, fractal_stride: usize, 
 #[inline(always)]
 pub(super) fn transpose<T: Pod, const N: usize>(local: &mut LocalMemory, outputs: &[usize], from: usize) {
     let (size, side, part) = (size_of::<T>(), N.isqrt(), N * size_of::<T>() / outputs.len());
+    let clean = local.is_clean(from, N * size);
+    let halves = [outputs[0], outputs.get(1).copied().unwrap_or(outputs[0] + part / 2)].map(|half| half / 32);
+    if clean && moves::transpose(local.bytes.as_chunks_mut().0, size, from / 32, halves) {
+        return outputs.iter().for_each(|to| local.defined[to / 32..][..part / 32].fill(u32::MAX));
+    }
     let mut square = [T::zeroed(); N];
     square.copy_from_slice(bytemuck::cast_slice(&local.bytes[from..from + N * size]));
     // Each perfect shuffle rotates the bits of an index by one, and compiles to vector instructions on any CPU.
@@ -212,7 +217,6 @@ pub(super) fn transpose<T: Pod, const N: usize>(local: &mut LocalMemory, outputs
             *pair = [unshuffled[index], unshuffled[index + N / 2]];
         }
     }
-    let clean = local.is_clean(from, N * size);
     for (index, (&to, bytes)) in outputs.iter().zip(bytemuck::cast_slice(&square).chunks_exact(part)).enumerate() {
         local.bytes[to..to + part].copy_from_slice(bytes);
         if clean {

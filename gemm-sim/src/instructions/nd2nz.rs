@@ -157,6 +157,7 @@ fn overwrites_itself(copy: &Nd2Nz, capacity: u64) -> bool {
 fn matrix_to_nz(copy: &Nd2Nz, source: u64, origin: usize, local: &mut LocalMemory, view: &View<'_>) {
     // Both sides usually have strides of a power of two, which thrash a cache. Staging a few rows avoids that.
     const ROWS: usize = 16;
+    const ROWS_AHEAD: u64 = 8;
     let (rows, blocks, row_bytes) = (copy.rows as usize, copy.blocks_per_row() as usize, copy.row_bytes as usize);
     let (row_step, block_step) = (copy.dst_row_stride as usize / 32, copy.dst_block_stride as usize / 32);
     // The end of each row's last block stays zero.
@@ -165,6 +166,7 @@ fn matrix_to_nz(copy: &Nd2Nz, source: u64, origin: usize, local: &mut LocalMemor
     for first in (0..rows).step_by(ROWS) {
         let staged = &mut staged[..ROWS.min(rows - first) * blocks];
         for (row, into) in (first as u64..).zip(staged.chunks_exact_mut(blocks)) {
+            view.expect(source + (row + ROWS_AHEAD) * copy.src_row_stride, row_bytes);
             view.read(source + row * copy.src_row_stride, &mut into.as_flattened_mut()[..row_bytes]);
         }
         for block in 0..blocks {

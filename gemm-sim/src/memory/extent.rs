@@ -3,6 +3,7 @@
 //! One lock covers the last two, so a copy by the host or by an instruction is never seen half done. The bytes are
 //! taken from the pool when they are first needed, so an estimate needs none for its tensors.
 
+use std::io;
 use std::ops::Range;
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
@@ -42,6 +43,13 @@ impl View<'_> {
     #[inline]
     pub fn read(&self, address: u64, into: &mut [u8]) {
         into.copy_from_slice(&self.bytes[(address - self.start) as usize..][..into.len()]);
+    }
+
+    /// A hint that these bytes are read next. They may lie outside the allocation.
+    #[inline]
+    pub fn expect(&self, address: u64, len: usize) {
+        let rest = self.bytes.get((address - self.start) as usize..).unwrap_or_default();
+        crate::values::moves::prefetch(&rest[..len.min(rest.len())]);
     }
 }
 
@@ -97,11 +105,26 @@ impl Extent {
         }
     }
 
+    pub(super) fn copy_in(&self, address: u64, bytes: &[u8]) -> Result<(), Error> {
+        self.fill(address..address + bytes.len() as u64, "write device memory", |block, range| {
+            block.write(range.start, bytes)
+        })
+    }
+
     pub(super) fn zero(&self, addresses: Range<u64>) -> Result<(), Error> {
+        self.fill(addresses, "clear device memory", Block::zero)
+    }
+
+    fn fill(
+        &self,
+        addresses: Range<u64>,
+        action: &str,
+        fill: impl FnOnce(&mut Block, Range<u64>) -> io::Result<()>,
+    ) -> Result<(), Error> {
         self.back()?;
         let (start, Contents { block, written }) = (self.range.start, &mut *self.contents_mut());
         if let Some(block) = block {
-            block.zero(addresses.start - start..addresses.end - start).map_err(Error::io("clear device memory"))?;
+            fill(block, addresses.start - start..addresses.end - start).map_err(Error::io(action))?;
             written.insert(addresses);
         }
         Ok(())

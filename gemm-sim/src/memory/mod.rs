@@ -122,13 +122,7 @@ impl Allocation {
 
     /// Copies `bytes` to the device.
     pub fn write(&self, offset: u64, bytes: &[u8]) -> Result<(), Error> {
-        let range = self.addresses(offset, bytes.len() as u64)?;
-        self.0.back()?;
-        self.0.write(|view| {
-            view.bytes(range.start, bytes.len()).copy_from_slice(bytes);
-            view.written.insert(range);
-        });
-        Ok(())
+        self.0.copy_in(self.addresses(offset, bytes.len() as u64)?.start, bytes)
     }
 
     /// Writes `len` zero bytes, which cost no RAM.

@@ -6,6 +6,7 @@
 
 use std::fs::File;
 use std::ops::Range;
+use std::os::unix::fs::FileExt;
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use std::{io, slice};
 
@@ -99,6 +100,12 @@ impl Block {
         let layout = self.pool.layout();
         // SAFETY: as in `lend`, and `&mut self` excludes readers too.
         borrower(unsafe { slice::from_raw_parts_mut(layout.map.as_mut_ptr().add(self.offset() as usize), self.len) })
+    }
+
+    /// Through the file, which spares each new page a fault and a clearing.
+    pub fn write(&mut self, offset: u64, bytes: &[u8]) -> io::Result<()> {
+        assert!(offset + bytes.len() as u64 <= self.len as u64);
+        self.pool.file.write_all_at(bytes, self.offset() + offset)
     }
 
     /// Makes a range of the block read as zeros, and gives its whole pages back to the system.

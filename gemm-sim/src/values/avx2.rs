@@ -30,7 +30,7 @@ mod x86 {
     use bytemuck::cast;
 
     use crate::element::CubeInput;
-    use crate::values::product::{Block, Row, rows, words_per_block};
+    use crate::values::product::{Block, Row, sweep, words_per_block};
 
     /// The first or second eight words of a block.
     #[inline]
@@ -98,18 +98,14 @@ mod x86 {
     #[inline]
     #[target_feature(enable = "avx2,fma,f16c")]
     fn floats<const ROWS: usize>(left: &[u32], stride: usize, panel: &[Row], c: &mut [Row]) -> usize {
-        let left: [&[u32]; ROWS] = rows(left, stride, panel.len());
         let mut sums = [[_mm256_setzero_ps(); 2]; ROWS];
         for (sums, &row) in sums.iter_mut().zip(&c[..ROWS]) {
             *sums = cast(row);
         }
-        for (p, &b) in panel.iter().enumerate() {
-            let [low, high]: [__m256; 2] = cast(b);
-            for (sums, left) in sums.iter_mut().zip(left) {
-                let a = _mm256_set1_ps(f32::from_bits(left[p]));
-                *sums = [_mm256_fmadd_ps(a, low, sums[0]), _mm256_fmadd_ps(a, high, sums[1])];
-            }
-        }
+        sweep(left, stride, panel, &mut sums, |sums, a, b| {
+            let (a, [low, high]): (_, [__m256; 2]) = (_mm256_set1_ps(f32::from_bits(a)), cast(b));
+            *sums = [_mm256_fmadd_ps(a, low, sums[0]), _mm256_fmadd_ps(a, high, sums[1])];
+        });
         for (row, sums) in c[..ROWS].iter_mut().zip(sums) {
             *row = cast(sums);
         }
@@ -120,18 +116,14 @@ mod x86 {
     #[inline]
     #[target_feature(enable = "avx2,fma,f16c")]
     fn integers<const ROWS: usize>(left: &[u32], stride: usize, panel: &[Row], c: &mut [Row]) -> usize {
-        let left: [&[u32]; ROWS] = rows(left, stride, panel.len());
         let mut sums = [[_mm256_setzero_si256(); 2]; ROWS];
-        for (p, &b) in panel.iter().enumerate() {
-            let [low, high]: [__m256i; 2] = cast(b);
-            for (sums, left) in sums.iter_mut().zip(left) {
-                let a = _mm256_set1_epi32(left[p] as i32);
-                *sums = [
-                    _mm256_add_epi32(sums[0], _mm256_madd_epi16(a, low)),
-                    _mm256_add_epi32(sums[1], _mm256_madd_epi16(a, high)),
-                ];
-            }
-        }
+        sweep(left, stride, panel, &mut sums, |sums, a, b| {
+            let (a, [low, high]): (_, [__m256i; 2]) = (_mm256_set1_epi32(a as i32), cast(b));
+            *sums = [
+                _mm256_add_epi32(sums[0], _mm256_madd_epi16(a, low)),
+                _mm256_add_epi32(sums[1], _mm256_madd_epi16(a, high)),
+            ];
+        });
         for (row, sums) in c.iter_mut().zip(sums) {
             let [low, high]: [__m256i; 2] = cast(*row);
             *row = cast([saturating_add(low, sums[0]), saturating_add(high, sums[1])]);

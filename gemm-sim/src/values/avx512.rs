@@ -27,7 +27,7 @@ mod x86 {
     use bytemuck::cast;
 
     use crate::element::CubeInput;
-    use crate::values::product::{Row, rows};
+    use crate::values::product::{Row, sweep};
 
     #[target_feature(enable = "avx512f,avx512vnni")]
     pub fn accumulate(input: CubeInput, mut left: &[u32], stride: usize, panel: &[Row], mut c: &mut [Row]) {
@@ -40,34 +40,6 @@ mod x86 {
                 (_, false) => floats::<1>(left, stride, panel, c),
             };
             (left, c) = (left.get(done * stride..).unwrap_or_default(), &mut c[done..]);
-        }
-    }
-
-    /// Calls `add` with each sum, its word of `left` and the panel's row, in order of k.
-    #[inline(always)]
-    fn sweep<T, const ROWS: usize>(
-        left: &[u32],
-        stride: usize,
-        panel: &[Row],
-        sums: &mut [T; ROWS],
-        add: impl Fn(&mut T, u32, Row),
-    ) {
-        // Unrolled, since addressing would otherwise cost as much as the arithmetic.
-        let (eights, rest) = panel.as_chunks::<8>();
-        let left: [&[u32]; ROWS] = rows(left, stride, panel.len());
-        for (at, eight) in eights.iter().enumerate() {
-            let mut words = [&[0; 8]; ROWS];
-            for (words, left) in words.iter_mut().zip(left) {
-                *words = &left.as_chunks().0[at];
-            }
-            for (p, &b) in eight.iter().enumerate() {
-                for row in 0..ROWS {
-                    add(&mut sums[row], words[row][p], b);
-                }
-            }
-        }
-        for (p, &b) in (8 * eights.len()..).zip(rest) {
-            sums.iter_mut().zip(left).for_each(|(sum, left)| add(sum, left[p], b));
         }
     }
 

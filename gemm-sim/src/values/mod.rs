@@ -7,6 +7,7 @@ mod avx2;
 mod avx512;
 mod global;
 pub(crate) mod local;
+pub(crate) mod moves;
 pub(crate) mod number;
 pub(crate) mod product;
 

@@ -43,12 +43,41 @@ pub(super) fn words_per_block(input: CubeInput) -> usize {
 /// The first `len` words of each of `left`'s first rows. Loops over them need no bounds checks.
 #[cfg(target_arch = "x86_64")]
 #[inline(always)]
-pub(super) fn rows<const ROWS: usize>(left: &[u32], stride: usize, len: usize) -> [&[u32]; ROWS] {
+fn rows<const ROWS: usize>(left: &[u32], stride: usize, len: usize) -> [&[u32]; ROWS] {
     let mut rows = [left; ROWS];
     for (index, row) in rows.iter_mut().enumerate() {
         *row = &left[index * stride..][..len];
     }
     rows
+}
+
+/// Calls `add` with each sum, its word of `left` and the panel's row, in order of k.
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+pub(super) fn sweep<T, const ROWS: usize>(
+    left: &[u32],
+    stride: usize,
+    panel: &[Row],
+    sums: &mut [T; ROWS],
+    add: impl Fn(&mut T, u32, Row),
+) {
+    // Unrolled, since addressing would otherwise cost as much as the arithmetic.
+    let (eights, rest) = panel.as_chunks::<8>();
+    let left: [&[u32]; ROWS] = rows(left, stride, panel.len());
+    for (at, eight) in eights.iter().enumerate() {
+        let mut words = [&[0; 8]; ROWS];
+        for (words, left) in words.iter_mut().zip(left) {
+            *words = &left.as_chunks().0[at];
+        }
+        for (p, &b) in eight.iter().enumerate() {
+            for row in 0..ROWS {
+                add(&mut sums[row], words[row][p], b);
+            }
+        }
+    }
+    for (p, &b) in (8 * eights.len()..).zip(rest) {
+        sums.iter_mut().zip(left).for_each(|(sum, left)| add(sum, left[p], b));
+    }
 }
 
 fn word(input: CubeInput, block: &Block, index: usize) -> u32 {

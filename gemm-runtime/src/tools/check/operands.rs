@@ -80,7 +80,10 @@ impl Operands {
             };
             for (stored, buffer) in buffers(&self.frame, argument).iter().zip(held) {
                 let tensor = outputs.get_mut(&stored.window.tensor).expect("a window lies in one of the tensors");
-                stored.gather(stream.download_bytes(buffer)?, tensor)?;
+                match stream.download_bytes(buffer)? {
+                    bytes if stored.is_whole(tensor.bytes.len()) => tensor.bytes = bytes,
+                    bytes => stored.gather(bytes, tensor)?,
+                }
             }
         }
         Ok(outputs)
@@ -123,6 +126,7 @@ fn upload(stream: &Stream, frame: &Frame, argument: &Argument, tensors: &Tensors
     let matrices = |stored: &Stored| {
         let buffer = match tensors.get(&stored.window.tensor) {
             Some(tensor) => stream.upload_bytes(element, &stored.lay_out(tensor)?),
+            None if stored.has_no_gaps() => stream.zeros_as(element, stored.byte_len() / element.size()),
             None => stream.upload_bytes(element, &stored.blank()?),
         };
         Ok((buffer?, geometry(argument, stored)))

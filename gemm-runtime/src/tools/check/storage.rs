@@ -1,7 +1,9 @@
 //! Where a problem's matrices lie in device memory, and the copies between that and logical tensors.
 
+use std::borrow::Cow;
+
 use gemm_dsl::internal::{Extent, Family, Shape, Value, decode_groups};
-use gemm_dsl::{Argument, Element, KernelSpec, Role, f16, pack_nz};
+use gemm_dsl::{Argument, Element, KernelSpec, LayoutKind, Role, f16, pack_nz};
 
 use super::frame::{Frame, Window};
 use super::tensor::{byte_len, filled_bytes, transpose};
@@ -62,8 +64,23 @@ impl Stored {
         byte_len(element, &[self.extent.span(element, self.argument.layout()) as usize])
     }
 
+    /// Whether the buffer has nothing but its matrices' elements.
+    pub fn has_no_gaps(&self) -> bool {
+        let Window { rows, columns, .. } = self.window;
+        self.byte_len() == byte_len(self.argument.element(), &[self.starts(0, 1).count(), rows, columns])
+    }
+
+    /// Whether the buffer's bytes are those of a whole logical tensor of this length, in their order.
+    pub fn is_whole(&self, tensor_bytes: usize) -> bool {
+        self.argument.layout() == LayoutKind::RowMajor && self.has_no_gaps() && self.byte_len() == tensor_bytes
+    }
+
     /// The buffer's bytes, with poison in the gaps.
-    pub fn lay_out(&self, tensor: &HostTensor) -> Result<Vec<u8>> {
+    pub fn lay_out<'a>(&self, tensor: &'a HostTensor) -> Result<Cow<'a, [u8]>> {
+        if self.is_whole(tensor.bytes.len()) { Ok(tensor.bytes().into()) } else { Ok(self.rearrange(tensor)?.into()) }
+    }
+
+    fn rearrange(&self, tensor: &HostTensor) -> Result<Vec<u8>> {
         let (layout, size) = (self.argument.layout(), tensor.element().size());
         let Window { rows, columns, row_step, .. } = self.window;
         if layout.is_fractal() {
