@@ -39,6 +39,16 @@ struct LoadData2DParams {
 };
 using LoadData2dParams = LoadData2DParams;
 
+// For later chips. Kernels that serve several name it in branches that A2 does not take.
+struct LoadData2DParamsV2 {
+    sim::U32 mStartPosition, kStartPosition;
+    sim::U16 mStep, kStep;
+    sim::I32 srcStride;
+    sim::U16 dstStride;
+    bool ifTranspose = false;
+    sim::U8 sid;
+};
+
 struct LoadData2dTransposeParams {
     sim::U16 startIndex;
     sim::U8 repeatTimes;
@@ -116,6 +126,12 @@ inline void LoadData(const LocalTensor<T>& dst, const Src<T>& src, const LoadDat
     sim::record(sim::Op::Load2d, at,
                 {SIM_WORDS(dst.simOperand), SIM_WORDS(src.simOperand), p.startIndex.value, p.repeatTimes.value,
                  p.srcStride.value, p.dstGap.value, p.ifTranspose, p.addrMode.value});
+}
+
+// `Params` is deduced so that a braced list does not match this too.
+template <class T, template <class> class Src, class Params>
+inline auto LoadData(const LocalTensor<T>&, const Src<T>&, const Params& p, SIM_HERE) -> decltype(void(p.mStep)) {
+    sim::notModelled("LoadData with LoadData2DParamsV2, which A2 lacks", at);
 }
 
 template <class T>
