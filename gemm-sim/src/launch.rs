@@ -37,6 +37,7 @@ pub struct Launch<'a> {
     pub(crate) values: bool,
     pub(crate) hazards: bool,
     pub(crate) auto_sync: bool,
+    pub(crate) has_sync_address: bool,
     pub(crate) writable: Option<&'a [Region]>,
     pub(crate) workspaces: Vec<Region>,
     #[allow(dead_code)]
@@ -64,6 +65,7 @@ impl<'a> Launch<'a> {
             values: true,
             hazards: true,
             auto_sync: false,
+            has_sync_address: false,
             writable: None,
             workspaces: Vec::new(),
             lenient_padding: false,
@@ -89,6 +91,11 @@ impl<'a> Launch<'a> {
     /// Assumes the vector barriers and scalar events that bisheng's `--cce-auto-sync` adds on vector cores.
     pub fn assume_auto_sync(self, auto_sync: bool) -> Self {
         Self { auto_sync, ..self }
+    }
+
+    /// Assumes that the launcher has set the address of the cross-core flags, as CANN's own do.
+    pub fn assume_sync_address(self, has_sync_address: bool) -> Self {
+        Self { has_sync_address, ..self }
     }
 
     /// Makes it a fault to write any byte of GM outside these regions.

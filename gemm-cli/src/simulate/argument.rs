@@ -8,7 +8,8 @@ use gemm_sim::Parameter;
 
 use crate::files::{Number, byte_len};
 
-const FORMS: &str = "in=FILE, inout=FILE, out=FILE:TYPE:SHAPE, scratch=BYTES, zeros=BYTES or TYPE=VALUE";
+const FORMS: &str =
+    "in=FILE, inout=FILE, out=FILE:TYPE:SHAPE, scratch=BYTES, zeros=BYTES, list=FILE,FILE or TYPE=VALUE";
 const TYPES: &str = "f16, bf16, f32, f64, i8 to i64, u8 to u64 and bool";
 
 #[derive(Clone, Debug, PartialEq)]
@@ -16,6 +17,8 @@ pub(super) enum Form {
     /// `FILE[:TENSOR]`.
     In(String),
     InOut(String),
+    /// The table that `ListTensorDesc` reads. Its members are the three forms with a file.
+    List(Vec<Argument>),
     Out {
         path: PathBuf,
         number: Number,
@@ -31,7 +34,7 @@ pub(super) enum Form {
     },
 }
 
-#[derive(Clone)]
+#[derive(Clone, Debug, PartialEq)]
 pub(super) struct Argument {
     pub text: String,
     pub form: Form,
@@ -46,6 +49,7 @@ impl FromStr for Argument {
             "in" => Form::In(value.into()),
             "inout" => Form::InOut(value.into()),
             "out" => output(value)?,
+            "list" => Form::List(value.split(',').map(member).collect::<Result<_, _>>()?),
             kind @ ("scratch" | "zeros") => Form::Scratch { bytes: size(value.trim())?, is_zeroed: kind == "zeros" },
             name => {
                 let number = Number::named(name).ok_or(format!("write {FORMS}, where the types are {TYPES}"))?;
@@ -55,6 +59,11 @@ impl FromStr for Argument {
         };
         Ok(Self { text: text.into(), form })
     }
+}
+
+fn member(text: &str) -> Result<Argument, String> {
+    let has_form = ["in=", "inout=", "out="].iter().any(|form| text.trim().starts_with(form));
+    if has_form { text.trim().parse() } else { format!("in={}", text.trim()).parse() }
 }
 
 fn output(text: &str) -> Result<Form, String> {

@@ -16,8 +16,12 @@ use crate::sources::Sources;
 /// `aclrtMalloc` rounds a size up to this and adds as much again, so kernels may read that far.
 const BLOCK_BYTES: u64 = 32;
 
-/// What a kernel is given for one parameter.
+/// What a kernel is given for one parameter, or for one member of a list.
 pub(super) struct Buffer {
+    /// As it was typed.
+    pub text: String,
+    shape: Vec<usize>,
+    members: Vec<Buffer>,
     pub slot: u64,
     memory: Option<(Allocation, u64)>,
     pub is_writable: bool,
@@ -49,10 +53,29 @@ fn unknown_format(path: &Path) -> gemm_runtime::Error {
     bad_input(format!("{}: a file's name must end in .npy, .safetensors or .bin", path.display()))
 }
 
-/// The file that an argument reads and leaves as it is.
-pub(super) fn input_path(argument: &Argument) -> Result<Option<PathBuf>> {
-    let Form::In(text) = &argument.form else { return Ok(None) };
-    Ok(Some(location(text)?.map_or(text.into(), |location| location.path)))
+/// The files that an argument reads and leaves as they are.
+pub(super) fn input_paths(argument: &Argument) -> Result<Vec<PathBuf>> {
+    Ok(match &argument.form {
+        Form::In(text) => vec![location(text)?.map_or(text.into(), |location| location.path)],
+        Form::List(members) => members.iter().map(input_paths).collect::<Result<Vec<_>>>()?.concat(),
+        _ => Vec::new(),
+    })
+}
+
+/// In 64-bit words: the offset of the addresses; for each tensor its rank and its sizes; the addresses. Above the rank,
+/// the first has the number of tensors, and the others their index.
+fn list_table(members: &[Buffer]) -> Result<Vec<u8>> {
+    let (mut words, rank) = (vec![0], members[0].shape.len());
+    if rank == 0 || members.iter().any(|member| member.shape.len() != rank) {
+        return Err(bad_input("a list's tensors must have the same number of axes, and at least one"));
+    }
+    for (index, member) in members.iter().enumerate() {
+        words.push(((if index == 0 { members.len() } else { index }) as u64) << 32 | rank as u64);
+        words.extend(member.shape.iter().map(|&axis| axis as u64));
+    }
+    words[0] = 8 * words.len() as u64;
+    words.extend(members.iter().map(|member| member.slot));
+    Ok(words.iter().flat_map(|word| word.to_le_bytes()).collect())
 }
 
 fn read(text: &str) -> Result<Array> {
@@ -67,7 +90,16 @@ fn read(text: &str) -> Result<Array> {
 
 impl Buffer {
     pub fn new(argument: &Argument, memory: &Memory, sources: &Sources) -> Result<Self> {
-        let mut buffer = Self { slot: 0, memory: None, is_writable: true, is_scratch: false, output: None };
+        let mut buffer = Self {
+            text: argument.text.clone(),
+            shape: Vec::new(),
+            members: Vec::new(),
+            slot: 0,
+            memory: None,
+            is_writable: true,
+            is_scratch: false,
+            output: None,
+        };
         let mut allocate = |bytes: u64| -> Result<_> {
             let allocation = memory.allocate(
                 bytes.checked_next_multiple_of(BLOCK_BYTES).map_or(bytes, |whole| whole.saturating_add(BLOCK_BYTES)),
@@ -81,6 +113,7 @@ impl Buffer {
                 let Array { number, shape, bytes } = read(text)?;
                 let allocation = allocate(bytes.len() as u64)?;
                 allocation.write(0, &bytes)?;
+                buffer.shape = shape.clone();
                 buffer.is_writable = matches!(argument.form, Form::InOut(_));
                 buffer.output =
                     buffer.is_writable.then(|| Output::in_place(text, number, shape, sources)).transpose()?;
@@ -89,8 +122,18 @@ impl Buffer {
             Form::Out { path, number, shape } => {
                 let bytes = shape.iter().fold(number.size() as u64, |bytes, &axis| bytes * axis as u64);
                 let allocation = allocate(bytes)?;
+                buffer.shape = shape.clone();
                 buffer.output = Some(Output::new(path, *number, shape.clone(), sources)?);
                 (allocation, bytes)
+            }
+            Form::List(members) => {
+                buffer.members =
+                    members.iter().map(|member| Self::new(member, memory, sources)).collect::<Result<_>>()?;
+                let table = list_table(&buffer.members)?;
+                let allocation = allocate(table.len() as u64)?;
+                allocation.write(0, &table)?;
+                buffer.is_writable = false;
+                (allocation, table.len() as u64)
             }
             &Form::Scratch { bytes, is_zeroed } => {
                 let allocation = allocate(bytes)?;
@@ -104,9 +147,20 @@ impl Buffer {
         Ok(Self { memory: Some((allocation, bytes)), ..buffer })
     }
 
+    /// These buffers, and the members of those that are lists.
+    pub fn with_members(buffers: &[Self]) -> Vec<&Self> {
+        buffers.iter().flat_map(|buffer| std::iter::once(buffer).chain(&buffer.members)).collect()
+    }
+
     /// `None` for a value, and for no bytes.
     pub fn region(&self) -> Option<Region> {
         self.memory.as_ref().filter(|(_, bytes)| *bytes > 0).map(|(_, bytes)| Region::contiguous(self.slot, *bytes))
+    }
+
+    pub fn holds(&self, address: u64) -> bool {
+        self.memory
+            .as_ref()
+            .is_some_and(|(allocation, _)| (self.slot..self.slot + allocation.size()).contains(&address))
     }
 
     /// A struct's bytes must all be there, and a surplus would mean another layout.

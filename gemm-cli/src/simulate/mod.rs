@@ -13,7 +13,7 @@ use gemm_sim::{Compiler, Estimate, EstimateOptions, KernelType, Launch, Memory, 
 use serde_json::{Value, json};
 
 use self::argument::{Argument, describe};
-use self::buffers::{Buffer, input_path};
+use self::buffers::{Buffer, input_paths};
 use crate::bad_input;
 use crate::options::{MAX_SOURCE_BYTES, SourceArgs, read_any_text};
 use crate::output::{Destination, commit};
@@ -26,6 +26,7 @@ Give one --arg for each parameter of the entry, in order:
   inout=FILE            a tensor that it changes; the file is rewritten
   out=FILE:TYPE:SHAPE   a tensor that it writes, such as out=y.npy:f16:8x2048
   scratch=BYTES         a workspace that starts dirty, such as scratch=16M; with zeros=BYTES it starts at 0
+  list=FILE,FILE        a list for ListTensorDesc; a member may be inout=FILE or out=FILE:TYPE:SHAPE too
   TYPE=VALUE            a number, such as u32=64 or f32=0.5; u64=0 is a null pointer too
 FILE is .npy, .safetensors (FILE:TENSOR names one of several) or raw .bin.
 
@@ -86,18 +87,19 @@ pub(crate) fn run(args: Args) -> Result<()> {
     let kernel = SourceArgs { source: Some(args.file.clone()), include: args.include.clone() };
     kernel.check_directories()?;
     let text = read_any_text(&args.file, MAX_SOURCE_BYTES)?;
-    let inputs = args.arguments.iter().map(input_path).collect::<Result<Vec<_>>>()?;
+    let inputs = args.arguments.iter().map(input_paths).collect::<Result<Vec<_>>>()?;
     let (sources, memory) = (Sources::new(inputs.iter().flatten()).with_kernel(&kernel), Memory::new()?);
-    let buffers = (args.arguments.iter())
+    let parameters = (args.arguments.iter())
         .map(|argument| Buffer::new(argument, &memory, &sources).map_err(|error| about(argument, error)))
         .collect::<Result<Vec<_>>>()?;
+    let buffers = Buffer::with_members(&parameters);
     let trace = args.trace.as_deref().map(|path| sources.destination(path)).transpose()?;
     refuse_shared_files(buffers.iter().filter_map(|buffer| Some(&buffer.output.as_ref()?.destination)).chain(&trace))?;
 
     let (directory, _listed) = Listed::new(tempfile::tempdir)
         .map_err(|error| Error::new(ErrorKind::Environment, format!("cannot make a temporary directory: {error}")))?;
     let program = while_showing("compiling", || compile(&args, &kernel, &text, directory.path()))?;
-    match_parameters(&args, &program, &buffers)?;
+    match_parameters(&args, &program, &parameters)?;
 
     let mut summary = json!({
         "entry": args.entry,
@@ -109,7 +111,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
         "outputs": [],
         "estimated_us": null,
     });
-    let (checked, estimate) = match while_showing("simulating", || launch(&args, &program, &memory, &buffers)) {
+    let (checked, estimate) = match while_showing("simulating", || launch(&args, &program, &memory, &parameters)) {
         Ok(outcome) => outcome,
         Err(error) => {
             match error.fault() {
@@ -141,7 +143,7 @@ fn refuse_shared_files<'a>(destinations: impl Iterator<Item = &'a Destination>) 
 
 fn compile(args: &Args, kernel: &SourceArgs, text: &str, directory: &Path) -> Result<Program> {
     let name = args.file.to_string_lossy();
-    let source = Source::new(text, &name, args.entry.trim()).soc(args.soc).infer_kernel_type();
+    let source = Source::new(text, &name, args.entry.trim()).soc(args.soc).infer_kernel_type().lenient();
     let source = args.kernel_type.into_iter().fold(source, Source::kernel_type);
     let source = kernel.directories().into_iter().fold(source, Source::include_dir);
     let defines = args.define.iter().map(|define| define.split_once('=').unwrap_or((define, "1")));
@@ -172,30 +174,40 @@ fn match_parameters(args: &Args, program: &Program, buffers: &[Buffer]) -> Resul
     Ok(())
 }
 
-fn launch(args: &Args, program: &Program, memory: &Memory, buffers: &[Buffer]) -> Result<(Report, Option<Estimate>)> {
-    let slots: Vec<_> = buffers.iter().map(|buffer| buffer.slot).collect();
-    let writable: Vec<_> = buffers.iter().filter(|buffer| buffer.is_writable).filter_map(Buffer::region).collect();
+fn launch(
+    args: &Args,
+    program: &Program,
+    memory: &Memory,
+    parameters: &[Buffer],
+) -> Result<(Report, Option<Estimate>)> {
+    let slots: Vec<_> = parameters.iter().map(|buffer| buffer.slot).collect();
+    let buffers = Buffer::with_members(parameters);
+    let writable: Vec<_> =
+        buffers.iter().filter(|buffer| buffer.is_writable).filter_map(|buffer| buffer.region()).collect();
     let launch = Launch::new(program, memory, args.soc, args.blocks, &slots).assume_auto_sync(!args.no_auto_sync);
-    let scratch =
-        buffers.iter().filter(|buffer| buffer.is_scratch || args.allow_dirty_stores).filter_map(Buffer::region);
-    let launch = scratch.fold(launch.writable(&writable).lenient_padding(true), Launch::workspace);
+    let scratch = buffers
+        .iter()
+        .filter(|buffer| buffer.is_scratch || args.allow_dirty_stores)
+        .filter_map(|buffer| buffer.region());
+    let launch =
+        scratch.fold(launch.writable(&writable).lenient_padding(true).assume_sync_address(true), Launch::workspace);
     let outcome = launch.run_and_estimate(EstimateOptions::new().timeline(args.trace.is_some()));
-    let (report, estimate) = outcome.map_err(|error| name_buffers(args, buffers, error.into()))?;
+    let (report, estimate) = outcome.map_err(|error| name_buffers(&buffers, error.into()))?;
     Ok((report, estimate.inspect_err(|error| note!("warning: there is no estimate: {error}")).ok()))
 }
 
 /// A finding knows memory only by its address.
-fn name_buffers(args: &Args, buffers: &[Buffer], error: Error) -> Error {
+fn name_buffers(buffers: &[&Buffer], error: Error) -> Error {
     let message = error.to_string();
-    let is_named =
-        |buffer: &Buffer| buffer.region().is_some() && message.contains(&format!("{:#x}", buffer.slot >> 20));
-    let named = args.arguments.iter().zip(buffers).filter(|(_, buffer)| is_named(buffer));
-    named.fold(error, |error, (argument, buffer)| {
-        error.noting(format!("GM at {:#x} is --arg {}", buffer.slot, argument.text))
-    })
+    let addresses = message.split("0x").filter_map(|rest| {
+        u64::from_str_radix(rest.split(|letter: char| !letter.is_ascii_hexdigit()).next()?, 16).ok()
+    });
+    let is_named = |buffer: &&&Buffer| addresses.clone().any(|address| buffer.holds(address));
+    let note = |buffer: &Buffer| format!("GM at {:#x} is --arg {}", buffer.slot, buffer.text);
+    buffers.iter().filter(is_named).fold(error, |error, buffer| error.noting(note(buffer)))
 }
 
-fn write_files(args: &Args, buffers: &[Buffer], trace: Option<(&Destination, &Estimate)>) -> Result<()> {
+fn write_files(args: &Args, buffers: &[&Buffer], trace: Option<(&Destination, &Estimate)>) -> Result<()> {
     let mut staged = buffers.iter().filter_map(|buffer| buffer.stage().transpose()).collect::<Result<Vec<_>>>()?;
     if let Some((destination, estimate)) = trace {
         staged.push(destination.stage(|out| estimate.write_trace(&format!("{} on {}", args.entry, args.soc), out))?);
@@ -209,7 +221,7 @@ fn write_files(args: &Args, buffers: &[Buffer], trace: Option<(&Destination, &Es
 fn conclude(
     args: &Args,
     mut summary: Value,
-    buffers: &[Buffer],
+    buffers: &[&Buffer],
     checked: &Report,
     estimate: Option<&Estimate>,
 ) -> Result<()> {

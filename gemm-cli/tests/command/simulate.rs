@@ -116,3 +116,36 @@ fn a_name_that_is_not_modelled_gets_one_line() {
     );
     assert!(errors.contains(&expected) && errors.lines().count() <= 3, "{errors}");
 }
+
+#[test]
+fn tensor_lists_arrive_with_their_shapes_and_printing_is_shown() {
+    let desk = desk();
+    let kernel = r#"#include "kernel_operator.h"
+        using namespace AscendC;
+        extern "C" __global__ __aicore__ void copy(GM_ADDR from, GM_ADDR to) {
+            TPipe pipe;
+            TQueBind<TPosition::VECIN, TPosition::VECOUT, 1> queue;
+            pipe.InitBuffer(queue, 1, 256);
+            ListTensorDesc sources(from), targets(to);
+            for (uint32_t index = 0; index < sources.GetSize(); ++index) {
+                uint64_t shape[2];
+                TensorDesc<float> source, target;
+                source.SetShapeAddr(shape), target.SetShapeAddr(shape);
+                targets.GetDesc(target, index), sources.GetDesc(source, index);
+                printf("%d rows\n", int(shape[0]));
+                LocalTensor<float> local = queue.AllocTensor<float>();
+                DataCopy(local, source.GetDataObj(), shape[0] * shape[1]);
+                queue.EnQue(local), local = queue.DeQue<float>();
+                DataCopy(target.GetDataObj(), local, shape[0] * shape[1]);
+                queue.FreeTensor(local);
+            }
+        }"#;
+    desk.write("copy.cpp", kernel);
+    desk.npy("w.npy", &[1, 8], &[7.0; 8]);
+    let out = desk.succeeds(
+        "simulate copy.cpp --entry copy --arg list=x.npy,w.npy --arg list=out=y.npy:f32:2x8,out=z.npy:f32:1x8",
+    );
+    assert!(out.contains("2 rows\n1 rows\n"), "{out}");
+    assert_eq!([desk.read_npy::<f32>("y.npy").1, desk.read_npy("z.npy").1], [ramp(1.0, 0.0), vec![7.0; 8]]);
+    desk.refuses("simulate copy.cpp --entry copy --arg list=x.npy,tiling.bin", "the same number of axes");
+}

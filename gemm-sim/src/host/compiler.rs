@@ -22,6 +22,9 @@ const OTHER_HEADERS: &str = "kernel_basic_intf.h kernel_common.h kernel_cube_int
     kernel_event.h kernel_macros.h lib/matmul_intf.h lib/matrix/matmul/tiling.h \
     utils/debug/asc_assert.h utils/debug/asc_dump.h utils/debug/asc_printf.h";
 
+/// Under C++20 g++ finds `ReduceSum<float>(tensor)` by its argument's namespace, as bisheng always does.
+const LENIENT_FLAGS: &[&str] = &["-std=c++20", "-fpermissive"];
+
 const FLAGS: &[&str] = &[
     "-std=c++17",
     "-Og",
@@ -107,7 +110,10 @@ impl Compiler {
         write(&dir.join("main.cpp"), &source.main_file(&outline.device_text))?;
         write(&dir.join(program::SOURCE), source.text)?;
 
-        let build = |kind| self.build(source, &outline, dir, kind);
+        let build = |kind| match self.build(source, &outline, dir, kind, &[]) {
+            Err(Error::Compile { .. }) if source.is_lenient => self.build(source, &outline, dir, kind, LENIENT_FLAGS),
+            outcome => outcome,
+        };
         let (cube, vector) = if source.infers_type { both(build) } else { (Ok(build(CoreKind::Cube)?), None) };
         // A kernel need compile only for the cores that it runs on.
         let described = match (&cube, vector.as_ref()) {
@@ -134,10 +140,10 @@ impl Compiler {
         Program::open(dir)
     }
 
-    fn build(&self, source: &Source<'_>, outline: &Outline, dir: &Path, kind: CoreKind) -> Result<(), Error> {
+    fn build(&self, source: &Source<'_>, outline: &Outline, dir: &Path, kind: CoreKind, more_flags: &[&str]) -> Built {
         let own_headers = dir.join("include");
         let mut arguments: Vec<OsString> = self.command[1..].iter().map(OsString::from).collect();
-        arguments.extend(FLAGS.iter().map(OsString::from));
+        arguments.extend(FLAGS.iter().chain(more_flags).map(OsString::from));
         // CANN's header brings some standard ones, which kernels rely on and which take a while to read.
         let may_need_them = source.text.contains("std") || source.text.matches("include").count() > 1;
         arguments.extend(may_need_them.then(|| "-DSIM_STANDARD_HEADERS".into()));

@@ -5,8 +5,22 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 /// Headers that only host code needs, by how their names start.
-const HOST_HEADERS: [&str; 4] = ["aclrtlaunch_", "acl/acl_", "tiling/platform/", "tiling/tiling_api.h"];
-const HOST_NAMES: [&str; 5] = ["<<<", "platform_ascendc", "ACLRT_LAUNCH_KERNEL", "ICPU_RUN_KF", "gert"];
+const HOST_HEADERS: &[&str] = &[
+    "aclrtlaunch_",
+    "acl/acl_",
+    "tiling/platform/",
+    "tiling/tiling_api.h",
+    "register/",
+    "graph/",
+    "torch/",
+    "torch_npu/",
+    "ATen/",
+    "c10/",
+    "pybind11/",
+];
+const HOST_NAMES: [&str; 6] =
+    ["<<<", "ACLRT_LAUNCH_KERNEL", "ICPU_RUN_KF", "PYBIND11_MODULE", "TORCH_LIBRARY", "TORCH_LIBRARY_IMPL"];
+const HOST_NAMESPACES: [&str; 7] = ["platform_ascendc", "gert", "ge", "at", "torch", "c10", "c10_npu"];
 
 /// A kernel's entry that the file defines.
 #[derive(Debug, PartialEq, Eq)]
@@ -136,13 +150,21 @@ struct Reader<'a> {
 impl<'a> Reader<'a> {
     fn is_host_code(&self, tokens: &[Token<'_>]) -> bool {
         let is_acl = |rest: &str| rest.starts_with("rt") || rest.starts_with(char::is_uppercase);
-        tokens
-            .iter()
-            .any(|token| self.host_names.contains(token.text) || token.text.strip_prefix("acl").is_some_and(is_acl))
+        let is_name = |token: &Token<'_>| {
+            self.host_names.contains(token.text) || token.text.strip_prefix("acl").is_some_and(is_acl)
+        };
+        let is_qualified = |three: &[Token<'_>]| {
+            HOST_NAMESPACES.contains(&three[0].text) && three[1..].iter().all(|token| token.text == ":")
+        };
+        tokens.iter().any(is_name) || tokens.windows(3).any(is_qualified)
     }
 
     fn directive(&mut self, directive: Token<'a>) {
         match &tokens(&directive.text[1..])[..] {
+            // Some files spell it out in bisheng's own syntax.
+            [verb, name, ..] if verb.text == "define" && name.text == "__aicore__" => {
+                self.blanks.push(directive.range())
+            }
             [verb, name, body @ ..] if verb.text == "define" && self.is_host_code(body) => {
                 self.host_names.insert(name.text);
             }
@@ -228,6 +250,9 @@ struct Tiling { int n; };
 void twice() { launch(0); }
 int helper() { return R"x(")})x"[0]; }
 int main() { return helper(); }
+#define __aicore__ [aicore]
+at::Tensor op(int at) { return {}; }
+int first(int at) { return at ? at : 1; }
 "#;
 
     #[test]
@@ -236,8 +261,8 @@ int main() { return helper(); }
         let kept = |(_, (before, after)): &(usize, (&str, &str))| before == after;
         let lines = (1..).zip(FILE.lines().zip(outline.device_text.lines()));
         let (kept, gone): (Vec<_>, Vec<_>) = lines.partition(kept);
-        assert_eq!(gone.iter().map(|(number, _)| *number).collect::<Vec<_>>(), [2, 10, 12, 14, 16, 18]);
-        assert!(gone.iter().all(|(_, (_, after))| after.trim().is_empty()) && kept.len() == 12);
+        assert_eq!(gone.iter().map(|(number, _)| *number).collect::<Vec<_>>(), [2, 10, 12, 14, 16, 18, 19, 20]);
+        assert!(gone.iter().all(|(_, (_, after))| after.trim().is_empty()) && kept.len() == 13);
         let [add] = &outline.kernels[..] else { panic!("{:?}", outline.kernels) };
         assert!(add.name == "ops::v1::add" && add.qualifiers.ends_with("__global____mix__(1,2)void"), "{add:?}");
     }

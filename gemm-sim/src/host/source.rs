@@ -21,6 +21,7 @@ pub struct Source<'a> {
     defines: Vec<(String, String)>,
     pub(super) kernel_type: Option<KernelType>,
     pub(super) infers_type: bool,
+    pub(super) is_lenient: bool,
     pub(super) arch: &'static Arch,
 }
 
@@ -36,6 +37,7 @@ impl<'a> Source<'a> {
             defines: Vec::new(),
             kernel_type: None,
             infers_type: false,
+            is_lenient: false,
             arch: Soc::default().arch(),
         }
     }
@@ -70,6 +72,12 @@ impl<'a> Source<'a> {
     #[must_use]
     pub fn infer_kernel_type(self) -> Self {
         Self { infers_type: true, ..self }
+    }
+
+    /// If the text fails as strict C++17, tries again with the options that bring g++ nearest to what bisheng accepts.
+    #[must_use]
+    pub fn lenient(self) -> Self {
+        Self { is_lenient: true, ..self }
     }
 
     /// The entry without its template arguments.

@@ -27,6 +27,10 @@ pub(crate) struct Registers {
 }
 
 impl Registers {
+    pub fn new(has_sync_address: bool) -> Self {
+        Self { has_sync_address, ..Self::default() }
+    }
+
     /// Everything besides its record that decides how an instruction which the memo keeps is decoded.
     #[inline]
     pub fn modes(&self, kind: CoreKind) -> u64 {

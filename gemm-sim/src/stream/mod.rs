@@ -139,7 +139,7 @@ impl Streams {
             ending: Ending::Paused,
             answer: Some(0),
             last_site: None,
-            registers: Registers::default(),
+            registers: Registers::new(launch.has_sync_address),
         };
         Ok(Self {
             program: launch.program.clone(),

@@ -39,6 +39,12 @@ fn a_type_is_read_from_the_source_or_inferred_from_its_calls() {
 }
 
 #[test]
+fn a_lenient_build_finds_a_template_by_its_arguments_namespace() {
+    let text = "__global__ __vector__ void k() { AscendC::LocalTensor<float> x; Duplicate<float>(x, 0, 8); }";
+    assert_eq!(compile(&Source::new(text, "k.cpp", "k").lenient()).0.kernel_type(), KernelType::VectorOnly);
+}
+
+#[test]
 fn parameters_of_every_size_arrive() {
     let text = r#"#include "prelude.h"
         struct Pair { Pair(int) {} int64_t first, second; };
