@@ -31,3 +31,4 @@
 #include "sim/fixpipe.h"
 #include "sim/vector.h"
 #include "sim/framework.h"
+#include "sim/composite.h"

@@ -270,7 +270,8 @@ pub(crate) struct Problem {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Raced {
     pub space: Space,
-    pub address: u64,
+    /// Where the earlier and the later access start.
+    pub starts: [u64; 2],
     pub earlier: Pipe,
     pub later: Pipe,
 }

@@ -7,6 +7,7 @@
 #define __cb__
 #define __cc__
 #define __fbuf__
+#define __bf16 bfloat16_t
 #define __BLOCK_LOCAL__
 #define __sync_alias__
 #define __in_pipe__(...)

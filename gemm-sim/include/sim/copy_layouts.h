@@ -1,6 +1,8 @@
 // The forms of DataCopy between GM and UB that CANN makes of several plain copies, as these do.
 #pragma once
 
+enum pad_t { PAD_NONE };
+
 namespace AscendC {
 
 struct Nz2NdParamsFull {
@@ -90,9 +92,17 @@ inline void DataCopy(const GlobalTensor<T>& dst, const LocalTensor<T>& src, cons
 
 enum class BlockMode : uint8_t { BLOCK_MODE_NORMAL, BLOCK_MODE_MATRIX, BLOCK_MODE_VECTOR, BLOCK_MODE_SMALL_CHANNEL, BLOCK_MODE_DEPTHWISE };
 
-// On these paths the device ignores it too.
+enum class DeqScale : uint8_t { DEQ_NONE, DEQ, VDEQ, DEQ8, VDEQ8, DEQ16, VDEQ16 };
+
+// Only older chips have the paths that this is for. On A2's, the device ignores it too.
 struct DataCopyEnhancedParams {
     BlockMode blockMode = BlockMode::BLOCK_MODE_NORMAL;
+    DeqScale deqScale = DeqScale::DEQ_NONE;
+    uint64_t deqValue = 0;
+    uint8_t sidStoreMode = 0;
+    bool isRelu = false;
+    pad_t padMode = PAD_NONE;
+    uint64_t padValue = 0, deqTensorAddr = 0;
 };
 template <class Dst, class Src>
 inline void DataCopy(const Dst& dst, const Src& src, const DataCopyParams& p, const DataCopyEnhancedParams&, SIM_HERE) {

@@ -18,15 +18,6 @@ struct Printable {
     template <class T> Printable(T value) : whole((long long)value), real((double)value), bytes(sizeof(T) < 4 ? 4 : sizeof(T)) {}
 };
 
-inline void print(const char* text, size_t length, Site at) {
-    for (size_t piece; length > 0; text += piece, length -= piece) {
-        int64_t words[130] = {int64_t(Notice::Print)};
-        piece = length < 1024 ? length : 1024;
-        __builtin_memcpy(words + 1, text, piece);
-        put(Op::Library, at, words, 2 + piece / 8);
-    }
-}
-
 // The argument's own type decides its width, as on the device, so length modifiers are skipped.
 template <int count> void print(const char* format, const Printable (&arguments)[count], Site at) {
     for (int next = 0; *format;) {

@@ -15,6 +15,7 @@
 #include "record.h"
 #include "entry.h"
 #include "division.h"
+#include "library.h"
 #include "access.h"
 #include "pointer_store.h"
 
@@ -315,6 +316,7 @@ static void switchTo(Coroutine* core) {
     driver->running = core;
     if (core->stack) return;
     blockIndex = core - driver->cores;
+    blockNumber = blockIndex / subBlockCount;
     subBlockIndex = blockIndex % subBlockCount;
     core->stack = mapZeros<char>(stackBytes + globalBytes());
     ::mprotect(core->stack, 1 << 16, PROT_NONE);
@@ -325,11 +327,22 @@ static void switchTo(Coroutine* core) {
     ::makecontext(&core->context, runCore, 0);
 }
 
+// Where <stdio.h> is included, a `printf` with no arguments is the C library's.
+static void capturePrintf() {
+#ifdef __GLIBC__
+    cookie_io_functions_t functions{};
+    functions.write = [](void*, const char* text, size_t length) { return print(text, length, here()), ssize_t(length); };
+    stdout = ::fopencookie(nullptr, "w", functions);
+    ::setvbuf(stdout, nullptr, _IONBF, 0);
+#endif
+}
+
 static void serve() {
     driver = mapZeros<Driver>(1);
     driver->channel = ::dup(1);
     ::dup2(2, 1);
     catchSignals();
+    capturePrintf();
     receiveOrEnd(&driver->launch, sizeof driver->launch);
     driver->allocations = mapZeros<Allocation>(driver->launch.allocations);
     receiveOrEnd(driver->allocations, driver->launch.allocations * sizeof(Allocation));

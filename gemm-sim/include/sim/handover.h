@@ -60,6 +60,33 @@ template <class = void> inline void NotifyNextBlock(GlobalTensor<int32_t>& works
     sim::post(4 * workspace[8 * next].simOperand.address + (next == 0), at);
 }
 
+enum class PipeMode : uint8_t { SCALAR_MODE, MTE3_MODE, MAX };
+
+// Each side signals by a store, so it covers PIPE_MTE3. Every waiter answers, and a later Arrive waits for that.
+template <PipeMode mode> class GroupBarrier {
+public:
+    GroupBarrier(GM_ADDR workspace, uint32_t arriveSize, uint32_t waitSize) : sizes{arriveSize, waitSize} {
+        words.SetGlobalBuffer(reinterpret_cast<__gm__ int32_t*>(workspace));
+    }
+    void Arrive(uint32_t index, SIM_HERE) { meet(0, index, hasArrived, at), hasArrived = true; }
+    void Wait(uint32_t index, SIM_HERE) { meet(1, index, true, at); }
+    uint64_t GetWorkspaceLen() { return 512 * Std::max(sizes[0], sizes[1]); }
+
+private:
+    void meet(int side, uint32_t index, bool waits, sim::Site at) {
+        if (g_coreType == AIC) return;
+        const int64_t first = sim::mailbox(words, 16 * index, at) - 2048 * index;
+        for (uint32_t other = 0; waits && other < sizes[!side]; ++other) sim::take(first + 2048 * index + 2 * side, at);
+        const TEventID id = sim::pipe(at).FetchEventID(HardEvent::MTE3_S, at);
+        SetFlag<HardEvent::MTE3_S>(id, at), WaitFlag<HardEvent::MTE3_S>(id, at);
+        for (uint32_t other = 0; other < sizes[!side]; ++other) sim::post(first + 2048 * other + 2 * !side, at);
+    }
+
+    GlobalTensor<int32_t> words;
+    uint32_t sizes[2];
+    bool hasArrived = false;
+};
+
 // These act only between the kernels of a super kernel, as on the device.
 template <pipe_t vectorPipe = PIPE_MTE3, pipe_t cubePipe = PIPE_FIX> inline void SetNextTaskStart() {}
 inline void WaitPreTaskEnd() {}

@@ -14,6 +14,15 @@ enum class Mention { Allocated, Queued, Taken, Freed };
 
 inline void mention(Mention why, Site at) { record(Op::Library, at, {int64_t(Notice::Mention), int64_t(why)}); }
 
+inline void print(const char* text, size_t length, Site at) {
+    for (size_t piece; length > 0; text += piece, length -= piece) {
+        int64_t words[130] = {int64_t(Notice::Print)};
+        piece = length < 1024 ? length : 1024;
+        __builtin_memcpy(words + 1, text, piece);
+        put(Op::Library, at, words, 2 + piece / 8);
+    }
+}
+
 // The simulator ends the launch at this record.
 [[noreturn]] inline void misuse(Misuse what, int64_t first, int64_t second, Site at) {
     record(Op::Library, at, {int64_t(Notice::Misuse), int64_t(what), first, second});

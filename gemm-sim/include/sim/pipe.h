@@ -22,6 +22,10 @@ struct Arena {
     uint32_t start, next, bytes;
 };
 
+inline AscendC::TBufType freeBuffer(uint32_t address, uint32_t bytes, Site at) {
+    return {AscendC::TBufState::FREE, -1, -1, {}, address, AscendC::AlignUp(bytes, 32), -1, at};
+}
+
 // The buffers that a TPipe or a TBufPool has handed out.
 template <uint32_t most> struct Buffers {
     AscendC::TBufType all[most];
@@ -30,7 +34,7 @@ template <uint32_t most> struct Buffers {
     AscendC::TBufType* add(uint32_t& next, uint32_t number, uint32_t bytes, Site at) {
         if (number > most - count) misuse(Misuse::TooManyBuffers, count + number, most, at);
         for (uint32_t index = 0; index < number; ++index, next += AscendC::AlignUp(bytes, 32)) {
-            all[count++] = {AscendC::TBufState::FREE, -1, -1, {}, next, AscendC::AlignUp(bytes, 32), -1, at};
+            all[count++] = freeBuffer(next, bytes, at);
         }
         return all + (count - number);
     }
@@ -211,6 +215,21 @@ private:
 
     sim::Buffers<bufIDSize> buffers;
 };
+
+// The members of a pool that a kernel writes itself, which lays its buffers out with InitBufHandle.
+#define EXTERN_IMPL_BUFPOOL(Pool, position, bufIDSize)                                                                \
+public:                                                                                                               \
+    static constexpr AscendC::TPosition poolPos = position;                                                           \
+    ::sim::Arena simArena{};                                                                                          \
+    ::sim::Buffers<bufIDSize> simBuffers;                                                                             \
+    ~Pool() { Reset(); }                                                                                              \
+    void Init() { simArena = {}, simBuffers.count = 0; }                                                              \
+    void Reset(SIM_HERE) { ::sim::pipe(at).simCollect(simBuffers, at), Init(); }                                      \
+    AscendC::TBufHandle GetBufHandle(uint8_t index) { return AscendC::TBufHandle(simBuffers.all + index); }           \
+    uint32_t GetCurAddr() { return simArena.next; }                                                                   \
+    void SetCurAddr(uint32_t address) { simArena.next = address; }                                                    \
+    uint8_t GetCurBufSize() { return simBuffers.count; }                                                              \
+    void SetCurBufSize(uint8_t count) { simBuffers.count = count; }
 
 // All of UB that the TPipe has not handed out, but for the 128 bytes that CANN keeps at its end.
 template <class T, TPosition position> inline bool PopStackBuffer(LocalTensor<T>& tensor, SIM_HERE) {

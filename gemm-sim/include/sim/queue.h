@@ -61,7 +61,7 @@ struct Queue {
         *this = {first, number};
         if (number == 0 || (AscendC::GetPhyType(position) == Hardware::UB) != (g_coreType == AscendC::AIV)) return;
         record(Op::Library, at, {int64_t(Notice::Queue), int64_t(position) | element<uint8_t> << 8, first->address,
-                                 int64_t(first->dataLen) * number, int64_t(ready)});
+                                 first->dataLen, number, int64_t(ready)});
         for (TBufType* each = first; each < first + number; ++each) {
             each->freeEvent = reversed(ready);
             if (!inPlace) continue;
@@ -162,6 +162,11 @@ public:
 
     void simInit(TBufType* first, int count, sim::Site at) { queue.init(first, count, simPosition, ready, depth == 0, at); }
 
+    void InitStartBufHandle(TBufHandle first, uint8_t num, uint32_t) { queue = {reinterpret_cast<TBufType*>(first), num}; }
+    template <class Pool> void InitBufHandle(Pool*, uint32_t, TBufHandle handle, uint32_t address, uint32_t len, SIM_HERE) {
+        (*reinterpret_cast<TBufType*>(handle) = sim::freeBuffer(address, len, at)).freeEvent = free;
+    }
+
     template <class T> LocalTensor<T> AllocTensor(SIM_HERE) {
         static_assert(depth > 0, "a queue of depth 0 takes the tensor as an argument");
         return sim::tensorOf<T>(simPosition, queue.allocate(free, false, at), at);
@@ -225,6 +230,10 @@ template <TPosition position = TPosition::VECCALC> class TBuf {
 public:
     TBufType* simBuffer = nullptr;
 
+    void InitStartBufHandle(TBufHandle handle, uint8_t, uint32_t) { simBuffer = reinterpret_cast<TBufType*>(handle); }
+    template <class Pool> void InitBufHandle(Pool*, uint32_t, TBufHandle handle, uint32_t address, uint32_t len, SIM_HERE) {
+        *reinterpret_cast<TBufType*>(handle) = sim::freeBuffer(address, len, at);
+    }
     template <class T> LocalTensor<T> Get(SIM_HERE) { return sim::tensorOf<T>(position, simBuffer, at); }
     template <class T> LocalTensor<T> Get(uint32_t len, SIM_HERE) { return GetWithOffset<T>(len, 0, at); }
     template <class T> LocalTensor<T> GetWithOffset(uint32_t size, uint32_t bufOffset, SIM_HERE) {

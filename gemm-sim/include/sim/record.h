@@ -45,7 +45,7 @@ uint64_t catchUp();
 void readGlobal(uint64_t address, void* value, size_t bytes);
 // If set, the driver calls this before each record and when the core ends.
 __aicore__ inline void (*beforeRecord)();
-__aicore__ inline int64_t blockIndex, subBlockIndex, subBlockCount, blockCount;
+__aicore__ inline int64_t blockNumber, blockIndex, subBlockIndex, subBlockCount, blockCount;
 
 template <int count> inline void record(Op op, Site at, const int64_t (&words)[count]) { put(op, at, words, count); }
 

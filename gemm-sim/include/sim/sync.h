@@ -22,6 +22,10 @@ template <uint8_t modeId = 0, pipe_t pipe = PIPE_S> inline void CrossCoreWaitFla
     sim::record(sim::Op::CrossWait, at, {flagId.value});
 }
 
+// Their older names.
+template <pipe_t pipe> inline void NotifyEvent(sim::U16 flagId, SIM_HERE) { CrossCoreSetFlag<2, pipe>(flagId, at); }
+inline void WaitEvent(sim::U16 flagId, SIM_HERE) { CrossCoreWaitFlag(flagId, at); }
+
 template <bool isAIVOnly = true> inline void SyncAll(SIM_HERE) {
     constexpr int64_t amongCubes = 11, vectorsArrived = 12, allArrived = 13, amongVectors = 14;
     const auto set = [at](int64_t mode, pipe_t pipe, int64_t id) {
@@ -62,7 +66,7 @@ inline void SetMMLayoutTransform(bool mode, SIM_HERE) { sim::configure(sim::Regi
 // Turns atomics off and resets the vector mask.
 inline void InitSocState(SIM_HERE) {
     sim::resetMask();
-    sim::configure(sim::Register::Atomic, -2, at);
+    SetAtomicNone(at);
 }
 
 class AscendCUtils {
@@ -70,6 +74,8 @@ public:
     static constexpr int32_t GetC0Size() { return DEFAULT_C0_SIZE; }
     static constexpr int32_t GetC0Count(int32_t elementBytes) { return DEFAULT_C0_SIZE / elementBytes; }
     static constexpr int32_t GetBitSize(int32_t bytes) { return 8 * bytes; }
+    template <class T, bool isSetMask = true> static void SetMask(int32_t len, SIM_HERE);
+    template <class T, bool isSetMask = true> static void SetMask(uint64_t high, uint64_t low, SIM_HERE);
     static void SetOverflow(uint64_t ctrlValue, SIM_HERE) { sim::configure(sim::Register::Overflow, ctrlValue, at); }
 };
 
@@ -98,7 +104,8 @@ inline void ffts_cross_core_sync(pipe_t pipe, uint64_t config, SIM_HERE) {
 inline void wait_flag_dev(uint16_t flagId, SIM_HERE) { AscendC::CrossCoreWaitFlag(flagId, at); }
 inline void set_ffts_base_addr(uint64_t config, SIM_HERE) { AscendC::SetSyncBaseAddr(config, at); }
 inline void set_atomic_none(SIM_HERE) { AscendC::SetAtomicNone(at); }
-inline int64_t get_block_idx() { return sim::blockIndex / sim::subBlockCount; }
+__aicore__ inline const int64_t &block_idx = sim::blockNumber, &block_num = sim::blockCount;
+inline int64_t get_block_idx() { return block_idx; }
 inline int64_t get_block_num() { return sim::blockCount; }
 inline int64_t get_subblockid() { return sim::subBlockIndex; }
 inline int64_t get_subblockdim() { return sim::subBlockCount; }

@@ -80,6 +80,22 @@ inline uint32_t numberShape(const AscendC::ShapeInfo& info) {
 
 inline AscendC::ShapeInfo shapeOf(uint32_t number) { return number ? shapes[number - 1] : AscendC::ShapeInfo(); }
 
+// An operator has no default argument, so its right operand picks up the line as it converts.
+template <class Tensor> struct Located {
+    const Tensor& tensor;
+    Site site;
+
+    Located(const Tensor& of, SIM_HERE) : tensor(of), site(at) {}
+};
+
+// `left + right` and its kin, until they are assigned.
+template <char sign, class Tensor> struct Arithmetic {
+    Tensor left, right;
+    Site at;
+
+    void into(const Tensor& dst) const;
+};
+
 } // namespace sim
 
 namespace AscendC {
@@ -174,6 +190,14 @@ public:
         cast.simOperand.tag = address_.logicPos | sim::typeTag<U>;
         return cast;
     }
+#define SIM_OPERATOR(sign)                                                                                            \
+    auto operator sign(sim::Located<LocalTensor> right) const {                                                       \
+        return sim::Arithmetic<#sign[0], LocalTensor>{*this, right.tensor, right.site};                               \
+    }
+    SIM_OPERATOR(+) SIM_OPERATOR(-) SIM_OPERATOR(*) SIM_OPERATOR(/) SIM_OPERATOR(&) SIM_OPERATOR(|)
+#undef SIM_OPERATOR
+    template <char sign> void operator=(const sim::Arithmetic<sign, LocalTensor>& result) { result.into(*this); }
+
     T GetValue(uint32_t index, SIM_HERE) const {
         return sim::bitCast<T>(sim::readScalar((*this)[index].simOperand, sim::Reading::Direct, at));
     }

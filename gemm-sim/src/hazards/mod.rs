@@ -107,6 +107,6 @@ fn race(space: Space, earlier: &Touch, later: &Touch) -> Box<Problem> {
         .noting(earlier.site, earlier.describe(space))
         .noting(later.site, later.describe(space))
         .help(help);
-    problem.raced = Some(Raced { space, address: bytes.start, earlier: from, later: to });
+    problem.raced = Some(Raced { space, starts: [earlier.region.start, later.region.start], earlier: from, later: to });
     problem
 }

@@ -82,8 +82,9 @@ impl DataOp for BlockCopy {
 pub(super) fn decode_counted(args: &mut Arguments<'_>) -> Decoded {
     let (pipe, copy) = path(args)?;
     let unit = if copy.dst.space == Space::Bt { args.arch.cube.bias_block } else { BLOCK };
+    // CANN goes by `sizeof`, so for int4b_t the count is of bytes.
     let element = copy.src.element;
-    let bytes = element.bytes_of(args.field("the count", 32, u64::from(u16::MAX) * unit * 8 / element.bits())?);
+    let bytes = element.bytes() * args.field("the count", 32, u64::from(u16::MAX) * unit / element.bytes())?;
     if !bytes.is_multiple_of(unit) {
         let dropped = bytes % unit;
         return Err(FaultKind::Misaligned
@@ -189,7 +190,15 @@ fn finish(pipe: Pipe, copy: BlockCopy, args: &Arguments<'_>) -> Decoded {
     if copy.rows == 0 || copy.bytes == 0 {
         return Ok(None);
     }
-    if copy.src.space == copy.dst.space && copy.source().overlap(&copy.destination()).is_some() {
+    // CANN's own reductions pack rows in place, where each row stays put or lands on bytes that were read already.
+    let packs = |row: u64| {
+        let (to, from) = (copy.dst.address + row * copy.dst_stride, copy.src.address + row * copy.src_stride);
+        to == from || to + copy.bytes <= from
+    };
+    if copy.src.space == copy.dst.space
+        && copy.source().overlap(&copy.destination()).is_some()
+        && !(0..copy.rows).all(packs)
+    {
         return Err(args.overlapping("reads bytes that it also writes"));
     }
     Ok(Some((pipe, Op::Copy(copy))))

@@ -31,6 +31,7 @@ pub(crate) struct Library {
 struct Queue {
     space: Space,
     bytes: Range<u64>,
+    buffer_bytes: u64,
     /// The pipes before and after `EnQue`.
     pipes: Option<(Pipe, Pipe)>,
 }
@@ -40,13 +41,23 @@ impl Library {
         id < 8 && self.pooled[from as usize][to as usize] >> id & 1 == 1
     }
 
-    /// What would mend a race in the terms of a queue, if it is on a queue's buffer and between that queue's pipes.
-    pub fn advice(&self, &Raced { space, address, earlier, later }: &Raced) -> Option<&'static str> {
-        let pipes = self.queues.iter().rfind(|queue| queue.space == space && queue.bytes.contains(&address))?.pipes?;
+    /// What would mend a race in the terms of a queue, if it is on a queue's buffer.
+    pub fn advice(&self, &Raced { space, starts, earlier, later }: &Raced) -> Option<String> {
+        let (low, high) = (starts[0].min(starts[1]), starts[0].max(starts[1]));
+        let queue = self.queues.iter().rfind(|queue| queue.space == space && queue.bytes.contains(&low))?;
+        let end = low + queue.buffer_bytes - (low - queue.bytes.start) % queue.buffer_bytes;
+        if high >= end {
+            let size = queue.buffer_bytes;
+            return Some(format!("the access from {low:#x} runs past the end of its queue's buffer of {size} bytes"));
+        }
+        let pipes = queue.pipes?;
         if pipes == (earlier, later) {
-            Some("the tensor belongs to a queue: call EnQue after the first, and DeQue before the second")
+            Some("the tensor belongs to a queue: call EnQue after the first, and DeQue before the second".into())
         } else if pipes == (later, earlier) {
-            Some("the tensor belongs to a queue: call FreeTensor after the first, and AllocTensor before the second")
+            Some(
+                "the tensor belongs to a queue: call FreeTensor after the first, and AllocTensor before the second"
+                    .into(),
+            )
         } else {
             None
         }
@@ -78,10 +89,11 @@ pub(super) fn decode(args: &mut Arguments<'_>) -> Decoded {
         }
         3 => {
             let first = args.unaligned_tensor()?;
-            let (bytes, pipes) = (first.address..first.address.saturating_add(args.word()), pipes(args.word()));
+            let (buffer_bytes, count) = (u64::from(args.word() as u32), u64::from(args.word() as u8));
+            let (bytes, pipes) = (first.address..first.address + buffer_bytes * count, pipes(args.word()));
             let queues = &mut args.registers.library.queues;
             queues.retain(|old| old.space != first.space || old.bytes.start != bytes.start);
-            queues.push(Queue { space: first.space, bytes, pipes });
+            queues.push(Queue { space: first.space, bytes, buffer_bytes, pipes });
         }
         4 => {
             let Library { failure, printed, .. } = &mut args.registers.library;
@@ -136,6 +148,6 @@ fn misuse(which: u64, first: u64, second: u64) -> Box<Problem> {
         11 => FaultKind::CrossCore
             .because(format!("byte {first} of the workspace that the cores poll does not hold 0, or is past its end"))
             .help("give it 32 bytes for each core and event, and clear them first"),
-        _ => FaultKind::OutOfBounds.because(format!("{first} bytes are asked of a pool that has {second}")),
+        _ => FaultKind::OutOfBounds.because(format!("{first} bytes are asked of a pool or a scratch buffer that has {second}")),
     }
 }

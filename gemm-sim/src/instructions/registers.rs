@@ -9,10 +9,6 @@ use crate::report::{Checked, Site};
 use crate::values::{Combine, Overflow, Rounding};
 use crate::{CoreKind, FaultKind};
 
-const NO_ATOMIC: u64 = -1i64 as u64;
-/// `InitSocState`, which a `TPipe` calls too.
-const INITIAL_STATE: u64 = -2i64 as u64;
-
 /// A core's registers. Those that outlive the kernel remember the line that set them.
 #[derive(Debug, Default)]
 pub(crate) struct Registers {
@@ -63,7 +59,7 @@ pub(super) fn decode(args: &mut Arguments<'_>) -> Decoded {
     let registers = &mut *args.registers;
     // By the header's `sim::Register`.
     match (register, value) {
-        (0, NO_ATOMIC | INITIAL_STATE) => registers.atomic = None,
+        (0, u64::MAX) => registers.atomic = None,
         (0, value) => {
             let (element, combine) = (value as u8, [Combine::Add, Combine::Max, Combine::Min].get(value as usize >> 8));
             match Element::ALL.get(element as usize).filter(|element| args.arch.atomics.contains(element)) {

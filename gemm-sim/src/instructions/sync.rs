@@ -117,12 +117,17 @@ pub(super) fn decode_cross_wait(args: &mut Arguments<'_>) -> Decoded {
 
 /// Also whether the flag is one of SyncAll's, for which CANN's build arranges the sync address.
 fn cross_id(args: &mut Arguments<'_>) -> Checked<(u8, bool)> {
-    if !args.mixed {
-        return Err(FaultKind::CrossCore
-            .because("an AIC_ONLY or AIV_ONLY kernel has no cross-core flags")
-            .help("give the kernel a MIX type, such as KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_MIX_AIC_1_2)"));
-    }
     let (id, in_sync_all) = (args.field("flagId", 4, 15)? as u8, args.flag());
+    if !args.mixed {
+        let problem = FaultKind::CrossCore.because("an AIC_ONLY or AIV_ONLY kernel has no cross-core flags");
+        // The manual forbids this too, but Huawei's samples do it.
+        if !in_sync_all || args.kind == CoreKind::Cube {
+            return Err(
+                problem.help("give the kernel a MIX type, such as KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_MIX_AIC_1_2)")
+            );
+        }
+        args.warning = Some(problem.help("the manual asks for __mix__(0, 1) in a vector kernel that calls SyncAll"));
+    }
     if !args.registers.has_sync_address && !in_sync_all {
         let message = "cross-core flags need the sync address, which only some launchers set for the kernel";
         args.warning = Some(FaultKind::CrossCore.because(message).help("call SetSyncBaseAddr first"));

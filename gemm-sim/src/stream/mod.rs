@@ -303,7 +303,7 @@ impl Streams {
         };
         let Problem { kind, message, sites, help, raced } = problem;
         let advice = raced.and_then(|raced| self.cursors[core].registers.library.advice(&raced));
-        let help = advice.map(String::from).or(help);
+        let help = advice.or(help);
         let lines = sites.into_iter().map(line).collect();
         Fault(Box::new(Details { kind, core: self.topology.core(core), message, lines, help, printed: String::new() }))
     }

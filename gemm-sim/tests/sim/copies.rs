@@ -91,7 +91,8 @@ fn atomic_stores_keep_the_greatest_or_the_least() {
 /// Each of three blocks adds its index to what the one before it has stored.
 fn relay(before: &str, after: &str) -> Kernel {
     let body = format!(
-        "auto polled = gm<int32_t>(in); auto spare = ub<int32_t>(256); const int own = GetBlockIdx();
+        "auto polled = gm<int32_t>(in); auto spare = ub<int32_t>(256); const int own = block_idx; TPipe pipe;
+        GroupBarrier<PipeMode::MTE3_MODE> group(in, block_num, 3);
         for (int turn = 0; turn < 6; ++turn) {{
             if (bug != 1) {{ {before} }}
             if (turn % 3 == own) {{
@@ -115,6 +116,7 @@ fn cores_take_turns_through_a_workspace() {
             "if (turn % 3 == own) IBSet(polled, spare, own, 1);",
         ),
         ("if (turn % 3 == own) WaitPreBlock(polled, spare);", "if (turn % 3 == own) NotifyNextBlock(polled, spare);"),
+        ("", "if (bug != 1) group.Arrive(own), group.Wait(own);"),
     ] {
         let kernel = relay(before, after);
         assert_eq!(kernel.passes(0).output::<f32>(8), [6.0; 8]);
@@ -122,8 +124,8 @@ fn cores_take_turns_through_a_workspace() {
         kernel.fails(2, Deadlock, "polls its workspace");
 
         let memory = Memory::new().unwrap();
-        let [polled, out] = [(); 2].map(|()| memory.allocate(256).unwrap());
-        polled.zero(0, 256).unwrap();
+        let [polled, out] = [(); 2].map(|()| memory.allocate(2048).unwrap());
+        polled.zero(0, 2048).unwrap();
         let slots = [polled.address(), out.address(), 0, 1];
         let launch = Launch::new(&kernel.program, &memory, Default::default(), 3, &slots);
         let estimate = launch.run_and_estimate(EstimateOptions::new()).unwrap().1.unwrap();
@@ -131,4 +133,22 @@ fn cores_take_turns_through_a_workspace() {
         assert!(estimate.total_us() - estimate.launch_us() > 5.0 * 0.22);
     }
     relay("", "SyncAll(polled, spare);").input(&[1; 64]).fails(0, CrossCore, "does not hold 0");
+}
+
+#[test]
+fn rows_may_be_packed_in_place_but_not_spread() {
+    let kernel = Kernel::new(
+        VECTOR,
+        "DataCopy(ub(), gm(in), 48), drain();
+        DataCopy(ub(), ub(), bug ? DataCopyParams(3, 1, 0, 1) : DataCopyParams(3, 1, 1, 0)), drain();
+        DataCopy(gm(out), ub(), 24);",
+    )
+    .input(&ramp(48));
+    assert_eq!(kernel.passes(0).output::<f32>(24), [&ramp(8)[..], &ramp(24)[16..], &ramp(40)[32..]].concat());
+    kernel.fails(1, Race, "reads bytes that it also writes");
+}
+
+#[test]
+fn sync_all_in_a_vector_kernel_is_only_warned_of() {
+    Kernel::new(VECTOR, "SyncAll();").blocks(2).warns(0, CrossCore, "__mix__(0, 1)");
 }

@@ -1,5 +1,6 @@
 //! The simulator's tests, on small hand-written kernels.
 
+mod composites;
 mod copies;
 mod cube_loads;
 mod cube_stores;

@@ -19,7 +19,7 @@ fn doubler() -> Kernel {
             if (bug == 4) from.FreeTensor(x);
             LocalTensor<float> y = to.AllocTensor<float>();
             if (bug == 5) drain();
-            Add(y, x, x, 64);
+            if (bug == 10 && tile == 2) Duplicate(y, 0.0f, 72); else Add(y, x, x, 64);
             if (bug != 3 && bug != 4) from.FreeTensor(x);
             if (bug == 7) from.FreeTensor(x);
             if (bug != 6) to.EnQue(y), y = to.DeQue<float>();
@@ -47,6 +47,7 @@ fn queues_order_a_pipeline_and_each_mistake_is_shown_at_its_lines() {
     assert_eq!(lines(&kernel.fails(9, Queue, "its depth is 1")), [9, 10]);
     assert_eq!(lines(&kernel.fails(6, Race, "call EnQue after the first")), [14, 18]);
     assert_eq!(lines(&kernel.fails(7, Queue, "free already")), [15, 16]);
+    kernel.fails(10, Race, "the access from 0x200 runs past the end of its queue's buffer of 256 bytes");
     assert_eq!(lines(&kernel.fails(8, Queue, "InitBuffer")), [12]);
 }
 
@@ -147,6 +148,29 @@ fn buffers_and_event_ids_come_in_the_devices_order() {
     );
     assert_eq!(kernel.passes(0).report.printed(), "32 64 96 128 144 224, 0 1 2, 0 0");
     kernel.fails(1, Queue, "65 buffers");
-    kernel.fails(2, OutOfBounds, "128 bytes are asked of a pool that has 96");
+    kernel.fails(2, OutOfBounds, "128 bytes are asked of a pool");
     kernel.fails(3, Event, "all 8 ids of HardEvent::MTE2_V");
+}
+
+#[test]
+fn a_kernel_may_write_its_own_pool() {
+    let kernel = Kernel::from_text(
+        r#"#include <stdio.h>
+        #include "prelude.h"
+        struct Pool {
+            EXTERN_IMPL_BUFPOOL(Pool, TPosition::VECCALC, 2)
+        };
+        extern "C" __global__ __vector__ void entry(GM_ADDR, GM_ADDR, uint32_t, uint64_t) {
+            TPipe pipe; TBuf<> first; Pool pool; TQue<TPosition::VECIN, 1> queue;
+            pipe.InitBuffer(first, 64), pipe.InitBufPool(pool, 256);
+            queue.InitStartBufHandle(pool.GetBufHandle(0), 1, 32);
+            queue.InitBufHandle(&pool, 0, pool.GetBufHandle(0), pool.GetCurAddr() + 128, 32);
+            pool.SetCurBufSize(1);
+            auto x = queue.AllocTensor<float>();
+            printf("at ");
+            printf("%d", int(x.GetPhyAddr()));
+            queue.FreeTensor(x);
+        }"#,
+    );
+    assert_eq!(kernel.passes(0).report.printed(), "at 192");
 }
