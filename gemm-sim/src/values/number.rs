@@ -3,7 +3,6 @@
 use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
 
-use crate::FaultKind;
 use crate::element::{Element, Float, Kind};
 use crate::report::Checked;
 
@@ -17,10 +16,10 @@ pub(crate) enum Rounding {
     Odd,
 }
 
-/// What becomes of a half or bfloat16 result that is not finite.
+/// What becomes of a half or bfloat16 result that is not finite, and of an integer one that does not fit.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Overflow {
-    /// The kernel has not said, and the manuals disagree on the default.
+    /// The kernel has not said, which acts as `Keep`.
     #[default]
     Unset,
     Saturate,
@@ -84,18 +83,15 @@ pub(crate) fn narrow_all(values: &[f32], into: &mut [u16], float: Float, overflo
 /// Applies the core's overflow mode, which governs only 16-bit results.
 #[inline]
 fn limit(bits: u32, float: Float, overflow: Overflow) -> Checked<u32> {
-    let (element, infinity) = match float {
-        Float::F16 => (Element::F16, 0x7c00),
-        Float::Bf16 => (Element::Bf16, 0x7f80),
+    let infinity = match float {
+        Float::F16 => 0x7c00,
+        Float::Bf16 => 0x7f80,
         Float::F32 => return Ok(bits),
     };
     match overflow {
         _ if bits & 0x7fff < infinity => Ok(bits),
-        Overflow::Keep => Ok(bits),
+        Overflow::Keep | Overflow::Unset => Ok(bits),
         Overflow::Saturate => Ok(if bits & 0x7fff == infinity { bits - 1 } else { 0 }),
-        Overflow::Unset => Err(FaultKind::Overflow
-            .because(format!("a {element} result is {}, which the device may or may not clamp", widen(bits, float)))
-            .help("choose first: AscendCUtils::SetOverflow(1) keeps infinity and NaN, SetOverflow(0) clamps")),
     }
 }
 

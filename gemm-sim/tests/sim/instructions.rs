@@ -193,7 +193,7 @@ fn half_and_integer_arithmetic() {
     let run = kernel.passes(0);
     assert_eq!(run.output::<f16>(1), halves([1.0 / 8192.0]));
     assert_eq!(run.output::<i16>(32)[23..25], [7, -300]);
-    kernel.fails(1, Overflow, "a half result is inf");
+    assert_eq!(kernel.passes(1).output::<f16>(1), [f16::INFINITY]);
 }
 
 #[test]

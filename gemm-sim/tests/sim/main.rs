@@ -14,3 +14,4 @@ mod support;
 mod threads;
 mod timing;
 mod traps;
+mod vector;

@@ -46,3 +46,7 @@ template <class T = half, class C = float> void product(GM_ADDR out, MmadParams 
     drain();
     Fixpipe(gm<C>(out), l0c<C>(), tile(params.m, params.n));
 }
+
+template <class U, class T> LocalTensor<U> as(const LocalTensor<T>& tensor) {
+    return tensor.template ReinterpretCast<U>();
+}
