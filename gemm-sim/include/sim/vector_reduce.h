@@ -27,7 +27,7 @@ struct Total {
     Site at;
 
     void emit(const Cover& cover, const Lanes& src, int64_t fullRepeat) const {
-        const int64_t repeats = cover.form == Cover::Count ? (cover.low + fullRepeat - 1) / fullRepeat : cover.repeats;
+        const int64_t repeats = cover.form == Cover::Count ? (cover.low - 1) / fullRepeat + 1 : cover.repeats;
         if (repeats == 0 || (cover.low | cover.high) == 0) return;
         if (indexed && repeats == 1) {
             const Function whole = function == Function::ReduceMax ? Function::WholeReduceMax : Function::WholeReduceMin;

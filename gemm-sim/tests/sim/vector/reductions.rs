@@ -39,8 +39,8 @@ fn the_manuals_examples_in_half() {
         ("WholeReduceMax(z, x, 128, 3, 1, 1, 8, ReduceOrder::ORDER_INDEX_VALUE)", gives([52, a, 100, b, 19, c])),
         ("WholeReduceMax(z, x, 128, 3, 1, 1, 8, ReduceOrder::ORDER_ONLY_INDEX)", gives([52u32, 100, 19])),
         ("WholeReduceMin(z, x[128], 128, 1, 1, 1, 8)", gives(halves([2.0, 0.0]))),
-        // Each step of the tree is rounded, and clamped.
-        ("AscendCUtils::SetOverflow(0); BlockReduceSum(z, y[256], 1, 4, 1, 1, 8)", gives(halves([35604.0]))),
+        // Each step of the tree is clamped and rounded. The manual gives the first sum unrounded, as 35604.
+        ("AscendCUtils::SetOverflow(0); BlockReduceSum(z, y[256], 1, 4, 1, 1, 8)", gives(halves([35584.0]))),
         ("AscendCUtils::SetOverflow(0); WholeReduceSum(z, y, 128, 1, 1, 1, 8)", gives(halves([-65376.0]))),
         ("AscendCUtils::SetOverflow(0); ReduceSum(z, y, junk, 256)", gives(halves([-65248.0]))),
         ("ReduceSum(z, y, junk, 256)", gives(halves([f32::NEG_INFINITY]))),
