@@ -35,7 +35,10 @@ fn float_functions() {
 fn half_products_are_rounded_before_they_are_added() {
     // The first lane is from the manual's table of boundary values: MAX * MAX + -inf is NaN.
     let cases = [
-        ("z.SetValue(0, half(-1e9f)); drain(); MulAddDst(z, x, x, 1); drain(); Compare(as<uint8_t>(z), z, z, CMPMODE::NE, 128)", gives([1u8])),
+        (
+            "z.SetValue(0, half(-1e9f)); drain(); MulAddDst(z, x, x, 1); drain(); Compare(as<uint8_t>(z), z, z, CMPMODE::NE, 128)",
+            gives([1u8]),
+        ),
         ("MulAddDst(as<float>(z), x, x, 2)", gives([65504.0f32 * 65504.0, 6.25])),
         ("Axpy(as<float>(z), x, half(2.0f), 2)", gives([131008.0f32, 5.0])),
         ("Add(z, x, x, 2)", gives(halves([f32::INFINITY, 5.0]))),

@@ -11,7 +11,10 @@ fn from_half_and_float() {
     let cases = [
         ("Cast(as<int4b_t>(z), x, RoundMode::CAST_RINT, 4)", gives([0xe2u8, 0x87])),
         ("Cast(as<int4b_t>(z), x, RoundMode::CAST_FLOOR, 2)", gives([0xd1u8])),
-        ("Cast(as<int4b_t>(junk), x, RoundMode::CAST_TRUNC, 130); drain(); Cast(z, as<int4b_t>(junk), RoundMode::CAST_NONE, 130)", gives(halves([1.0, -2.0, 7.0, -8.0]))),
+        (
+            "Cast(as<int4b_t>(junk), x, RoundMode::CAST_TRUNC, 130); drain(); Cast(z, as<int4b_t>(junk), RoundMode::CAST_NONE, 130)",
+            gives(halves([1.0, -2.0, 7.0, -8.0])),
+        ),
         ("Cast(as<int4b_t>(z), x, RoundMode::CAST_RINT, 2, 2, {1, 1, 2, 0}); poke(as<uint8_t>(z), 64)", RACES),
         ("Cast(as<int4b_t>(z), x, RoundMode::CAST_RINT, 3)", Fails(Misaligned, "half of a byte")),
         ("Cast(as<int4b_t>(z), junk, RoundMode::CAST_RINT, 64)", DIRTY),
@@ -51,8 +54,14 @@ fn cast_deq_fills_half_of_each_block() {
         gives((0..64).map(move |at| if (at % 32 >= 16) == upper { value(at / 32 * 16 + at % 16) } else { 0 }))
     };
     let cases = [
-        ("SetDeqScale(2.0f, -3, true); CastDeq<int8_t, T, false, false>(as<int8_t>(z), x, 32)", spread(false, |x| 2 * x - 3)),
-        ("SetDeqScale(9.0f, 0, true); CastDeq<int8_t, T, false, true>(as<int8_t>(z), x, 32)", spread(true, |x| x.saturating_mul(9))),
+        (
+            "SetDeqScale(2.0f, -3, true); CastDeq<int8_t, T, false, false>(as<int8_t>(z), x, 32)",
+            spread(false, |x| 2 * x - 3),
+        ),
+        (
+            "SetDeqScale(9.0f, 0, true); CastDeq<int8_t, T, false, true>(as<int8_t>(z), x, 32)",
+            spread(true, |x| x.saturating_mul(9)),
+        ),
         (
             "VdeqInfo info;
             for (int lane = 0; lane < 16; ++lane) info.vdeqScale[lane] = 1, info.vdeqOffset[lane] = lane;

@@ -9,7 +9,10 @@ use crate::support::{Kernel, VECTOR, halves, ramp};
 fn a_mask_picks_lanes_or_counts_elements() {
     let only = |count, lanes: fn(u16) -> bool| floats(count, move |at| if lanes(at) { at } else { 0 });
     let cases = [
-        ("uint64_t bits[] = {0x8000000000000306, 0}; Abs(z, x, bits, 2, {})", only(128, |at| [1, 2, 8, 9, 63].contains(&(at % 64)))),
+        (
+            "uint64_t bits[] = {0x8000000000000306, 0}; Abs(z, x, bits, 2, {})",
+            only(128, |at| [1, 2, 8, 9, 63].contains(&(at % 64))),
+        ),
         ("SetVectorMask<T>(5); Abs<T, false>(z, x, MASK_PLACEHOLDER, 2, {})", only(128, |at| at % 64 < 5)),
         ("SetVectorMask<T>(0, 6); Abs<T, false>(z, x, MASK_PLACEHOLDER, 1, {})", only(3, |_| true)),
         ("SetVectorMask<T>(0); Abs<T, false>(z, x, MASK_PLACEHOLDER, 1, {})", floats(0, |_| 0)),
@@ -23,7 +26,10 @@ fn a_mask_picks_lanes_or_counts_elements() {
             "SetMaskCount(); SetVectorMask<T, MaskMode::COUNTER>(70); Abs<T, false>(z, x, MASK_PLACEHOLDER, 9, {1, 1, 8, 16})",
             floats(70, |at| at + at / 64 * 64),
         ),
-        ("SetMaskCount(); SetVectorMask<T, MaskMode::COUNTER>(130); Adds<T, false>(z, x, 1.0f, 1)", floats(130, |at| at + 1)),
+        (
+            "SetMaskCount(); SetVectorMask<T, MaskMode::COUNTER>(130); Adds<T, false>(z, x, 1.0f, 1)",
+            floats(130, |at| at + 1),
+        ),
         ("SetMaskCount(); uint64_t count[] = {130, 0}; Abs(z, x, count, 1, {})", only(130, |_| true)),
         ("SetMaskCount(); Abs(z, x, 64, 1, {})", Fails(FieldRange, "call SetMaskNorm() first")),
         ("SetMaskCount(); Abs<T, false>(z, x, MASK_PLACEHOLDER, 1, {})", Fails(FieldRange, "in counter mode, is -1")),
@@ -31,7 +37,10 @@ fn a_mask_picks_lanes_or_counts_elements() {
         ("Abs(z, x, 64, 256, {})", Fails(FieldRange, "wraps to 0 in 8 bits")),
         ("Abs(z, x, 9, 1, {0, 1, 8, 8})", Fails(FieldRange, "dstBlkStride is 0")),
         // Lanes that are masked out are neither read nor written.
-        ("uint64_t bits[] = {0x105, 0}; Abs(z, x, bits, 1, {}); poke(z, 1); poke(x, 7)", only(9, |at| at == 2 || at == 8)),
+        (
+            "uint64_t bits[] = {0x105, 0}; Abs(z, x, bits, 1, {}); poke(z, 1); poke(x, 7)",
+            only(9, |at| at == 2 || at == 8),
+        ),
         ("uint64_t bits[] = {0x105, 0}; Abs(z, x, bits, 2, {2, 1, 16, 8}); poke(z, 144)", RACES),
         ("uint64_t bits[] = {0x105, 0}; Abs(z, x, bits, 2, {}); poke(x, 66)", RACES),
         ("Abs(junk, x, 3); drain(); uint64_t bits[] = {6, 0}; Abs(z, junk, bits, 1, {})", only(3, |_| true)),

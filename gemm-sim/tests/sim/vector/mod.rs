@@ -43,7 +43,8 @@ fn check<X: Pod, Y: Pod>(element: &str, x: &[X], y: &[Y], cases: &[(&str, Outcom
     input.resize(BYTES, 0);
     input.extend(bytemuck::cast_slice::<_, u8>(y));
     input.resize(3 * BYTES, 0);
-    let arms: String = cases.iter().enumerate().map(|(bug, (code, _))| format!("case {bug}: {{ {code}; break; }}\n")).collect();
+    let arms: String =
+        cases.iter().enumerate().map(|(bug, (code, _))| format!("case {bug}: {{ {code}; break; }}\n")).collect();
     let body = format!(
         "using T = {element};
         TPipe pipe;

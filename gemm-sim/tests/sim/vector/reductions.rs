@@ -10,15 +10,24 @@ use crate::support::{halves, ramp};
 fn pairs_blocks_and_repeats() {
     let cases = [
         ("PairReduceSum(z, x, 2, 64, 1, 1, 8)", floats(64, |at| 4 * at + 1)),
-        ("uint64_t bits[] = {0b110010, 0}; PairReduceSum(z, x, 1, bits, 1, 1, 8); poke(z, 1)", gives([1.0f32, 0.0, 9.0])),
+        (
+            "uint64_t bits[] = {0b110010, 0}; PairReduceSum(z, x, 1, bits, 1, 1, 8); poke(z, 1)",
+            gives([1.0f32, 0.0, 9.0]),
+        ),
         ("BlockReduceSum(z, x, 2, 64, 1, 1, 8)", floats(16, |at| 64 * at + 28)),
         ("BlockReduceMax(z, x, 1, 11, 1, 2, 8); poke(z, 2)", gives([7.0f32, 18.0])),
         ("BlockReduceMax(z, x, 1, 11, 1, 2, 8); poke(z, 1)", RACES),
         ("BlockReduceMin(z, x, 2, 8, 2, 1, 1)", floats(17, |at| at / 16 * 8)),
         ("WholeReduceSum(z, x, 3, 2, 2, 1, 1)", gives([3.0f32, 0.0, 27.0])),
         ("RepeatReduceSum(z, x, 2, 3, 0, 1, 1, 1)", gives([3.0f32, 27.0])),
-        ("SetMaskCount(); SetVectorMask<T, MaskMode::COUNTER>(66); WholeReduceSum<T, false>(z, x, 0, 1, 1, 1, 8)", gives([2016.0f32, 129.0])),
-        ("WholeReduceMax(junk, x, 64, 3, 1, 1, 8); drain(); T value, index; GetReduceMaxMinCount(value, index); z.SetValue(0, value); z.SetValue(1, index)", gives([191f32.to_bits(), 191])),
+        (
+            "SetMaskCount(); SetVectorMask<T, MaskMode::COUNTER>(66); WholeReduceSum<T, false>(z, x, 0, 1, 1, 1, 8)",
+            gives([2016.0f32, 129.0]),
+        ),
+        (
+            "WholeReduceMax(junk, x, 64, 3, 1, 1, 8); drain(); T value, index; GetReduceMaxMinCount(value, index); z.SetValue(0, value); z.SetValue(1, index)",
+            gives([191f32.to_bits(), 191]),
+        ),
         ("WholeReduceSum(x[64], x, 64, 2, 1, 1, 8)", Fails(Race, "an earlier repeat")),
         ("WholeReduceMax(z[1], x, 64, 1, 1, 1, 8)", Fails(Misaligned, "multiple of 8 bytes")),
         ("BlockReduceSum(z, junk, 1, 64, 1, 1, 8)", DIRTY),
@@ -65,7 +74,10 @@ fn whole_tensors() {
         ("ReduceMax(z, x, junk, 3, 2, 16, true)", gives([130f32.to_bits(), 130])),
         ("ReduceMin(z, y, junk, 256, true)", gives([0u32, 1])),
         // The scalar unit stores the result, so no event is needed to read it, and the work tensor is spoilt.
-        ("ReduceMax(y, x, junk, 200); z.SetValue(0, y.GetValue(0)); ReduceMax(y, x, junk, 9); Abs(z[8], y, 1)", floats(9, |at| [199, 0, 8][usize::from(at).div_ceil(7)])),
+        (
+            "ReduceMax(y, x, junk, 200); z.SetValue(0, y.GetValue(0)); ReduceMax(y, x, junk, 9); Abs(z[8], y, 1)",
+            floats(9, |at| [199, 0, 8][usize::from(at).div_ceil(7)]),
+        ),
         ("ReduceMax(y, x, x, 256); Abs(z, x, 8)", DIRTY),
         ("ReduceMax(y, x, x, 256); Abs(z, x[8], 8)", floats(8, |at| at + 8)),
         ("Abs(x, x, 8); ReduceSum(z, x, junk, 200)", RACES),

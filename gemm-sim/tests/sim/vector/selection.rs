@@ -32,14 +32,28 @@ fn comparisons_give_a_bit_for_each_lane() {
 #[test]
 fn select_takes_its_bits_from_a_tensor_or_the_register() {
     // The first repeat's bits pick lanes 1 and 2, and the second's lane 0.
-    let picked = |lanes: &'static [u16], other: fn(u16) -> u16| floats(70, move |at| if lanes.contains(&at) { at } else { other(at) });
+    let picked = |lanes: &'static [u16], other: fn(u16) -> u16| {
+        floats(70, move |at| if lanes.contains(&at) { at } else { other(at) })
+    };
     let cases = [
-        ("Select(z, as<uint8_t>(y), x, x[128], SELMODE::VSEL_TENSOR_TENSOR_MODE, 70)", picked(&[1, 2, 64], |at| at + 128)),
+        (
+            "Select(z, as<uint8_t>(y), x, x[128], SELMODE::VSEL_TENSOR_TENSOR_MODE, 70)",
+            picked(&[1, 2, 64], |at| at + 128),
+        ),
         ("Select(z, as<uint8_t>(y), x, x[128], SELMODE::VSEL_CMPMASK_SPR, 70)", picked(&[1, 2, 65, 66], |at| at + 128)),
         ("Select(z, as<uint8_t>(y), x, 9.0f, SELMODE::VSEL_TENSOR_SCALAR_MODE, 70)", picked(&[1, 2, 64], |_| 9)),
-        ("Select(z, as<uint8_t>(y), x, 9.0f, SELMODE::VSEL_TENSOR_SCALAR_MODE, 2, 2, {1, 1, 1, 1, 8, 8})", gives([9.0f32, 1.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 64.0, 9.0])),
-        ("SetCmpMask(x[8]); drain(); SetVectorMask<T>(3); Select(z, as<uint8_t>(y), x, 1, {})", gives([8.0f32, 1.0, 2.0])),
-        ("SetCmpMask(y); drain(); SetVectorMask<T>(3); Select<T, SELMODE::VSEL_CMPMASK_SPR>(z, x, x[8], 1, {})", gives([8.0f32, 1.0, 2.0])),
+        (
+            "Select(z, as<uint8_t>(y), x, 9.0f, SELMODE::VSEL_TENSOR_SCALAR_MODE, 2, 2, {1, 1, 1, 1, 8, 8})",
+            gives([9.0f32, 1.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 64.0, 9.0]),
+        ),
+        (
+            "SetCmpMask(x[8]); drain(); SetVectorMask<T>(3); Select(z, as<uint8_t>(y), x, 1, {})",
+            gives([8.0f32, 1.0, 2.0]),
+        ),
+        (
+            "SetCmpMask(y); drain(); SetVectorMask<T>(3); Select<T, SELMODE::VSEL_CMPMASK_SPR>(z, x, x[8], 1, {})",
+            gives([8.0f32, 1.0, 2.0]),
+        ),
         (
             "Duplicate(as<uint32_t>(junk), uint32_t(y.GetPhyAddr()), 8); drain(); SetCmpMask(junk); drain();
             SetVectorMask<T>(3); Select<T, SELMODE::VSEL_TENSOR_TENSOR_MODE>(z, x, x[8], 1, {})",
@@ -56,7 +70,10 @@ fn select_takes_its_bits_from_a_tensor_or_the_register() {
         ("Select(z, as<uint8_t>(y[8]), x, junk, SELMODE::VSEL_TENSOR_TENSOR_MODE, 8)", DIRTY),
         ("Select(z, as<uint8_t>(junk), x, x, SELMODE::VSEL_TENSOR_TENSOR_MODE, 8)", DIRTY),
         // It uses the start of UB's last 8 KiB.
-        ("Abs(ub(184 << 10), x, 8); drain(); Select(junk, as<uint8_t>(y), x, 0.0f, SELMODE::VSEL_TENSOR_SCALAR_MODE, 8); Abs(z, ub(184 << 10), 8)", DIRTY),
+        (
+            "Abs(ub(184 << 10), x, 8); drain(); Select(junk, as<uint8_t>(y), x, 0.0f, SELMODE::VSEL_TENSOR_SCALAR_MODE, 8); Abs(z, ub(184 << 10), 8)",
+            DIRTY,
+        ),
         ("Select(z, as<uint8_t>(y), x, 0.0f, SELMODE::VSEL_TENSOR_SCALAR_MODE, 70); poke(as<uint8_t>(y), 8)", RACES),
         ("Select(z, as<uint8_t>(y), x, x, SELMODE::VSEL_TENSOR_SCALAR_MODE, 8)", Fails(Unsupported, "a second tensor")),
     ];
