@@ -154,7 +154,12 @@ impl Buffer {
 
     /// `None` for a value, and for no bytes.
     pub fn region(&self) -> Option<Region> {
-        self.memory.as_ref().filter(|(_, bytes)| *bytes > 0).map(|(_, bytes)| Region::contiguous(self.slot, *bytes))
+        (self.bytes() > 0).then(|| Region::contiguous(self.slot, self.bytes()))
+    }
+
+    /// Without the padding.
+    pub fn bytes(&self) -> u64 {
+        self.memory.as_ref().map_or(0, |(_, bytes)| *bytes)
     }
 
     pub fn holds(&self, address: u64) -> bool {
@@ -165,7 +170,7 @@ impl Buffer {
 
     /// A struct's bytes must all be there, and a surplus would mean another layout.
     pub fn check_size(&self, parameter: Parameter) -> Result<()> {
-        match (parameter, self.memory.as_ref().map_or(0, |(_, bytes)| *bytes)) {
+        match (parameter, self.bytes()) {
             (Parameter::Struct(size), bytes) if size != bytes => {
                 Err(bad_input(format!("it has {bytes} bytes, but the entry's struct has {size}, padding included")))
             }

@@ -203,7 +203,10 @@ fn name_buffers(buffers: &[&Buffer], error: Error) -> Error {
         u64::from_str_radix(rest.split(|letter: char| !letter.is_ascii_hexdigit()).next()?, 16).ok()
     });
     let is_named = |buffer: &&&Buffer| addresses.clone().any(|address| buffer.holds(address));
-    let note = |buffer: &Buffer| format!("GM at {:#x} is --arg {}", buffer.slot, buffer.text);
+    let note = |buffer: &Buffer| {
+        let bytes = buffer.bytes();
+        format!("GM at {:#x} is --arg {}: {bytes} bytes, and an allocator's padding", buffer.slot, buffer.text)
+    };
     buffers.iter().filter(is_named).fold(error, |error, buffer| error.noting(note(buffer)))
 }
 

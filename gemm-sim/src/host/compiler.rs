@@ -50,6 +50,8 @@ const FLAGS: &[&str] = &[
 pub struct Compiler {
     command: Vec<String>,
     identity: String,
+    /// Whether the user asked for this very one.
+    is_chosen: bool,
 }
 
 impl Compiler {
@@ -59,7 +61,7 @@ impl Compiler {
             Ok(command) if !command.trim().is_empty() => Self::new(&command),
             _ => ["g++", "clang++", "c++"]
                 .into_iter()
-                .find_map(|command| Self::new(command).ok())
+                .find_map(|command| Some(Self { is_chosen: false, ..Self::new(command).ok()? }))
                 .ok_or_else(|| Error::NoCompiler("none of g++, clang++ and c++ is on the path".into())),
         }
     }
@@ -80,7 +82,7 @@ impl Compiler {
         }
         let version = String::from_utf8_lossy(&output.stdout);
         let identity = format!("{}: {}", words.join(" "), version.lines().next().unwrap_or_default());
-        Ok(Self { command: words, identity })
+        Ok(Self { command: words, identity, is_chosen: true })
     }
 
     /// The command and its version, on one line.
@@ -111,7 +113,10 @@ impl Compiler {
         write(&dir.join(program::SOURCE), source.text)?;
 
         let build = |kind| match self.build(source, &outline, dir, kind, &[]) {
-            Err(Error::Compile { .. }) if source.is_lenient => self.build(source, &outline, dir, kind, LENIENT_FLAGS),
+            Err(Error::Compile { .. }) if source.is_lenient => match self.clang_instead() {
+                Some(clang) => clang.build(source, &outline, dir, kind, &[]),
+                None => self.build(source, &outline, dir, kind, LENIENT_FLAGS),
+            },
             outcome => outcome,
         };
         let (cube, vector) = if source.infers_type { both(build) } else { (Ok(build(CoreKind::Cube)?), None) };
@@ -138,6 +143,11 @@ impl Compiler {
         }
         write(&dir.join(program::MANIFEST), &description.manifest(dir, kernel_type, source.file_name)?)?;
         Program::open(dir)
+    }
+
+    /// bisheng is a clang, and takes C++ that g++ does not.
+    fn clang_instead(&self) -> Option<Self> {
+        (!self.is_chosen && self.command[0] != "clang++").then(|| Self::new("clang++").ok()).flatten()
     }
 
     fn build(&self, source: &Source<'_>, outline: &Outline, dir: &Path, kind: CoreKind, more_flags: &[&str]) -> Built {

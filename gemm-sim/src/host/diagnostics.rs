@@ -62,6 +62,12 @@ fn errors<'a>(output: &'a str, own_headers: &str) -> Vec<Diagnostic<'a>> {
         } else if let Some((place, message)) = line.split_once(": error: ").or(line.split_once(": fatal error: ")) {
             let place = caller.take().filter(|_| place.starts_with(own_headers)).unwrap_or(place);
             errors.push(Diagnostic { place: without_column(place), message });
+        } else if let Some((place, _)) =
+            line.split_once(": note: in instantiation").filter(|_| !line.starts_with(own_headers))
+        {
+            // clang names the callers after the error.
+            let inner = errors.last_mut().filter(|error: &&mut Diagnostic<'_>| error.place.starts_with(own_headers));
+            inner.into_iter().for_each(|error| error.place = without_column(place));
         } else if let Some(at) = line.find("undefined reference to") {
             errors.push(Diagnostic { place: "while linking", message: &line[at..] });
         }
@@ -75,6 +81,9 @@ fn explain(message: &str) -> String {
         format!("cannot find {file}; add the directory that holds it. If it is one of CANN's, it is not modelled")
     } else if let Some(call) = quoted(message, "no matching function for call to ", "") {
         format!("no form that is declared or modelled takes `{}`", shortened(call))
+    } else if message.starts_with("explicit specialization in non-namespace scope") {
+        "g++ takes no explicit specialisation inside a class, though bisheng does; install clang, and leave CXX unset"
+            .into()
     } else {
         shortened(message)
     }
@@ -139,6 +148,8 @@ k.cpp:5:9: error: 'class AscendC::TPipe' has no member named 'InitSpm'
     fn an_error_in_our_headers_is_put_on_the_line_that_led_there() {
         let output =
             "/own/a.h:1:2:   required from 'f'\nk.cpp:7:3:   required from here\n/own/b.h:9:1: error: no such type";
+        assert_eq!(summarise(output, "/own", "k", &[]).unwrap(), "  k.cpp:7: no such type");
+        let output = "/own/b.h:9:1: error: no such type\nk.cpp:7:3: note: in instantiation of 'f' requested here";
         assert_eq!(summarise(output, "/own", "k", &[]).unwrap(), "  k.cpp:7: no such type");
     }
 

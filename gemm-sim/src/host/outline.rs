@@ -73,7 +73,7 @@ fn tokens(text: &str) -> Vec<Token<'_>> {
             _ if is_name_letter(first) => rest.find(|letter| !is_name_letter(letter)).unwrap_or(rest.len()),
             _ => first.len_utf8(),
         };
-        if !is_comment && !first.is_whitespace() {
+        if !is_comment && !first.is_ascii_whitespace() {
             tokens.push(Token { start, text: &rest[..len] });
         }
         start += len;
@@ -196,7 +196,9 @@ impl Outline {
     pub fn of(text: &str) -> Self {
         let mut reader =
             Reader { host_names: HOST_NAMES.into(), blanks: Vec::new(), kernels: Vec::new(), namespaces: Vec::new() };
-        let all = tokens(text);
+        // Code pasted from a web page has no-break spaces, which bisheng takes for spaces and g++ for letters.
+        let (spaces, all): (Vec<_>, Vec<_>) = tokens(text).into_iter().partition(|token| token.text.trim().is_empty());
+        reader.blanks.extend(spaces.iter().map(Token::range));
         all.iter().filter(|token| token.is_directive()).for_each(|directive| reader.directive(*directive));
         let (mut start, mut at) = (0, 0);
         while let Some(token) = all.get(at) {
@@ -265,6 +267,11 @@ int first(int at) { return at ? at : 1; }
         assert!(gone.iter().all(|(_, (_, after))| after.trim().is_empty()) && kept.len() == 13);
         let [add] = &outline.kernels[..] else { panic!("{:?}", outline.kernels) };
         assert!(add.name == "ops::v1::add" && add.qualifiers.ends_with("__global____mix__(1,2)void"), "{add:?}");
+    }
+
+    #[test]
+    fn a_no_break_space_is_a_space_outside_strings() {
+        assert_eq!(Outline::of("int\u{a0}x = '\u{a0}';").device_text, "int  x = '\u{a0}';");
     }
 
     #[test]

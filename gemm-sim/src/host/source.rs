@@ -74,7 +74,8 @@ impl<'a> Source<'a> {
         Self { infers_type: true, ..self }
     }
 
-    /// If the text fails as strict C++17, tries again with the options that bring g++ nearest to what bisheng accepts.
+    /// If the text fails as strict C++17, tries again as near to bisheng as this host comes: with `clang++` if it is
+    /// there and no other compiler was asked for, and else with laxer options.
     #[must_use]
     pub fn lenient(self) -> Self {
         Self { is_lenient: true, ..self }

@@ -39,9 +39,17 @@ fn a_type_is_read_from_the_source_or_inferred_from_its_calls() {
 }
 
 #[test]
-fn a_lenient_build_finds_a_template_by_its_arguments_namespace() {
+fn a_lenient_build_takes_what_bisheng_does() {
     let text = "__global__ __vector__ void k() { AscendC::LocalTensor<float> x; Duplicate<float>(x, 0, 8); }";
-    assert_eq!(compile(&Source::new(text, "k.cpp", "k").lenient()).0.kernel_type(), KernelType::VectorOnly);
+    let (source, dir) = (Source::new(text, "k.cpp", "k").lenient(), TempDir::new().unwrap());
+    Compiler::new("g++").unwrap().compile(&source, dir.path()).unwrap();
+
+    let text = "struct S { template <int> void f() {} template <> void f<1>() {} }; __global__ __cube__ void k() {}";
+    let source = Source::new(text, "k.cpp", "k").lenient();
+    assert!(
+        Compiler::new("g++").unwrap().compile(&source, dir.path()).unwrap_err().to_string().contains("install clang")
+    );
+    assert_eq!(compile(&source).0.kernel_type(), KernelType::CubeOnly);
 }
 
 #[test]
