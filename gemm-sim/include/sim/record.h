@@ -26,6 +26,9 @@ template <class T> struct Field {
 
     constexpr Field(int64_t assigned = 0) : value(assigned) {}
     template <class U> constexpr Field(Field<U> other) : value(other.value) {}
+    // For classes that stand for a number, such as std::integral_constant.
+    template <class U, class = char[__is_empty(U) ? 1 : -1], class = decltype(U::value)>
+    constexpr Field(U) : value(U::value) {}
     constexpr operator T() const { return static_cast<T>(value); }
     constexpr Field& operator+=(int64_t other) { return *this = value + other; }
     constexpr Field& operator-=(int64_t other) { return *this = value - other; }

@@ -225,3 +225,26 @@ fn mmad_starts_from_the_bias_table_or_from_its_result() {
     assert_eq!(kernel.passes(2).output::<f32>(2), [8.0, 8.0]);
     kernel.fails(3, NotModelled, "a bias in L0C");
 }
+
+#[test]
+fn a_kernel_may_use_the_newer_core_macros_and_constant_classes() {
+    let kernel = Kernel::from_text(
+        "#include <type_traits>
+        #include \"prelude.h\"
+        extern \"C\" __global__ __mix__(1, 1) void entry(GM_ADDR in, GM_ADDR out, uint32_t bug, uint64_t sync) {
+        #ifdef __DAV_CUBE__
+            MmadParams params = shape(1, 1, 1);
+            params.k = std::integral_constant<int, 7>();
+            ones();
+            product(out, params);
+        #elif defined(__DAV_VEC__)
+            Duplicate(ub(), 2.0f, 8);
+            drain();
+            DataCopy(gm(out)[8], ub(), 8);
+        #endif
+            drain();
+        }",
+    );
+    let output = kernel.passes(0).output::<f32>(9);
+    assert_eq!([output[0], output[8]], [7.0, 2.0]);
+}
