@@ -31,6 +31,33 @@ struct FixpipeParamsV220 {
           isChannelSplit(split) {}
 };
 
+struct QuantParams {
+    QuantMode_t quantPre;
+    uint64_t deqScalar;
+
+    QuantParams(QuantMode_t mode = NoQuant, uint64_t scale = ~uint64_t(0)) : quantPre(mode), deqScalar(scale) {}
+};
+
+struct Nz2NdParams {
+    bool nz2ndEn = false;
+    sim::U16 ndNum = 1, srcNdStride, dstNdStride, originalNSize;
+};
+
+// The older form, which counts strips and their blocks, and has gaps in place of strides.
+template <class T = int32_t> struct FixpipeParams {
+    sim::U16 cburstNum = 1, burstLen = 1;
+    sim::U32 dstStride;
+    sim::U16 srcStride;
+    QuantParams quantParams;
+    bool reluEn = false;
+    Nz2NdParams nz2ndParams;
+    sim::U8 unitFlag;
+
+    FixpipeParams() {}
+    FixpipeParams(sim::U16 strips, sim::U16 blocks, sim::U16 srcGap, sim::U32 dstGap)
+        : cburstNum(strips), burstLen(blocks), dstStride(dstGap), srcStride(srcGap) {}
+};
+
 struct DataCopyCO12DstParams {
     sim::U8 sid;
     sim::U16 nSize, mSize;
@@ -78,6 +105,18 @@ inline void fixpipe(Operand dst, Operand src, AscendC::CO2Layout format, const O
             SIM_WORDS(scales ? *scales : Operand{})});
 }
 
+template <class Dst, class Src>
+inline void fixpipe(Operand dst, Operand src, const Operand* scales, const AscendC::FixpipeParams<Src>& p, Site at) {
+    const AscendC::Nz2NdParams& nd = p.nz2ndParams;
+    const int64_t rows = p.burstLen.value / 2, stripBlocks = p.burstLen.value * sizeof(Dst) / sizeof(Src);
+    fixpipe(dst, src, AscendC::CO2Layout(nd.nz2ndEn), scales,
+            {nd.nz2ndEn ? nd.originalNSize.value : 16 * p.cburstNum.value, rows,
+             16 * (p.srcStride.value + (rows + 15) / 16), p.dstStride.value + (nd.nz2ndEn ? 0 : stripBlocks), p.reluEn,
+             p.quantParams.quantPre, int64_t(p.quantParams.deqScalar), nd.ndNum, nd.srcNdStride, nd.dstNdStride,
+             p.unitFlag},
+            at);
+}
+
 } // namespace sim
 
 namespace AscendC {
@@ -92,6 +131,15 @@ namespace AscendC {
                         const FixpipeParamsV220& p, SIM_HERE) {                                                       \
         const sim::Operand words = scales.simOperand;                                                                 \
         sim::fixpipe(dst.simOperand, src.simOperand, config.format, &words, p, at);                                   \
+    }                                                                                                                 \
+    template <class Dst, class Src, class Sums>                                                                       \
+    inline void Fixpipe(const Tensor<Dst>& dst, const LocalTensor<Src>& src, const FixpipeParams<Sums>& p, SIM_HERE) {\
+        sim::fixpipe<Dst, Src>(dst.simOperand, src.simOperand, nullptr, p, at);                                       \
+    }                                                                                                                 \
+    template <class Dst, class Src, class Sums>                                                                       \
+    inline void Fixpipe(const Tensor<Dst>& dst, const LocalTensor<Src>& src, const LocalTensor<uint64_t>& scales,     \
+                        const FixpipeParams<Sums>& p, SIM_HERE) {                                                     \
+        sim::fixpipe<Dst, Src>(dst.simOperand, src.simOperand, &scales.simOperand, p, at);                            \
     }                                                                                                                 \
     template <class Dst, class Src>                                                                                   \
     inline void DataCopy(const Tensor<Dst>& dst, const LocalTensor<Src>& src, const DataCopyCO12DstParams& p,         \

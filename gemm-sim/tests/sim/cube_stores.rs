@@ -63,6 +63,22 @@ fn several_matrices_leave_in_one_call() {
 }
 
 #[test]
+fn the_older_parameters_count_strips_and_gaps() {
+    // Strips 0 and 2 of L0C, with two rows each.
+    let kernel = counting(
+        "FixpipeParams<float> params(2, 4, 1, bug ? 20 : 0);
+        if (bug) params.nz2ndParams = {true, 1, 0, 0, 20};
+        params.quantParams = {F322F16};
+        Fixpipe(gm<half>(out), l0c(), params);",
+        &[],
+    );
+    let strips = halves((0..64).map(|at| value(at / 16 % 2, at / 32 * 32 + at % 16)));
+    assert_eq!(kernel.passes(0).output::<f16>(64), strips);
+    let rows = halves((0..40).map(|at| value(at / 20, at % 20 / 16 * 16 + at % 20)));
+    assert_eq!(kernel.passes(1).output::<f16>(40), rows);
+}
+
+#[test]
 fn one_call_lowers_the_unit_flags_of_several_matrices() {
     let kernel = Kernel::new(
         CUBE,
