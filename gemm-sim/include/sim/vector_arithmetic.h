@@ -21,9 +21,9 @@ struct ElementWise {
     }
 };
 
-// The count form of And and Or takes 32-bit tensors, but still counts 16-bit elements.
+// The count form of And and Or takes tensors of any type, and still counts 16-bit elements.
 template <Function function, class T> inline Lanes dense(const AscendC::LocalTensor<T>& tensor) {
-    if constexpr ((function == Function::And || function == Function::Or) && sizeof(T) == 4) {
+    if constexpr (function == Function::And || function == Function::Or) {
         return {tensor.template ReinterpretCast<uint16_t>().simOperand};
     } else {
         return {tensor.simOperand};

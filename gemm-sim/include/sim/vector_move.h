@@ -35,7 +35,8 @@ struct GatherMaskParams {
 
     GatherMaskParams() {}
     GatherMaskParams(sim::U8 src0Block, sim::U16 repeats, sim::U16 src0Repeat, sim::U8 src1Repeat)
-        : src0BlockStride(src0Block), repeatTimes(repeats), src0RepeatStride(src0Repeat), src1RepeatStride(src1Repeat) {}
+        : src0BlockStride(src0Block), repeatTimes(repeats), src0RepeatStride(src0Repeat),
+          src1RepeatStride(src1Repeat) {}
 };
 
 constexpr int32_t NCHW_CONV_ADDR_LIST_SIZE = 16;
@@ -51,7 +52,11 @@ struct TransDataTo5HDParams {
           srcRepStride(srcRepeat) {}
 };
 
-enum class TransposeType : uint8_t { TRANSPOSE_TYPE_NONE, TRANSPOSE_ND2ND_B16, TRANSPOSE_NCHW2NHWC, TRANSPOSE_NHWC2NCHW };
+enum class TransposeType : uint8_t {
+    TRANSPOSE_TYPE_NONE, TRANSPOSE_NZ2ND_0213, TRANSPOSE_NZ2NZ_0213, TRANSPOSE_NZ2NZ_012_WITH_N,
+    TRANSPOSE_NZ2ND_012_WITH_N, TRANSPOSE_NZ2ND_012_WITHOUT_N, TRANSPOSE_NZ2NZ_012_WITHOUT_N, TRANSPOSE_ND2ND_ONLY,
+    TRANSPOSE_ND_UB_GM, TRANSPOSE_GRAD_ND_UB_GM, TRANSPOSE_ND2ND_B16, TRANSPOSE_NCHW2NHWC, TRANSPOSE_NHWC2NCHW,
+};
 
 struct TransposeParamsExt {
     sim::U16 nSize, cSize, hSize, wSize;
@@ -88,8 +93,9 @@ inline uint64_t gatherMask(Operand dst, Operand src, int64_t pattern, Operand bi
     const int64_t lanes = counts ? mask : fullRepeat, period = pattern == 7 ? 1 : pattern > 2 ? 4 : 2;
     const auto emit = [&](int64_t kept) {
         record(Op::Vector, at,
-               {int64_t(Function::GatherMask), kept, pattern, lanes, p.repeatTimes.value, SIM_WORDS(dst), SIM_WORDS(src),
-                p.src0BlockStride.value, p.src0RepeatStride.value, SIM_WORDS(bits), p.src1RepeatStride.value});
+               {int64_t(Function::GatherMask), kept, pattern, lanes, p.repeatTimes.value, SIM_WORDS(dst),
+                SIM_WORDS(src), p.src0BlockStride.value, p.src0RepeatStride.value, SIM_WORDS(bits),
+                p.src1RepeatStride.value});
     };
     if (pattern == 0) {
         emit(survey);
@@ -143,8 +149,8 @@ inline void Gather(const LocalTensor<T>& dst, const LocalTensor<T>& src, const L
 template <class T>
 inline void Gatherb(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<uint32_t>& offset,
                     sim::U8 repeatTimes, const GatherRepeatParams& p, SIM_HERE) {
-    sim::gather(sim::Function::Gatherb, sim::wholeRepeats(repeatTimes.value), SIM_STRIDED(dst, p, dst), src.simOperand, 0,
-                offset.simOperand, at);
+    sim::gather(sim::Function::Gatherb, sim::wholeRepeats(repeatTimes.value), SIM_STRIDED(dst, p, dst), src.simOperand,
+                0, offset.simOperand, at);
     sim::maskRegister.setLanes(128);
 }
 

@@ -30,7 +30,7 @@ struct Total {
         const int64_t repeats = cover.form == Cover::Count ? (cover.low - 1) / fullRepeat + 1 : cover.repeats;
         if (repeats == 0 || (cover.low | cover.high) == 0) return;
         if (indexed && repeats == 1) {
-            const Function whole = function == Function::ReduceMax ? Function::WholeReduceMax : Function::WholeReduceMin;
+            const auto whole = function == Function::ReduceMax ? Function::WholeReduceMax : Function::WholeReduceMin;
             return reduce(whole, AscendC::ReduceOrder::ORDER_VALUE_INDEX, cover, dst, 1, src, at);
         }
         record(Op::Vector, at, {int64_t(function), indexed, SIM_LANES(src), SIM_COVER(cover), SIM_WORDS(work)});

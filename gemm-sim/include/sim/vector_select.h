@@ -44,7 +44,7 @@ struct Selection {
                {int64_t(Function::Select), int64_t(mode), otherwise, scalar, SIM_WORDS(bits), SIM_LANES(dst),
                 SIM_LANES(a), SIM_LANES(b), SIM_COVER(cover)});
     }
-    // CANN first loads the comparison register, in two of the modes through UB's last 8 KiB, and ends that with a barrier.
+    // CANN first loads the comparison register, in two modes through UB's last 8 KiB, and then has a barrier.
     const Selection& prepare() const {
         constexpr Operand reserved{int64_t(AscendC::TPosition::VECCALC) | element<uint8_t> << 8, 184 << 10};
         if (mode == AscendC::SELMODE::VSEL_CMPMASK_SPR) setComparison(Function::Select, bits, at);
@@ -142,8 +142,8 @@ inline void Select(const LocalTensor<T>& dst, const LocalTensor<T>& src0, const 
                    sim::U8 repeatTimes, const BinaryRepeatParams& p, SIM_HERE) {
     sim::Operand bits = dst.simOperand;
     if (mode == SELMODE::VSEL_TENSOR_TENSOR_MODE) bits.address = sim::readRegister(sim::VectorRegister::Comparison, at);
-    sim::Selection{sim::Selection::Tensor, mode, bits, at}.emit(sim::masked(repeatTimes.value), SIM_STRIDED(dst, p, dst),
-                                                                SIM_STRIDED(src0, p, src0), SIM_STRIDED(src1, p, src1));
+    sim::Selection{sim::Selection::Tensor, mode, bits, at}.emit(
+        sim::masked(repeatTimes.value), SIM_STRIDED(dst, p, dst), SIM_STRIDED(src0, p, src0), SIM_STRIDED(src1, p, src1));
 }
 
 // The comparison register holds the scalar.

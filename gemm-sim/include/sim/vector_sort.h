@@ -87,7 +87,8 @@ inline void GetMrgSortResult(uint16_t& first, uint16_t& second, uint16_t& third,
 }
 
 // On A2, scores are sorted as they lie.
-template <class T> inline void Concat(LocalTensor<T>& concat, const LocalTensor<T>& src, const LocalTensor<T>&, int32_t) {
+template <class T>
+inline void Concat(LocalTensor<T>& concat, const LocalTensor<T>& src, const LocalTensor<T>&, int32_t) {
     concat = src;
 }
 

@@ -37,7 +37,8 @@ fn elements(function: Function) -> &'static [Element] {
         ShiftLeft | ShiftRight => &[I16, U16, I32, U32],
         Duplicate | Copy | Brcb | Gather | GatherMask => &[I16, U16, F16, Bf16, I32, U32, F32],
         Gatherb => &[U16, U32],
-        Transpose | TransDataTo5HD => &[I8, U8, I16, U16, F16, I32, U32, F32],
+        Transpose => &[I8, U8, I16, U16, F16, Bf16, I32, U32, F32],
+        TransDataTo5HD => &[I8, U8, I16, U16, F16, I32, U32, F32],
         Cast | CastDeq | AddReluCast | SubReluCast | MulCast | AddDeqRelu => &[],
         SetVectorMask | SetCmpMask | GetCmpMask | ReadRegister | StoreResult | Scribble => &[],
     }

@@ -111,13 +111,13 @@ impl Converter {
                 let (halves, unset) = (&mut self.halves[..sums.len()], overflow == Overflow::Unset);
                 let overflow = if unset { Overflow::Keep } else { overflow };
                 if scales.is_empty() {
-                    number::narrow_all(bytemuck::cast_slice(sums), halves, float, overflow)?;
+                    number::narrow_all(bytemuck::cast_slice(sums), halves, float, overflow);
                 }
                 for ((half, &sum), scale) in halves.iter_mut().zip(&*sums).zip(scales) {
-                    *half = number::dequantize(sum as i32, scale.factor, float, overflow)? as u16;
+                    *half = number::dequantize(sum as i32, scale.factor, float, overflow) as u16;
                 }
                 if unset {
-                    let infinity = number::narrow(f32::INFINITY, float, overflow)? as u16;
+                    let infinity = number::narrow(f32::INFINITY, float, overflow) as u16;
                     let is_new = |(half, &sum): (&u16, &u32)| {
                         half & 0x7fff == infinity && (integers || f32::from_bits(sum).is_finite())
                     };

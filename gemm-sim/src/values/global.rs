@@ -148,7 +148,7 @@ fn update(
             }
             Kind::Float(Float::F32) => number::canonical(f32::from_bits(a) + f32::from_bits(b)).to_bits(),
             Kind::Float(float @ (Float::F16 | Float::Bf16)) => {
-                number::narrow(number::widen(a, float) + number::widen(b, float), float, overflow)?
+                number::narrow(number::widen(a, float) + number::widen(b, float), float, overflow)
             }
             Kind::Signed | Kind::Unsigned => a.wrapping_add(b),
         };

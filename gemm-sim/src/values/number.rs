@@ -4,7 +4,6 @@ use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
 
 use crate::element::{Element, Float, Kind};
-use crate::report::Checked;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Rounding {
@@ -60,12 +59,12 @@ fn nearest(value: f32, float: Float) -> u32 {
 
 /// Rounds to the nearest even value of a float type.
 #[inline]
-pub(crate) fn narrow(value: f32, float: Float, overflow: Overflow) -> Checked<u32> {
+pub(crate) fn narrow(value: f32, float: Float, overflow: Overflow) -> u32 {
     limit(nearest(canonical(value), float), float, overflow)
 }
 
 /// [`narrow`] to a 16-bit type for many values at once, whose NaNs are already canonical.
-pub(crate) fn narrow_all(values: &[f32], into: &mut [u16], float: Float, overflow: Overflow) -> Checked {
+pub(crate) fn narrow_all(values: &[f32], into: &mut [u16], float: Float, overflow: Overflow) {
     match float {
         Float::F16 => bytemuck::cast_slice_mut::<_, f16>(into).convert_from_f32_slice(values),
         Float::Bf16 => bytemuck::cast_slice_mut::<_, bf16>(into).convert_from_f32_slice(values),
@@ -74,24 +73,23 @@ pub(crate) fn narrow_all(values: &[f32], into: &mut [u16], float: Float, overflo
     // Half's infinity is the smaller of the two types'.
     if into.iter().fold(0, |greatest, bits| greatest.max(bits & 0x7fff)) >= 0x7c00 {
         for bits in into {
-            *bits = limit((*bits).into(), float, overflow)? as u16;
+            *bits = limit((*bits).into(), float, overflow) as u16;
         }
     }
-    Ok(())
 }
 
 /// Applies the core's overflow mode, which governs only 16-bit results.
 #[inline]
-fn limit(bits: u32, float: Float, overflow: Overflow) -> Checked<u32> {
+fn limit(bits: u32, float: Float, overflow: Overflow) -> u32 {
     let infinity = match float {
         Float::F16 => 0x7c00,
         Float::Bf16 => 0x7f80,
-        Float::F32 => return Ok(bits),
+        Float::F32 => return bits,
     };
-    match overflow {
-        _ if bits & 0x7fff < infinity => Ok(bits),
-        Overflow::Keep | Overflow::Unset => Ok(bits),
-        Overflow::Saturate => Ok(if bits & 0x7fff == infinity { bits - 1 } else { 0 }),
+    match bits & 0x7fff {
+        size if size < infinity || overflow != Overflow::Saturate => bits,
+        size if size == infinity => bits - 1,
+        _ => 0,
     }
 }
 
@@ -118,14 +116,14 @@ fn round_float(exact: f64, float: Float, rounding: Rounding) -> u32 {
 
 /// Cast. Integer results saturate, and NaN becomes 0.
 #[inline]
-pub(crate) fn convert(bits: u32, from: Element, to: Element, rounding: Rounding, overflow: Overflow) -> Checked<u32> {
+pub(crate) fn convert(bits: u32, from: Element, to: Element, rounding: Rounding, overflow: Overflow) -> u32 {
     let exact = match from.kind() {
         Kind::Signed => sign_extend(bits, from).into(),
         Kind::Unsigned => bits.into(),
         Kind::Float(float) => f64::from(widen(bits, float)),
     };
     match to.kind() {
-        Kind::Signed | Kind::Unsigned => Ok(saturate(whole(exact, rounding) as i64, to) as u32),
+        Kind::Signed | Kind::Unsigned => saturate(whole(exact, rounding) as i64, to) as u32,
         Kind::Float(float) => limit(round_float(exact, float, rounding), float, overflow),
     }
 }
@@ -164,7 +162,7 @@ pub(crate) fn long_to_float(value: i64, rounding: Rounding) -> u32 {
 }
 
 /// An integer times a Fixpipe scale, rounded once to a 16-bit float.
-pub(crate) fn dequantize(integer: i32, scale: f32, float: Float, overflow: Overflow) -> Checked<u32> {
+pub(crate) fn dequantize(integer: i32, scale: f32, float: Float, overflow: Overflow) -> u32 {
     // Rounding to odd on the way keeps the second rounding from going wrong at a tie.
     let odd = round_float(f64::from(integer) * f64::from(scale), Float::F32, Rounding::Odd);
     narrow(f32::from_bits(odd), float, overflow)

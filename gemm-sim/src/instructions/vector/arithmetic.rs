@@ -5,13 +5,11 @@ use super::element_wise::ElementWise;
 use super::lanes::{Repeat, full_repeat, ub};
 use super::mask::{members, reach};
 use crate::element::{Element, Float, Kind};
-use crate::report::Checked;
 use crate::values::{LocalMemory, Overflow, Rounding, number};
 
-pub(super) fn execute(op: &ElementWise, local: &mut LocalMemory) -> Checked {
+pub(super) fn execute(op: &ElementWise, local: &mut LocalMemory) {
     if matches!(op.function, And | Or | Not) {
-        bitwise(op, local);
-        return Ok(());
+        return bitwise(op, local);
     }
     let from = op.sources[0].element;
     let (mut a, mut b, mut old) = (Repeat::splat(op.scalar), Repeat::splat(op.scalar), Repeat::splat(0));
@@ -26,26 +24,25 @@ pub(super) fn execute(op: &ElementWise, local: &mut LocalMemory) -> Checked {
         a.dirty |= b.dirty | old.dirty;
         match (op.function, from.kind()) {
             (Duplicate | Copy, _) => {}
-            (CreateVecIndex, _) => ramp(op, &mut a.bits[..lanes], repeat * full_repeat(from))?,
-            (_, Kind::Float(Float::F32)) => float_lanes(op, &mut a, &b.bits, &mut old, lanes)?,
+            (CreateVecIndex, _) => ramp(op, &mut a.bits[..lanes], repeat * full_repeat(from)),
+            (_, Kind::Float(Float::F32)) => float_lanes(op, &mut a, &b.bits, &mut old, lanes),
             (_, Kind::Float(float @ (Float::F16 | Float::Bf16))) => {
                 let widen = |bits| number::widen(bits, float).to_bits();
                 a.map(lanes, widen);
-                float_lanes(op, &mut a, &b.bits.map(widen), &mut old, lanes)?;
+                float_lanes(op, &mut a, &b.bits.map(widen), &mut old, lanes);
             }
             (AddDeqRelu, _) => {
                 integers(op, &mut a.bits[..lanes], &b.bits);
                 let scale = number::widen(op.scalar, Float::F16);
-                a.try_map(lanes, |sum| {
+                a.map(lanes, |sum| {
                     let negative = f64::from(sum as i32) * f64::from(scale) <= 0.0;
-                    if negative { Ok(0) } else { number::dequantize(sum as i32, scale, Float::F16, op.overflow) }
-                })?;
+                    if negative { 0 } else { number::dequantize(sum as i32, scale, Float::F16, op.overflow) }
+                });
             }
             (_, Kind::Signed | Kind::Unsigned) => integers(op, &mut a.bits[..lanes], &b.bits),
         }
         a.store(local, &op.dst, repeat, set);
     }
-    Ok(())
 }
 
 /// These often combine Compare's results, so dirt stays in its own byte.
@@ -65,26 +62,25 @@ fn bitwise(op: &ElementWise, local: &mut LocalMemory) {
     }
 }
 
-fn ramp(op: &ElementWise, lanes: &mut [u32], start: u64) -> Checked {
+fn ramp(op: &ElementWise, lanes: &mut [u32], start: u64) {
     let element = op.dst.element;
     for (bits, index) in lanes.iter_mut().zip(start..) {
         *bits = match element.float() {
-            Some(float) => number::narrow(number::widen(op.scalar, float) + index as f32, float, op.overflow)?,
+            Some(float) => number::narrow(number::widen(op.scalar, float) + index as f32, float, op.overflow),
             None => fit(number::integer(op.scalar.into(), element) + index as i64, element, op.overflow),
         };
     }
-    Ok(())
 }
 
 /// The sources are already `f32`. Leaves the result, in the destination's type, in `a`.
 #[inline]
-fn float_lanes(op: &ElementWise, a: &mut Repeat, b: &[u32], old: &mut Repeat, lanes: usize) -> Checked {
+fn float_lanes(op: &ElementWise, a: &mut Repeat, b: &[u32], old: &mut Repeat, lanes: usize) {
     let (from, to) = (op.sources[0].element, op.dst.element);
     let round = |a: &mut Repeat, element: Element, overflow| match element.float() {
-        Some(Float::F32) | None => Ok(()),
-        Some(float) => a.try_map(lanes, |bits| {
-            number::narrow(f32::from_bits(bits), float, overflow).map(|bits| number::widen(bits, float).to_bits())
-        }),
+        Some(Float::F32) | None => {}
+        Some(float) => {
+            a.map(lanes, |bits| number::widen(number::narrow(f32::from_bits(bits), float, overflow), float).to_bits())
+        }
     };
     if let Some(float) = to.float().filter(|_| op.function.reads_destination()) {
         // The manual's tables show the product rounded to the destination's type before the addition.
@@ -92,17 +88,17 @@ fn float_lanes(op: &ElementWise, a: &mut Repeat, b: &[u32], old: &mut Repeat, la
         let (factor, term) =
             if matches!(op.function, Axpy | MulAddDst) { (b, &old.bits[..]) } else { (&old.bits[..], b) };
         floats(Mul, &mut a.bits[..lanes], factor);
-        round(a, to, op.overflow)?;
+        round(a, to, op.overflow);
         floats(if op.function == FusedMulAddRelu { AddRelu } else { Add }, &mut a.bits[..lanes], term);
     } else {
         floats(op.function, &mut a.bits[..lanes], b);
     }
     match to.float() {
-        Some(Float::F32) => Ok(()),
-        Some(float) => a.try_map(lanes, |bits| number::narrow(f32::from_bits(bits), float, op.overflow)),
+        Some(Float::F32) => {}
+        Some(float) => a.map(lanes, |bits| number::narrow(f32::from_bits(bits), float, op.overflow)),
         None => {
-            round(a, from, Overflow::Keep)?;
-            a.try_map(lanes, |bits| number::convert(bits, Element::F32, to, Rounding::NearestEven, op.overflow))
+            round(a, from, Overflow::Keep);
+            a.map(lanes, |bits| number::convert(bits, Element::F32, to, Rounding::NearestEven, op.overflow))
         }
     }
 }

@@ -53,7 +53,7 @@ pub(super) fn check_whole_bytes(mask: &Mask, args: &Arguments<'_>) -> Checked {
     Err(FaultKind::Misaligned.because(message))
 }
 
-pub(super) fn execute(op: &ElementWise, local: &mut LocalMemory) -> Checked {
+pub(super) fn execute(op: &ElementWise, local: &mut LocalMemory) {
     let &ElementWise { dst, sources: [src, _], rounding, overflow, .. } = op;
     let (from, to) = (src.element, dst.element);
     if [from, to].iter().any(|element| !(8..=32).contains(&element.bits())) {
@@ -66,34 +66,33 @@ pub(super) fn execute(op: &ElementWise, local: &mut LocalMemory) -> Checked {
         match (from, to) {
             (Element::I32, Element::F16) => {
                 let scale = number::widen(op.scalar, Float::F16);
-                values.try_map(lanes, |bits| number::dequantize(bits as i32, scale, Float::F16, overflow))?;
+                values.map(lanes, |bits| number::dequantize(bits as i32, scale, Float::F16, overflow));
             }
             (Element::F32, Element::F32) => {
                 values.map(lanes, |bits| (number::whole(f32::from_bits(bits).into(), rounding) as f32).to_bits());
                 values.map(lanes, |bits| number::canonical(f32::from_bits(bits)).to_bits());
             }
-            _ => values.try_map(lanes, |bits| number::convert(bits, from, to, rounding, overflow))?,
+            _ => values.map(lanes, |bits| number::convert(bits, from, to, rounding, overflow)),
         }
         values.store(local, &dst, repeat, set);
     }
-    Ok(())
 }
 
 /// For the types of 4 and 64 bits.
-fn lane_by_lane(op: &ElementWise, local: &mut LocalMemory) -> Checked {
+fn lane_by_lane(op: &ElementWise, local: &mut LocalMemory) {
     let &ElementWise { dst, sources: [src, _], rounding, overflow, .. } = op;
     let (from, to) = (src.element, dst.element);
     let convert = |bits: u64| match (from, to) {
-        (Element::I64, Element::F32) => Ok(number::long_to_float(bits as i64, rounding).into()),
-        (Element::F32, _) => Ok(number::whole(f32::from_bits(bits as u32).into(), rounding) as i64 as u64),
-        (Element::I64 | Element::I32, _) => Ok(number::saturate(number::integer(bits, from), to) as u64),
-        _ => number::convert(bits as u32, from, to, rounding, overflow).map(u64::from),
+        (Element::I64, Element::F32) => number::long_to_float(bits as i64, rounding).into(),
+        (Element::F32, _) => number::whole(f32::from_bits(bits as u32).into(), rounding) as i64 as u64,
+        (Element::I64 | Element::I32, _) => number::saturate(number::integer(bits, from), to) as u64,
+        _ => number::convert(bits as u32, from, to, rounding, overflow).into(),
     };
     let mut results = [None; 128];
     for (repeat, set) in op.mask.iter() {
         for lane in members(set) {
             let shift = if from == Element::I4 { lane % 2 * 4 } else { 0 };
-            results[lane as usize] = src.get(local, repeat, lane).map(|bits| convert(bits >> shift)).transpose()?;
+            results[lane as usize] = src.get(local, repeat, lane).map(|bits| convert(bits >> shift));
         }
         for lane in members(set) {
             let result = results[lane as usize];
@@ -105,5 +104,4 @@ fn lane_by_lane(op: &ElementWise, local: &mut LocalMemory) -> Checked {
             }
         }
     }
-    Ok(())
 }

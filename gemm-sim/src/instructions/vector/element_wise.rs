@@ -64,6 +64,7 @@ impl VectorOp for ElementWise {
             Function::Cast => cast::execute(self, local),
             _ => arithmetic::execute(self, local),
         }
+        Ok(())
     }
 
     #[inline]

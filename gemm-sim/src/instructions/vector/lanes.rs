@@ -1,5 +1,5 @@
 //! What the vector instructions share: operands in UB, taken one repeat at a time. A lane is dirty if any of its
-//! inputs is, and dirty lanes raise nothing.
+//! inputs is.
 
 use std::ops::Range;
 
@@ -137,9 +137,15 @@ pub(super) fn check_overlap(mask: &Mask, dst: &Lanes, src: &Lanes, accumulates: 
     }
     for repeat in 0..mask.repeats() {
         let read = mask.collect(src, repeat..repeat + 1);
-        let coincide = dst.block_address(repeat, 0) == src.block_address(repeat, 0)
-            && dst.block_stride == src.block_stride
-            && dst.element.bits() <= src.element.bits();
+        let last = reach(mask.of(repeat)) - 1;
+        let end = |operand: &Lanes| operand.lane_address(repeat, last) + operand.element.bytes();
+        // Widening from the upper part of the destination never overwrites a lane that is still to be read.
+        let coincide = dst.block_stride == src.block_stride
+            && if dst.element.bits() <= src.element.bits() {
+                dst.block_address(repeat, 0) == src.block_address(repeat, 0)
+            } else {
+                u64::from(dst.block_stride) == BLOCK && end(src) >= end(dst)
+            };
         if !coincide && overlap(&read, &mask.collect(dst, repeat..repeat + 1)) {
             return Err(args.overlapping(&format!("reads and writes partly the same bytes in repeat {repeat}")));
         }
@@ -150,7 +156,7 @@ pub(super) fn check_overlap(mask: &Mask, dst: &Lanes, src: &Lanes, accumulates: 
     Ok(())
 }
 
-/// For an instruction whose output is smaller than its input: no repeat reads what the repeats before it have `written`.
+/// For an output that is smaller than its input: no repeat reads what the repeats before it have `written`.
 pub(super) fn check_feedback(
     mask: &Mask,
     src: &Lanes,
@@ -235,17 +241,6 @@ impl Repeat {
                 }
             }
         }
-    }
-
-    /// Replaces each lane, letting only clean lanes fail.
-    #[inline]
-    pub fn try_map(&mut self, lanes: usize, function: impl Fn(u32) -> Checked<u32>) -> Checked {
-        for (lane, bits) in self.bits[..lanes].iter_mut().enumerate() {
-            if self.dirty >> lane & 1 == 0 {
-                *bits = function(*bits)?;
-            }
-        }
-        Ok(())
     }
 
     #[inline]

@@ -38,7 +38,8 @@ macro_rules! functions {
             $($($function,)*)*
         }
 
-        const FUNCTIONS: &[(Function, &str, Decoder)] = &[$($((Function::$function, stringify!($function), $decode),)*)*];
+        const FUNCTIONS: &[(Function, &str, Decoder)] =
+            &[$($((Function::$function, stringify!($function), $decode),)*)*];
     };
 }
 

@@ -37,56 +37,48 @@ impl Fold {
         matches!(self.function, WholeReduceSum | BlockReduceSum | PairReduceSum | ReduceSum)
     }
 
-    pub fn join(&self, left: Found, right: Found) -> Checked<Found> {
+    pub fn join(&self, left: Found, right: Found) -> Found {
         use Function::*;
-        let Some((left, right)) = left.zip(right) else { return Ok(None) };
+        let (left, right) = left.zip(right)?;
         let [a, b] = [left.0, right.0].map(|bits| number::widen(bits, self.float));
         if self.sums() {
-            return Ok(Some((number::narrow(a + b, self.float, self.overflow)?, 0)));
+            return Some((number::narrow(a + b, self.float, self.overflow), 0));
         }
         let greatest = matches!(self.function, WholeReduceMax | BlockReduceMax | ReduceMax);
-        Ok(Some(if a.is_nan() || extreme(a, b, greatest).to_bits() == a.to_bits() { left } else { right }))
+        Some(if a.is_nan() || extreme(a, b, greatest).to_bits() == a.to_bits() { left } else { right })
     }
 
     /// Joins neighbours, then neighbouring results, and so on. `None` if no lane takes part.
-    pub fn tree(&self, count: usize, leaf: impl Fn(usize) -> Option<Found>) -> Checked<Option<Found>> {
+    pub fn tree(&self, count: usize, leaf: impl Fn(usize) -> Option<Found>) -> Option<Found> {
         self.subtree(0..count.next_power_of_two(), &|index| if index < count { leaf(index) } else { None })
     }
 
-    fn subtree(&self, range: Range<usize>, leaf: &impl Fn(usize) -> Option<Found>) -> Checked<Option<Found>> {
+    fn subtree(&self, range: Range<usize>, leaf: &impl Fn(usize) -> Option<Found>) -> Option<Found> {
         if range.len() == 1 {
-            return Ok(leaf(range.start));
+            return leaf(range.start);
         }
         let middle = range.start + range.len() / 2;
-        Ok(match (self.subtree(range.start..middle, leaf)?, self.subtree(middle..range.end, leaf)?) {
-            (Some(left), Some(right)) => Some(self.join(left, right)?),
+        match (self.subtree(range.start..middle, leaf), self.subtree(middle..range.end, leaf)) {
+            (Some(left), Some(right)) => Some(self.join(left, right)),
             (left, right) => left.or(right),
-        })
+        }
     }
 
     /// Reduces the lanes of `set` that lie in `group`.
-    pub fn lanes(&self, values: &Repeat, set: u128, group: Range<u64>) -> Checked<Option<Found>> {
+    pub fn lanes(&self, values: &Repeat, set: u128, group: Range<u64>) -> Option<Found> {
         let set = set & first(group.end) & !first(group.start);
         if set == 0 || set & values.dirty != 0 {
-            return Ok((set != 0).then_some(None));
+            return (set != 0).then_some(None);
         }
-        let narrow = |value, overflow| number::narrow(value, self.float, overflow);
-        let found = if self.sums() {
-            let lane = |index| group.start as usize + index;
-            let leaf = |index| (set >> lane(index) & 1 != 0).then(|| Some((values.bits[lane(index)], 0)));
-            self.tree((group.end - group.start) as usize, leaf)?.flatten()
-        } else {
-            // A saturating core takes NaN for 0 before it compares.
-            let inputs = if self.overflow == Overflow::Saturate { self.overflow } else { Overflow::Keep };
-            let mut best = None;
-            for lane in members(set) {
-                let next = Some((narrow(number::widen(values.bits[lane as usize], self.float), inputs)?, lane as u32));
-                best = if best.is_some() { self.join(best, next)? } else { next };
-            }
-            best
-        };
-        let limit = |(bits, index)| Ok((narrow(number::widen(bits, self.float), self.overflow)?, index));
-        found.map(limit).transpose().map(Some)
+        // A saturating core takes NaN for 0 before it compares.
+        let limit = |bits| number::narrow(number::widen(bits, self.float), self.float, self.overflow);
+        if !self.sums() {
+            let found = members(set).map(|lane| Some((limit(values.bits[lane as usize]), lane as u32)));
+            return found.reduce(|best, next| self.join(best, next));
+        }
+        let lane = |index| group.start as usize + index;
+        let leaf = |index| (set >> lane(index) & 1 != 0).then(|| Some((values.bits[lane(index)], 0)));
+        self.tree((group.end - group.start) as usize, leaf).map(|sum| sum.map(|(bits, _)| (limit(bits), 0)))
     }
 }
 
@@ -154,7 +146,7 @@ impl VectorOp for Reduce {
         for (repeat, set) in self.mask.iter() {
             values.load(local, &self.src, repeat, set);
             for group in 0..self.groups() {
-                let Some(found) = self.fold.lanes(&values, set, group * lanes..(group + 1) * lanes)? else { continue };
+                let Some(found) = self.fold.lanes(&values, set, group * lanes..(group + 1) * lanes) else { continue };
                 let bits = found.map(|(value, index)| match (u64::from(value), u64::from(index), self.order) {
                     (value, index, Order::ValueIndex) => value | index << width,
                     (value, index, Order::IndexValue) => index | value << width,
@@ -165,7 +157,7 @@ impl VectorOp for Reduce {
                 if self.groups() == 1 && !self.fold.sums() {
                     let found = found.map(|(value, index)| (value, index + (repeat * lanes) as u32));
                     local.vector.extreme =
-                        if repeat == 0 { found } else { self.fold.join(local.vector.extreme, found)? };
+                        if repeat == 0 { found } else { self.fold.join(local.vector.extreme, found) };
                 }
             }
         }

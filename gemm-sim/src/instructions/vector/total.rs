@@ -38,14 +38,14 @@ impl VectorOp for Total {
         for (repeat, set) in self.mask.iter() {
             values.load(local, &self.src, repeat, set);
             let start = (repeat * u64::from(self.src.repeat_stride) / element.bytes()) as u32;
-            let found = self.fold.lanes(&values, set, 0..full_repeat(element))?.flatten();
+            let found = self.fold.lanes(&values, set, 0..full_repeat(element)).flatten();
             results.push(found.map(|(value, lane)| (value, start + lane)));
         }
         let total = if self.work_bytes == 0 {
-            results[1..].iter().try_fold(results[0], |sum, &next| self.fold.join(sum, next))?
+            results[1..].iter().fold(results[0], |sum, &next| self.fold.join(sum, next))
         } else {
             local.mark(ub(self.work.into())..ub(u64::from(self.work + self.work_bytes)), false);
-            self.fold.tree(results.len(), |index| Some(results[index]))?.flatten()
+            self.fold.tree(results.len(), |index| Some(results[index])).flatten()
         };
         if self.fold.sums() {
             local.vector.sum = total.map(|(value, _)| value);

@@ -61,15 +61,19 @@ impl VectorOp for Transpose {
 }
 
 pub(super) fn decode(function: Function, args: &mut Arguments<'_>) -> Decoded {
-    // By the header's `TransposeType`.
-    let (kind, dst, src) = (args.field("transposeType", 8, 3)?, operand(args)?, operand(args)?);
+    // Values of the header's `TransposeType`.
+    const NONE: u64 = 0;
+    const SQUARE: u64 = 10;
+    const TO_NHWC: u64 = 11;
+    let (kind, dst, src) = (args.field("transposeType", 8, 12)?, operand(args)?, operand(args)?);
     let (element, dst, src) = (src.element, dst.address, src.address);
     check_types(function, element, element, args)?;
     let square = Transpose { element, dst, src, matrices: 1, rows: 16, columns: 16, work: Region::contiguous(0, 0) };
     let transpose = match kind {
-        0 => return Ok(None),
-        1 if element.bits() == 16 => square,
-        1 => return Err(args.unsupported(&format!("a 16 x 16 square of {element}")).help("use TransDataTo5HD")),
+        NONE => return Ok(None),
+        1..SQUARE => return Err(args.unsupported("this transposeType")),
+        SQUARE if element.bits() == 16 => square,
+        SQUARE => return Err(args.unsupported(&format!("a 16 x 16 square of {element}")).help("use TransDataTo5HD")),
         _ => {
             let (matrices, channels) = (args.u16("nSize")? as u32, args.field("cSize", 16, 4095)?);
             let plane = args.u16("hSize")? * args.u16("wSize")?;
@@ -78,12 +82,12 @@ pub(super) fn decode(function: Function, args: &mut Arguments<'_>) -> Decoded {
                 return Err(args.unsupported(&format!("a plane of {plane} elements, which is not whole blocks")));
             }
             let (rows, columns, squares) =
-                if kind == 2 { (channels, plane, channels + 2) } else { (plane, channels, 2 * channels + 1) };
+                if kind == TO_NHWC { (channels, plane, channels + 2) } else { (plane, channels, 2 * channels + 1) };
             let work = Region::contiguous(operand(args)?.address, squares * BLOCK * element.per_block().max(16));
             Transpose { matrices, rows: rows as u32, columns: columns as u32, work, ..square }
         }
     };
-    if (kind != 1 || dst != src) && overlap(&[transpose.region(src)], &[transpose.region(dst), transpose.work]) {
+    if (kind != SQUARE || dst != src) && overlap(&[transpose.region(src)], &[transpose.region(dst), transpose.work]) {
         return Err(args.overlapping("reads bytes that it also writes"));
     }
     if transpose.count() > 0 { transpose.issue() } else { Ok(None) }

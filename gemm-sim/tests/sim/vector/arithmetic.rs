@@ -22,7 +22,7 @@ fn float_functions() {
         ("MulAddDst(z, x, y, 2, 3, {1, 1, 1, 0, 0, 0})", gives([36.0f32, -6.0])),
         ("AddReluCast(as<half>(z), x, y, 4)", gives(halves([7.0, 0.0, 3.0, 7.0]))),
         ("CreateVecIndex(z, -1.5f, 70)", gives((0..70u8).map(|at| f32::from(at) - 1.5))),
-        ("CreateVecIndex(as<int32_t>(z), 5, 2, 2, 1, 1)", gives([5, 6, 0, 0, 0, 0, 0, 0, 69, 70])),
+        ("auto ints = as<int32_t>(z); CreateVecIndex(ints, 5, 2, 2, 1, 1)", gives([5, 6, 0, 0, 0, 0, 0, 0, 69, 70])),
         ("Axpy(junk, x, 1.0f, 8); drain(); Abs(z, junk, 8)", DIRTY),
         ("Duplicate(z, 2.0f, 4); Axpy(z, x, 3.0f, 4)", RACES),
         ("Ln(as<int32_t>(z), as<int32_t>(x), 4)", Fails(Unsupported, "it takes half, float")),
@@ -36,7 +36,8 @@ fn half_products_are_rounded_before_they_are_added() {
     // The first lane is from the manual's table of boundary values: MAX * MAX + -inf is NaN.
     let cases = [
         (
-            "z.SetValue(0, half(-1e9f)); drain(); MulAddDst(z, x, x, 1); drain(); Compare(as<uint8_t>(z), z, z, CMPMODE::NE, 128)",
+            "z.SetValue(0, half(-1e9f)); drain(); MulAddDst(z, x, x, 1); drain();
+            Compare(as<uint8_t>(z), z, z, CMPMODE::NE, 128)",
             gives([1u8]),
         ),
         ("MulAddDst(as<float>(z), x, x, 2)", gives([65504.0f32 * 65504.0, 6.25])),

@@ -12,12 +12,19 @@ fn from_half_and_float() {
         ("Cast(as<int4b_t>(z), x, RoundMode::CAST_RINT, 4)", gives([0xe2u8, 0x87])),
         ("Cast(as<int4b_t>(z), x, RoundMode::CAST_FLOOR, 2)", gives([0xd1u8])),
         (
-            "Cast(as<int4b_t>(junk), x, RoundMode::CAST_TRUNC, 130); drain(); Cast(z, as<int4b_t>(junk), RoundMode::CAST_NONE, 130)",
+            "Cast(as<int4b_t>(junk), x, RoundMode::CAST_TRUNC, 130); drain();
+            Cast(z, as<int4b_t>(junk), RoundMode::CAST_NONE, 130)",
             gives(halves([1.0, -2.0, 7.0, -8.0])),
         ),
         ("Cast(as<int4b_t>(z), x, RoundMode::CAST_RINT, 2, 2, {1, 1, 2, 0}); poke(as<uint8_t>(z), 64)", RACES),
         ("Cast(as<int4b_t>(z), x, RoundMode::CAST_RINT, 3)", Fails(Misaligned, "half of a byte")),
         ("Cast(as<int4b_t>(z), junk, RoundMode::CAST_RINT, 64)", DIRTY),
+        // Widening in place works from the destination's upper half.
+        (
+            "Abs(z[128], x, 128); drain(); Cast(as<float>(z), z[128], RoundMode::CAST_NONE, 128)",
+            gives([1.5f32, 2.5, 127.5, 300.0]),
+        ),
+        ("Cast(as<float>(z), z[112], RoundMode::CAST_NONE, 128)", Fails(Race, "Cast reads")),
         ("Cast(as<int16_t>(z), x, RoundMode::CAST_ROUND, 4)", gives([2i16, -3, 128, -300])),
         ("Cast(as<float>(z), as<float>(y), RoundMode::CAST_RINT, 3)", gives([2.0f32, -0.0, 1e19])),
         ("Cast(as<int16_t>(z), as<float>(y), RoundMode::CAST_CEIL, 3)", gives([3, 0, i16::MAX])),

@@ -23,7 +23,8 @@ fn a_mask_picks_lanes_or_counts_elements() {
         ("SetMaskCount(); Abs(junk, x, 3); Abs<T, false>(z, x, MASK_PLACEHOLDER, 2, {})", only(128, |_| true)),
         // A counter ignores the repeats, but not the strides.
         (
-            "SetMaskCount(); SetVectorMask<T, MaskMode::COUNTER>(70); Abs<T, false>(z, x, MASK_PLACEHOLDER, 9, {1, 1, 8, 16})",
+            "SetMaskCount(); SetVectorMask<T, MaskMode::COUNTER>(70);
+            Abs<T, false>(z, x, MASK_PLACEHOLDER, 9, {1, 1, 8, 16})",
             floats(70, |at| at + at / 64 * 64),
         ),
         (

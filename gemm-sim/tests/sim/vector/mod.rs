@@ -49,7 +49,9 @@ fn check<X: Pod, Y: Pod>(element: &str, x: &[X], y: &[Y], cases: &[(&str, Outcom
         "using T = {element};
         TPipe pipe;
         LocalTensor<T> x = ub<T>(0), y = ub<T>({BYTES}), z = ub<T>(2 * {BYTES}), junk = ub<T>(4 * {BYTES});
-        const auto poke = [](auto tensor, int index) {{ tensor.SetValue(index, typename decltype(tensor)::PrimType(0)); }};
+        const auto poke = [](auto tensor, int index) {{
+            tensor.SetValue(index, typename decltype(tensor)::PrimType());
+        }};
         DataCopy(ub<uint8_t>(), gm<uint8_t>(in), 3 * {BYTES});
         drain();
         switch (bug) {{ {arms} }}

@@ -14,7 +14,8 @@ fn copy_and_gather() {
         ("Copy(z, x, 24, 1, {1, 0, 8, 8})", floats(24, |at| at % 8)),
         // In counter mode, Copy's mask counts the elements of each repeat.
         (
-            "SetMaskCount(); SetVectorMask<T, MaskMode::COUNTER>(80); Copy<T, false>(z, x, MASK_PLACEHOLDER, 2, {1, 2, 10, 1})",
+            "SetMaskCount(); SetVectorMask<T, MaskMode::COUNTER>(80);
+            Copy<T, false>(z, x, MASK_PLACEHOLDER, 2, {1, 2, 10, 1})",
             floats(160, |at| at % 80 / 8 * 16 + at % 8 + at / 80 * 8),
         ),
         ("Copy(z, x, 8, 2, {1, 1, 4096, 8})", Fails(FieldRange, "a repeat stride is 4096")),
@@ -54,7 +55,8 @@ fn gather_mask_packs_and_counts() {
         ("uint64_t n; GatherMask(z[8], x, 7, true, 70, {1, 1, 0, 0}, n); z.SetValue(0, T(n))", kept((0..70).collect())),
         // The parameters of the manual's example.
         (
-            "uint64_t n; GatherMask(z[8], x, as<uint32_t>(y), true, 70, {1, 2, 4, 0}, n); z.SetValue(0, T(n)); poke(z, 78)",
+            "uint64_t n; GatherMask(z[8], x, as<uint32_t>(y), true, 70, {1, 2, 4, 0}, n); z.SetValue(0, T(n));
+            poke(z, 78)",
             kept(
                 [0, 32]
                     .into_iter()

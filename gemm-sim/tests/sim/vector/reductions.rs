@@ -25,7 +25,8 @@ fn pairs_blocks_and_repeats() {
             gives([2016.0f32, 129.0]),
         ),
         (
-            "WholeReduceMax(junk, x, 64, 3, 1, 1, 8); drain(); T value, index; GetReduceMaxMinCount(value, index); z.SetValue(0, value); z.SetValue(1, index)",
+            "WholeReduceMax(junk, x, 64, 3, 1, 1, 8); drain(); T value, index; GetReduceMaxMinCount(value, index);
+            z.SetValue(0, value); z.SetValue(1, index)",
             gives([191f32.to_bits(), 191]),
         ),
         ("WholeReduceSum(x[64], x, 64, 2, 1, 1, 8)", Fails(Race, "an earlier repeat")),

@@ -71,7 +71,8 @@ fn select_takes_its_bits_from_a_tensor_or_the_register() {
         ("Select(z, as<uint8_t>(junk), x, x, SELMODE::VSEL_TENSOR_TENSOR_MODE, 8)", DIRTY),
         // It uses the start of UB's last 8 KiB.
         (
-            "Abs(ub(184 << 10), x, 8); drain(); Select(junk, as<uint8_t>(y), x, 0.0f, SELMODE::VSEL_TENSOR_SCALAR_MODE, 8); Abs(z, ub(184 << 10), 8)",
+            "Abs(ub(184 << 10), x, 8); drain();
+            Select(junk, as<uint8_t>(y), x, 0.0f, SELMODE::VSEL_TENSOR_SCALAR_MODE, 8); Abs(z, ub(184 << 10), 8)",
             DIRTY,
         ),
         ("Select(z, as<uint8_t>(y), x, 0.0f, SELMODE::VSEL_TENSOR_SCALAR_MODE, 70); poke(as<uint8_t>(y), 8)", RACES),

@@ -48,7 +48,8 @@ fn entries_fall_by_score_and_ties_keep_their_order() {
     let cases = [
         ("Sort32(z, x, as<uint32_t>(y), 2)", gives(entries([sorted(0..32), sorted(32..64)].concat()))),
         (
-            "Sort<T, true>(junk, x, as<uint32_t>(y), junk[1024], 5); Extract(z, as<uint32_t>(z)[160], junk, 5)",
+            "auto work = junk[1024];
+            Sort<T, true>(junk, x, as<uint32_t>(y), work, 5); Extract(z, as<uint32_t>(z)[160], junk, 5)",
             gives(sorted(0..160).into_iter().map(|index| score(index).to_bits()).chain(sorted(0..160))),
         ),
         ("Sort32(z, junk, as<uint32_t>(y), 1)", DIRTY),
