@@ -148,7 +148,7 @@ inline void ReduceSum(const LocalTensor<T>& dst, const LocalTensor<T>& src, cons
         sim::repeated(true, mask, repeatTimes.value), {src.simOperand, 1, srcRepStride.value}, 256 / sizeof(T));
 }
 
-template <class T> inline T GetAccVal(SIM_HERE) {
+template <class T = int64_t> inline T GetAccVal(SIM_HERE) {
     return sim::bitCast<T>(sim::readRegister(sim::VectorRegister::Sum, at));
 }
 template <class T> inline T GetReduceRepeatSumSpr(SIM_HERE) { return GetAccVal<T>(at); }

@@ -95,7 +95,7 @@ fn float_lanes(op: &ElementWise, a: &mut Repeat, b: &[u32], old: &mut Repeat, la
     }
     match to.float() {
         Some(Float::F32) => {}
-        Some(float) => a.map(lanes, |bits| number::narrow(f32::from_bits(bits), float, op.overflow)),
+        Some(float) => a.narrow(lanes, float, op.overflow),
         None => {
             round(a, from, Overflow::Keep);
             a.map(lanes, |bits| number::convert(bits, Element::F32, to, Rounding::NearestEven, op.overflow))

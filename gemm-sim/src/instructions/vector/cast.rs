@@ -59,7 +59,7 @@ pub(super) fn execute(op: &ElementWise, local: &mut LocalMemory) {
     if [from, to].iter().any(|element| !(8..=32).contains(&element.bits())) {
         return lane_by_lane(op, local);
     }
-    let mut values = Repeat::splat(0);
+    let (mut values, nearest) = (Repeat::splat(0), rounding == Rounding::NearestEven);
     for (repeat, set) in op.mask.iter() {
         let lanes = reach(set) as usize;
         values.load(local, &src, repeat, set);
@@ -72,6 +72,8 @@ pub(super) fn execute(op: &ElementWise, local: &mut LocalMemory) {
                 values.map(lanes, |bits| (number::whole(f32::from_bits(bits).into(), rounding) as f32).to_bits());
                 values.map(lanes, |bits| number::canonical(f32::from_bits(bits)).to_bits());
             }
+            (Element::F32, Element::F16) if nearest => values.narrow(lanes, Float::F16, overflow),
+            (Element::F32, Element::Bf16) if nearest => values.narrow(lanes, Float::Bf16, overflow),
             _ => values.map(lanes, |bits| number::convert(bits, from, to, rounding, overflow)),
         }
         values.store(local, &dst, repeat, set);

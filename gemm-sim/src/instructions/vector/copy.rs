@@ -54,13 +54,21 @@ pub(super) fn decode(dst: Lanes, src: Lanes, cover: Cover, args: &mut Arguments<
     if lanes > dst.element.per_block() {
         args.within("dstStride", u64::from(dst.block_stride) / BLOCK, 1..=65535)?;
     }
-    let [read, written] = [src, dst].map(|operand| {
+    let regions = |operand: &Lanes, repeats| {
         let mut regions = Vec::new();
-        operand.regions(0..repeats, 0..lanes, |region| regions.push(region));
+        operand.regions(repeats, 0..lanes, |region| regions.push(region));
         regions
-    });
-    if dst != src && overlap(&read, &written) {
-        return Err(args.overlapping("reads bytes that it also writes"));
+    };
+    // As for other copies, a repeat may be in place, but must not read an earlier one's output.
+    let clashes = |&repeat: &u64| {
+        let coincide =
+            dst.block_address(repeat, 0) == src.block_address(repeat, 0) && dst.block_stride == src.block_stride;
+        overlap(&regions(&src, repeat..repeat + 1), &regions(&dst, 0..repeat + u64::from(!coincide)))
+    };
+    if overlap(&regions(&src, 0..repeats), &regions(&dst, 0..repeats))
+        && let Some(repeat) = (0..repeats).find(clashes)
+    {
+        return Err(args.overlapping(&format!("reads in repeat {repeat} bytes that it also writes")));
     }
     RowCopy { dst, src, repeats, lanes }.issue()
 }

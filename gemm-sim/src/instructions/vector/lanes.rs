@@ -6,11 +6,11 @@ use std::ops::Range;
 use super::Function;
 use super::mask::{Mask, first, members, reach};
 use crate::Region;
-use crate::element::Element;
+use crate::element::{Element, Float};
 use crate::hardware::{BLOCK, Space};
 use crate::instructions::{Arguments, Tensor};
 use crate::report::Checked;
-use crate::values::{LocalMemory, local};
+use crate::values::{LocalMemory, Overflow, local, number};
 
 /// The lanes of one repeat, which handles eight blocks of its widest operand.
 pub(super) fn full_repeat(widest: Element) -> u64 {
@@ -241,6 +241,14 @@ impl Repeat {
                 }
             }
         }
+    }
+
+    /// Rounds lanes of `f32` to the nearest even value of a 16-bit type.
+    pub fn narrow(&mut self, lanes: usize, float: Float, overflow: Overflow) {
+        let halves = &mut [0; 128][..lanes];
+        self.map(lanes, |bits| number::canonical(f32::from_bits(bits)).to_bits());
+        number::narrow_all(bytemuck::cast_slice(&self.bits[..lanes]), halves, float, overflow);
+        self.bits.iter_mut().zip(halves).for_each(|(to, from)| *to = (*from).into());
     }
 
     #[inline]

@@ -18,6 +18,16 @@ fn copy_and_gather() {
             Copy<T, false>(z, x, MASK_PLACEHOLDER, 2, {1, 2, 10, 1})",
             floats(160, |at| at % 80 / 8 * 16 + at % 8 + at / 80 * 8),
         ),
+        (
+            "SetMaskCount(); SetVectorMask<T, MaskMode::COUNTER>(80);
+            Copy<T, false>(x, x, MASK_PLACEHOLDER, 2, {1, 1, 10, 20}); drain(); Abs(z, x, 160)",
+            floats(160, |at| at + at / 80 * 80),
+        ),
+        (
+            "SetMaskCount(); SetVectorMask<T, MaskMode::COUNTER>(80);
+            Copy<T, false>(x, x, MASK_PLACEHOLDER, 2, {1, 1, 20, 5})",
+            Fails(Race, "reads in repeat 1"),
+        ),
         ("Copy(z, x, 8, 2, {1, 1, 4096, 8})", Fails(FieldRange, "a repeat stride is 4096")),
         ("Gather(z, x, as<uint32_t>(y), 8, 70)", floats(70, |at| 102 - at)),
         (
