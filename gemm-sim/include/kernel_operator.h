@@ -30,5 +30,7 @@
 #include "sim/mmad.h"
 #include "sim/fixpipe.h"
 #include "sim/vector.h"
+#include "sim/intrinsics.h"
 #include "sim/framework.h"
 #include "sim/composite.h"
+#include "sim/formulas.h"

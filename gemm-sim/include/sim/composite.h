@@ -71,13 +71,14 @@ void reduceAxis(const LocalTensor<T>& dst, const LocalTensor<T>& src, const Loca
     for (uint32_t row = 1; row < shape[0]; ++row) combine<fold>(dst, src[row * stride], shape[1], at), settle(at);
 }
 
-template <char sign, class T> void Arithmetic<sign, T>::into(const T& dst) const {
+template <char sign, class T> template <class Dst> void Arithmetic<sign, T>::into(const Dst& dst) const {
     if constexpr (sign == '+') Add(dst, left, right, dst.GetSize(), at);
     else if constexpr (sign == '-') Sub(dst, left, right, dst.GetSize(), at);
     else if constexpr (sign == '*') Mul(dst, left, right, dst.GetSize(), at);
     else if constexpr (sign == '/') Div(dst, left, right, dst.GetSize(), at);
     else if constexpr (sign == '&') And(dst, left, right, dst.GetSize(), at);
-    else Or(dst, left, right, dst.GetSize(), at);
+    else if constexpr (sign == '|') Or(dst, left, right, dst.GetSize(), at);
+    else Compare(dst, left, right, AscendC::CMPMODE(sign), left.GetSize(), at);
 }
 
 } // namespace sim
@@ -90,27 +91,8 @@ template <class T, bool isSetMask> void AscendCUtils::SetMask(int32_t len, sim::
 template <class T, bool isSetMask> void AscendCUtils::SetMask(uint64_t high, uint64_t low, sim::Site at) {
     if (isSetMask) SetVectorMask<T>(high, low, at);
 }
-
-template <class T, bool isReuseSource = false>
-inline void Sigmoid(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<uint8_t>& scratch, uint32_t count, SIM_HERE) {
-    const LocalTensor<T> ones = scratch.ReinterpretCast<T>();
-    const uint32_t step = sim::pieces(scratch, 32, at) * 32 / sizeof(T);
-    sim::settle(at), Duplicate(ones, T(1), ::min(step, count), at);
-    sim::logisticDivisor(dst, src, 1, count, at);
-    for (uint32_t done = 0; done < count; done += step) Div(dst[done], ones, dst[done], ::min(step, count - done), at);
-    sim::settle(at);
-}
-template <class T, bool isReuseSource = false>
-inline void Sigmoid(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<uint8_t>& scratch, SIM_HERE) {
-    Sigmoid(dst, src, scratch, src.GetSize(), at);
-}
-template <class T, bool isReuseSource = false>
-inline void Sigmoid(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint32_t count, SIM_HERE) {
-    Sigmoid(dst, src, sim::spare(at), count, at);
-}
-template <class T, bool isReuseSource = false> inline void Sigmoid(const LocalTensor<T>& dst, const LocalTensor<T>& src, SIM_HERE) {
-    Sigmoid(dst, src, src.GetSize(), at);
-}
+template <class> void AscendCUtils::SetMaskCount(sim::Site at) { AscendC::SetMaskCount(at); }
+template <class> void AscendCUtils::SetMaskNorm(sim::Site at) { AscendC::SetMaskNorm(at); }
 
 template <class T, bool isReuseSource = false>
 inline void Swish(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint32_t count, T beta, SIM_HERE) {

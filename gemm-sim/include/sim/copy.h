@@ -4,12 +4,12 @@
 namespace AscendC {
 
 struct DataCopyParams {
-    sim::U16 blockCount = 1, blockLen;
+    sim::Member<uint16_t> blockCount{1}, blockLen;
     union {
-        sim::U16 srcStride = 0, srcGap;
+        sim::Member<uint16_t> srcStride{0}, srcGap;
     };
     union {
-        sim::U16 dstStride = 0, dstGap;
+        sim::Member<uint16_t> dstStride{0}, dstGap;
     };
 
     DataCopyParams() {}
@@ -18,8 +18,8 @@ struct DataCopyParams {
 };
 
 struct DataCopyExtParams {
-    sim::U16 blockCount = 1;
-    sim::U32 blockLen, srcStride, dstStride, rsv;
+    sim::Member<uint16_t> blockCount{1};
+    sim::Member<uint32_t> blockLen, srcStride, dstStride, rsv;
 
     DataCopyExtParams() {}
     DataCopyExtParams(sim::U16 count, sim::U32 len, sim::U32 srcGap, sim::U32 dstGap, sim::U32 reserved)
@@ -35,6 +35,8 @@ template <class T> struct DataCopyPadExtParams {
     DataCopyPadExtParams(bool pad, sim::U8 left, sim::U8 right, T value)
         : isPad(pad), leftPadding(left), rightPadding(right), paddingValue(value) {}
 };
+
+template <class T> DataCopyPadExtParams(bool, int64_t, int64_t, T) -> DataCopyPadExtParams<T>;
 
 // Its value is the element's bits.
 struct DataCopyPadParams {

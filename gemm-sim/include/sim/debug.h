@@ -15,6 +15,7 @@ struct Printable {
     Printable(char* value) : Printable(static_cast<const char*>(value)) {}
     template <class T> Printable(T* value) : whole(reinterpret_cast<long long>(value)) {}
     template <class T> Printable(Field<T> value) : Printable(T(value)) {}
+    template <class T> Printable(Member<T> value) : Printable(T(value)) {}
     template <class T> Printable(T value) : whole((long long)value), real((double)value), bytes(sizeof(T) < 4 ? 4 : sizeof(T)) {}
 };
 

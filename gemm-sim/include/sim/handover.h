@@ -23,7 +23,7 @@ inline void SyncAll(const GlobalTensor<int32_t>& workspace, const LocalTensor<in
     if (g_coreType == AIC) return;
     PipeBarrier<PIPE_ALL>(at);
     const int64_t cores = usedCores ? usedCores : GetBlockNum() * (isAIVOnly ? 1 : GetTaskRatio());
-    const int64_t own = isAIVOnly ? get_block_idx() : GetBlockIdx(), box = sim::mailbox(workspace, own, at);
+    const int64_t own = isAIVOnly ? sim::blockNumber : GetBlockIdx(), box = sim::mailbox(workspace, own, at);
     // The first core gathers the others, and lets them go.
     if (own > 0) return sim::post(box, at), sim::take(box + 2, at);
     for (int64_t other = 1; other < cores; ++other) sim::take(box + 128 * other, at);

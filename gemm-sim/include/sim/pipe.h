@@ -26,6 +26,13 @@ inline AscendC::TBufType freeBuffer(uint32_t address, uint32_t bytes, Site at) {
     return {AscendC::TBufState::FREE, -1, -1, {}, address, AscendC::AlignUp(bytes, 32), -1, at};
 }
 
+// Tells the simulator where buffers lie, if this core has their memory. `ready` is a queue's event.
+inline void announce(AscendC::TPosition position, const AscendC::TBufType* first, int count, AscendC::HardEvent ready, Site at) {
+    if (count == 0 || (AscendC::GetPhyType(position) == AscendC::Hardware::UB) != (g_coreType == AscendC::AIV)) return;
+    record(Op::Library, at, {int64_t(Notice::Buffers), int64_t(position) | element<uint8_t> << 8, first->address,
+                             first->dataLen, count, int64_t(ready)});
+}
+
 // The buffers that a TPipe or a TBufPool has handed out.
 template <uint32_t most> struct Buffers {
     AscendC::TBufType all[most];
@@ -69,6 +76,7 @@ public:
         for (int id = 0; id < heldEvents; ++id) sim::waitFlag(HardEvent::M_MTE1, id, at);
         taken[int(HardEvent::M_MTE1)] &= -1u << heldEvents;
         destroyed = true;
+        sim::record(sim::Op::Library, at, {int64_t(sim::Notice::Forget)});
     }
     void Destroy(SIM_HERE) {
         DestroyWithoutPipeAll(at);
@@ -78,10 +86,12 @@ public:
         simCollect(buffers, at);
         InitSocState(at);
         forget();
+        sim::record(sim::Op::Library, at, {int64_t(sim::Notice::Forget)});
     }
 
     template <TPosition position> bool InitBuffer(TBuf<position>& buf, uint32_t len, SIM_HERE) {
         buf.simBuffer = buffers.add(used[int(GetPhyType(position))], 1, len, at);
+        sim::announce(position, buf.simBuffer, 1, HardEvent::MAX, at);
         return true;
     }
     template <class Queue> bool InitBuffer(Queue& queue, uint8_t num, uint32_t len, SIM_HERE) {
@@ -178,6 +188,7 @@ public:
 
     template <TPosition other> bool InitBuffer(TBuf<other>& buf, uint32_t len, SIM_HERE) {
         buf.simBuffer = buffers.add(simArena.next, 1, len, at);
+        sim::announce(position, buf.simBuffer, 1, HardEvent::MAX, at);
         return fits(at);
     }
     template <class Queue> bool InitBuffer(Queue& queue, uint8_t num, uint32_t len, SIM_HERE) {

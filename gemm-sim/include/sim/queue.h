@@ -60,8 +60,7 @@ struct Queue {
     void init(TBufType* first, int number, TPosition position, HardEvent ready, bool inPlace, Site at) {
         *this = {first, number};
         if (number == 0 || (AscendC::GetPhyType(position) == Hardware::UB) != (g_coreType == AscendC::AIV)) return;
-        record(Op::Library, at, {int64_t(Notice::Queue), int64_t(position) | element<uint8_t> << 8, first->address,
-                                 first->dataLen, number, int64_t(ready)});
+        announce(position, first, number, ready, at);
         for (TBufType* each = first; each < first + number; ++each) {
             each->freeEvent = reversed(ready);
             if (!inPlace) continue;
@@ -102,7 +101,8 @@ struct Queue {
     }
 
     void release(TBufType* buffer, HardEvent free, bool inPlace, Site at) {
-        if (!buffer || buffer->freeEvent == HardEvent{}) misuse(Misuse::Foreign, 0, 0, at);
+        // Its own queue would wait for another event than this one sets.
+        if (!buffer || buffer->freeEvent != free) misuse(Misuse::Foreign, 0, 0, at);
         if (buffer->state == TBufState::FREE) {
             mention(Mention::Freed, buffer->changedAt);
             misuse(Misuse::FreedTwice, 0, 0, at);
@@ -160,7 +160,12 @@ template <TPosition src, TPosition dst, int32_t depth, auto mask = 0> class TQue
 public:
     static constexpr TPosition simPosition = GetPhyType(dst) == Hardware::GM ? src : dst;
 
-    void simInit(TBufType* first, int count, sim::Site at) { queue.init(first, count, simPosition, ready, depth == 0, at); }
+    void simInit(TBufType* first, int count, sim::Site at) {
+        if constexpr (Std::is_pointer_v<decltype(mask)>) {
+            if (mask->enableLoopQueue) sim::notModelled("a queue with enableLoopQueue", at);
+        }
+        queue.init(first, count, simPosition, ready, depth == 0, at);
+    }
 
     void InitStartBufHandle(TBufHandle first, uint8_t num, uint32_t) { queue = {reinterpret_cast<TBufType*>(first), num}; }
     template <class Pool> void InitBufHandle(Pool*, uint32_t, TBufHandle handle, uint32_t address, uint32_t len, SIM_HERE) {

@@ -34,6 +34,19 @@ template <class T> struct Field {
     constexpr Field& operator-=(int64_t other) { return *this = value - other; }
     constexpr Field& operator*=(int64_t other) { return *this = value * other; }
     constexpr Field& operator/=(int64_t other) { return *this = static_cast<T>(value) / other; }
+    constexpr Field& operator<<=(int shift) { return *this = value << shift; }
+    constexpr Field& operator>>=(int shift) { return *this = static_cast<T>(value) >> shift; }
+    constexpr Field& operator++() { return *this += 1; }
+    constexpr Field& operator--() { return *this -= 1; }
+    constexpr T operator++(int) { return ++value - 1; }
+    constexpr T operator--(int) { return --value + 1; }
+};
+
+// A field of a struct. No integer converts to it, so `condition ? params.field : integer` has one meaning.
+template <class T> struct Member : Field<T> {
+    constexpr Member() {}
+    constexpr explicit Member(Field<T> assigned) : Field<T>(assigned) {}
+    constexpr Member& operator=(Field<T> assigned) { return this->value = assigned.value, *this; }
 };
 using U8 = Field<uint8_t>;
 using U16 = Field<uint16_t>;

@@ -30,6 +30,7 @@ template <class From, class To, RoundMode mode> inline To Cast(From value) {
     }
 }
 template <class From, class To, RoundMode mode> inline To ScalarCast(From value) { return Cast<From, To, mode>(value); }
+template <class T> inline uint64_t GetScalarBitcodeValue(T value) { return sim::bitCast<uint64_t>(value); }
 inline bfloat16_t ToBfloat16(const float& value) { return value; }
 inline float ToFloat(const bfloat16_t& value) { return value; }
 inline bfloat16_t Cast(const float& value) { return value; }
@@ -69,18 +70,3 @@ template <int8_t startBit, int8_t endBit> inline int64_t GetCtrlSpr(SIM_HERE) { 
 template <class = void> inline int64_t GetSystemCycle(SIM_HERE) { return sim::notModelled("GetSystemCycle", at), 0; }
 
 } // namespace AscendC
-
-// The compiler's own functions. As the most general of templates, they give way to any other of their name.
-template <class... Two, class = AscendC::Std::enable_if_t<sizeof...(Two) == 2>> constexpr auto min(Two... both) {
-    return [](auto a, auto b) { return b < a ? b : a; }(both...);
-}
-template <class... Two, class = AscendC::Std::enable_if_t<sizeof...(Two) == 2>> constexpr auto max(Two... both) {
-    return [](auto a, auto b) { return a < b ? b : a; }(both...);
-}
-template <class... One> inline float sqrt(One... value) { return __builtin_sqrtf(value...); }
-template <class... One> constexpr auto abs(One... value) { return AscendC::Std::abs(value...); }
-template <class T> inline void dcci(__gm__ T* address, uint64_t wholeCache, uint64_t = 0, SIM_HERE) {
-    sim::invalidate(wholeCache, reinterpret_cast<int64_t>(address), at);
-}
-enum cache_line_t { SINGLE_CACHE_LINE, ENTIRE_DATA_CACHE };
-enum dcci_dst_t { CACHELINE_ALL, CACHELINE_UB, CACHELINE_OUT };

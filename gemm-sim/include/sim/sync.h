@@ -76,6 +76,9 @@ public:
     static constexpr int32_t GetBitSize(int32_t bytes) { return 8 * bytes; }
     template <class T, bool isSetMask = true> static void SetMask(int32_t len, SIM_HERE);
     template <class T, bool isSetMask = true> static void SetMask(uint64_t high, uint64_t low, SIM_HERE);
+    template <bool isSetMask = true> static void ResetMask(SIM_HERE) { SetMask<uint8_t, isSetMask>(FULL_MASK, FULL_MASK, at); }
+    template <class = void> static void SetMaskCount(SIM_HERE);
+    template <class = void> static void SetMaskNorm(SIM_HERE);
     static void SetOverflow(uint64_t ctrlValue, SIM_HERE) { sim::configure(sim::Register::Overflow, ctrlValue, at); }
 };
 
@@ -93,19 +96,3 @@ inline int64_t GetTaskRatio() { return sim::subBlockCount; }
 inline int64_t GetTaskRation() { return sim::subBlockCount; }
 
 } // namespace AscendC
-
-// The compiler's own names for the same.
-inline void set_flag(pipe_t from, pipe_t to, int32_t id, SIM_HERE) { sim::record(sim::Op::SetFlag, at, {from * 8 + to, id}); }
-inline void wait_flag(pipe_t from, pipe_t to, int32_t id, SIM_HERE) { sim::record(sim::Op::WaitFlag, at, {from * 8 + to, id}); }
-inline void pipe_barrier(pipe_t pipe, SIM_HERE) { sim::record(sim::Op::Barrier, at, {pipe}); }
-inline void ffts_cross_core_sync(pipe_t pipe, uint64_t config, SIM_HERE) {
-    sim::record(sim::Op::CrossSet, at, {int64_t(config >> 4 & 3), pipe, int64_t(config >> 8 & 15), false});
-}
-inline void wait_flag_dev(uint16_t flagId, SIM_HERE) { AscendC::CrossCoreWaitFlag(flagId, at); }
-inline void set_ffts_base_addr(uint64_t config, SIM_HERE) { AscendC::SetSyncBaseAddr(config, at); }
-inline void set_atomic_none(SIM_HERE) { AscendC::SetAtomicNone(at); }
-__aicore__ inline const int64_t &block_idx = sim::blockNumber, &block_num = sim::blockCount;
-inline int64_t get_block_idx() { return block_idx; }
-inline int64_t get_block_num() { return sim::blockCount; }
-inline int64_t get_subblockid() { return sim::subBlockIndex; }
-inline int64_t get_subblockdim() { return sim::subBlockCount; }

@@ -93,7 +93,7 @@ template <char sign, class Tensor> struct Arithmetic {
     Tensor left, right;
     Site at;
 
-    void into(const Tensor& dst) const;
+    template <class Dst> void into(const Dst& dst) const;
 };
 
 } // namespace sim
@@ -190,13 +190,15 @@ public:
         cast.simOperand.tag = address_.logicPos | sim::typeTag<U>;
         return cast;
     }
-#define SIM_OPERATOR(sign)                                                                                            \
+#define SIM_OPERATOR(sign, code)                                                                                      \
     auto operator sign(sim::Located<LocalTensor> right) const {                                                       \
-        return sim::Arithmetic<#sign[0], LocalTensor>{*this, right.tensor, right.site};                               \
+        return sim::Arithmetic<code    , LocalTensor>{*this, right.tensor, right.site};                               \
     }
-    SIM_OPERATOR(+) SIM_OPERATOR(-) SIM_OPERATOR(*) SIM_OPERATOR(/) SIM_OPERATOR(&) SIM_OPERATOR(|)
+    SIM_OPERATOR(+, '+') SIM_OPERATOR(-, '-') SIM_OPERATOR(*, '*') SIM_OPERATOR(/, '/') SIM_OPERATOR(&, '&') SIM_OPERATOR(|, '|')
+    // By CMPMODE.
+    SIM_OPERATOR(<, 0) SIM_OPERATOR(>, 1) SIM_OPERATOR(==, 2) SIM_OPERATOR(<=, 3) SIM_OPERATOR(>=, 4) SIM_OPERATOR(!=, 5)
 #undef SIM_OPERATOR
-    template <char sign> void operator=(const sim::Arithmetic<sign, LocalTensor>& result) { result.into(*this); }
+    template <char sign, class Of> void operator=(const sim::Arithmetic<sign, Of>& result) { result.into(*this); }
 
     T GetValue(uint32_t index, SIM_HERE) const {
         return sim::bitCast<T>(sim::readScalar((*this)[index].simOperand, sim::Reading::Direct, at));

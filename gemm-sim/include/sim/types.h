@@ -58,6 +58,15 @@ template <class To, class From> inline To bitCast(const From& from) {
     return to;
 }
 
+// The same for a float, and at compile time too where the compiler can.
+#if defined(__clang__) ? __clang_major__ >= 9 : __GNUC__ >= 11
+constexpr uint32_t bitsOf(float value) { return __builtin_bit_cast(uint32_t, value); }
+constexpr float floatOf(uint32_t bits) { return __builtin_bit_cast(float, bits); }
+#else
+template <class Float> constexpr uint32_t bitsOf(Float value) { return bitCast<uint32_t>(value); }
+template <class Bits> constexpr float floatOf(Bits bits) { return bitCast<float>(bits); }
+#endif
+
 // Drops the low `shift` bits, rounding to nearest even.
 constexpr uint32_t roundOff(uint32_t bits, int shift) {
     return (bits + (1u << (shift - 1)) - 1 + ((bits >> shift) & 1)) >> shift;
@@ -69,22 +78,21 @@ struct half {
     uint16_t bits;
 
     half() = default;
-    half(float value) {
-        const uint32_t all = sim::bitCast<uint32_t>(value), size = all & 0x7fffffff;
+    constexpr half(float value) : bits(0) {
+        const uint32_t all = sim::bitsOf(value), size = all & 0x7fffffff;
         if (size > 0x7f800000) bits = 0x7e00;
         else if (size >= 0x47800000) bits = 0x7c00;
         else if (size >= 0x38800000) bits = sim::roundOff(size - 0x38000000, 13);
         // Adding 0.5 leaves a subnormal's digits, rounded, in the low bits.
-        else bits = sim::bitCast<uint32_t>(sim::bitCast<float>(size) + 0.5f) - 0x3f000000;
+        else bits = sim::bitsOf(sim::floatOf(size) + 0.5f) - 0x3f000000;
         bits |= (all >> 16) & 0x8000;
     }
-    operator float() const {
+    constexpr operator float() const {
         const uint32_t size = uint32_t(bits & 0x7fff) << 13;
-        const float value = size >= 0x0f800000 ? sim::bitCast<float>(size | 0x7f800000)
-                                               : sim::bitCast<float>(size) * 0x1p112f;
+        const float value = size >= 0x0f800000 ? sim::floatOf(size | 0x7f800000) : sim::floatOf(size) * 0x1p112f;
         return bits & 0x8000 ? -value : value;
     }
-    half operator-() const { return sim::bitCast<half>(uint16_t(bits ^ 0x8000)); }
+    constexpr half operator-() const { return -float(*this); }
     half& operator+=(float other) { return *this = *this + other; }
     half& operator-=(float other) { return *this = *this - other; }
     half& operator*=(float other) { return *this = *this * other; }
@@ -98,8 +106,8 @@ struct bfloat16_t {
     uint16_t bits;
 
     bfloat16_t() = default;
-    bfloat16_t(float value) : bits(value != value ? 0x7fc0 : sim::roundOff(sim::bitCast<uint32_t>(value), 16)) {}
-    operator float() const { return sim::bitCast<float>(uint32_t(bits) << 16); }
+    constexpr bfloat16_t(float value) : bits(value != value ? 0x7fc0 : sim::roundOff(sim::bitsOf(value), 16)) {}
+    constexpr operator float() const { return sim::floatOf(uint32_t(bits) << 16); }
 };
 
 namespace AscendC {
@@ -143,6 +151,8 @@ enum class HardEvent : uint8_t {
     FIX_MTE3 = PIPE_FIX * 8 + PIPE_MTE3,
     FIX_S = PIPE_FIX * 8 + PIPE_S,
     M_S = PIPE_M * 8 + PIPE_S,
+    V_V = PIPE_V * 8 + PIPE_V,
+    FIX_FIX = PIPE_FIX * 8 + PIPE_FIX,
     MAX = 63,
 };
 #undef SIM_BOTH_WAYS

@@ -25,6 +25,9 @@ pub(crate) struct BlockCopy {
     pub left_padding: u64,
     /// The padding's element, if it is defined.
     pub filler: Option<u64>,
+    /// With no padding asked for, the device fills the last block with the burst's first element. A strict launch
+    /// takes that for dirt, since a sum over it is wrong.
+    pub repeats_first: bool,
     pub atomic: bool,
     pub combine: Combine,
     pub overflow: Overflow,
@@ -55,7 +58,9 @@ impl DataOp for BlockCopy {
         let converted = self.src.element.float().filter(|_| self.src.element != self.dst.element);
         match (self.src.space, self.dst.space, converted) {
             (_, Space::Gm, _) => return store(self, data.local, data.gm),
-            (Space::Gm, ..) => data.gm.read(self.src.address, |view| load(self, data.local, view)),
+            (Space::Gm, ..) => {
+                data.gm.read(self.src.address, |view| load(self, data.local, view, data.gm.lenient_padding))
+            }
             (.., Some(float)) => widen_bias(self, float, data.local),
             (.., None) => (0..self.rows).for_each(|row| {
                 let to = local::at(&self.dst) + (row * self.dst_stride) as usize;
@@ -129,11 +134,24 @@ pub(super) fn decode_padded(args: &mut Arguments<'_>) -> Decoded {
     if is_pad {
         args.registers.library.pad_value = Some(args.word());
     }
-    // With no padding asked for, the rest of the last block is filled with something else.
     let filler = args.registers.library.pad_value.filter(|_| padding > 0);
     let dst_bytes = (bytes + padding).next_multiple_of(BLOCK);
     let (src_stride, dst_stride) = (bytes + src_gap, dst_bytes + dst_gap * BLOCK);
-    finish(pipe, BlockCopy { rows, bytes, dst_bytes, src_stride, dst_stride, left_padding, filler, ..copy }, args)
+    finish(
+        pipe,
+        BlockCopy {
+            rows,
+            bytes,
+            dst_bytes,
+            src_stride,
+            dst_stride,
+            left_padding,
+            filler,
+            repeats_first: padding == 0,
+            ..copy
+        },
+        args,
+    )
 }
 
 /// A copy of nothing between the record's two tensors, and the pipe of their path.
@@ -161,6 +179,7 @@ fn path(args: &mut Arguments<'_>) -> Checked<(Pipe, BlockCopy)> {
         dst_bytes: 0,
         left_padding: 0,
         filler: None,
+        repeats_first: false,
         atomic,
         combine: args.registers.combine,
         overflow: args.registers.overflow,
@@ -204,7 +223,7 @@ fn finish(pipe: Pipe, copy: BlockCopy, args: &Arguments<'_>) -> Decoded {
     Ok(Some((pipe, Op::Copy(copy))))
 }
 
-fn load(copy: &BlockCopy, local: &mut LocalMemory, view: &View<'_>) {
+fn load(copy: &BlockCopy, local: &mut LocalMemory, view: &View<'_>, lenient: bool) {
     let row_start = |row: usize| local::at(&copy.dst) + row * copy.dst_stride as usize;
     let (left, size) = (copy.left_padding as usize, copy.dst.element.bytes());
     for row in 0..copy.rows {
@@ -220,6 +239,11 @@ fn load(copy: &BlockCopy, local: &mut LocalMemory, view: &View<'_>) {
     dirty_runs(view, copy.src.address, copy.bytes, copy.rows, copy.src_stride, |row, run| {
         local.mark(row_start(row) + left + run.start..row_start(row) + left + run.end, false);
     });
+    if lenient && copy.repeats_first && copy.dst_bytes > copy.bytes {
+        for start in (0..copy.rows as usize).map(row_start) {
+            local.fill(start + copy.bytes as usize..start + copy.dst_bytes as usize, size, local.element(start, size));
+        }
+    }
 }
 
 fn store(copy: &BlockCopy, local: &mut LocalMemory, gm: &Global<'_>) -> Checked {

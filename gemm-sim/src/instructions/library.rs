@@ -3,14 +3,17 @@
 
 use std::ops::Range;
 
-use super::Decoded;
 use super::arguments::{Arguments, text};
+use super::{Access, Decoded, Op, Use};
 use crate::FaultKind;
 use crate::hardware::{Pipe, Space};
 use crate::report::{Problem, Raced, Site};
 
 /// For each core, as on the device.
 const MOST_PRINTED: usize = 1 << 20;
+
+/// Pools that are reset in a loop can make any number, of which the oldest are forgotten.
+const MOST_BUFFERS: usize = 256;
 
 /// What a core's library calls have told the simulator.
 #[derive(Debug, Default)]
@@ -19,7 +22,8 @@ pub(crate) struct Library {
     mentions: Vec<(Site, &'static str)>,
     /// By pair of pipes, a bit for each event id that a TPipe has handed out.
     pooled: [[u8; 8]; 8],
-    queues: Vec<Queue>,
+    /// Those of shared pools overlap.
+    buffers: Vec<Buffers>,
     pub printed: String,
     /// The message of the assertion that is failing.
     failure: Option<String>,
@@ -27,16 +31,47 @@ pub(crate) struct Library {
     pub(super) pad_value: Option<u64>,
 }
 
+/// What one `InitBuffer` has made.
 #[derive(Debug)]
-struct Queue {
+struct Buffers {
+    site: Site,
     space: Space,
     bytes: Range<u64>,
     buffer_bytes: u64,
-    /// The pipes before and after `EnQue`.
+    /// For a queue, the pipes before and after `EnQue`.
     pipes: Option<(Pipe, Pipe)>,
 }
 
+impl Buffers {
+    /// The end of the buffer that holds an address.
+    fn end(&self, space: Space, address: u64) -> Option<u64> {
+        let holds = self.space == space && self.bytes.contains(&address);
+        holds.then(|| address + self.buffer_bytes - (address - self.bytes.start) % self.buffer_bytes)
+    }
+}
+
 impl Library {
+    /// The warning for a write that starts in a buffer and ends past it. Kernels do that on purpose too.
+    pub fn overrun(&self, op: &Op) -> Option<Box<Problem>> {
+        let mut found = None;
+        if !self.buffers.is_empty() {
+            op.accesses(|Access { space, region, usage }| {
+                let holders = self.buffers.iter().filter_map(|each| Some((each.end(space, region.start)?, each)));
+                let longest = holders.filter(|_| usage == Use::Write).max_by_key(|&(end, _)| end);
+                found = found
+                    .or(longest.filter(|&(end, _)| region.end() > end).map(|(end, each)| (region.end() - end, each)));
+            });
+        }
+        let (excess, Buffers { site, buffer_bytes, .. }) = found?;
+        let message = format!("{} writes {excess} bytes past the end of its buffer of {buffer_bytes} bytes", op.name());
+        Some(
+            FaultKind::OutOfBounds
+                .because(message)
+                .noting(*site, "the buffer is made here")
+                .help("InitBuffer counts bytes"),
+        )
+    }
+
     pub(super) fn is_pooled(&self, from: Pipe, to: Pipe, id: u64) -> bool {
         id < 8 && self.pooled[from as usize][to as usize] >> id & 1 == 1
     }
@@ -44,11 +79,10 @@ impl Library {
     /// What would mend a race in the terms of a queue, if it is on a queue's buffer.
     pub fn advice(&self, &Raced { space, starts, earlier, later }: &Raced) -> Option<String> {
         let (low, high) = (starts[0].min(starts[1]), starts[0].max(starts[1]));
-        let queue = self.queues.iter().rfind(|queue| queue.space == space && queue.bytes.contains(&low))?;
-        let end = low + queue.buffer_bytes - (low - queue.bytes.start) % queue.buffer_bytes;
+        let (end, queue) = self.buffers.iter().rev().find_map(|each| Some((each.end(space, low)?, each)))?;
         if high >= end {
             let size = queue.buffer_bytes;
-            return Some(format!("the access from {low:#x} runs past the end of its queue's buffer of {size} bytes"));
+            return Some(format!("the access from {low:#x} runs past the end of its buffer of {size} bytes"));
         }
         let pipes = queue.pipes?;
         if pipes == (earlier, later) {
@@ -91,9 +125,15 @@ pub(super) fn decode(args: &mut Arguments<'_>) -> Decoded {
             let first = args.unaligned_tensor()?;
             let (buffer_bytes, count) = (u64::from(args.word() as u32), u64::from(args.word() as u8));
             let (bytes, pipes) = (first.address..first.address + buffer_bytes * count, pipes(args.word()));
-            let queues = &mut args.registers.library.queues;
-            queues.retain(|old| old.space != first.space || old.bytes.start != bytes.start);
-            queues.push(Queue { space: first.space, bytes, buffer_bytes, pipes });
+            let (space, size) = (first.space, args.arch.memory(first.space).bytes);
+            if bytes.end > size {
+                let message = format!("InitBuffer needs {} bytes of {space} in all, but it has {size}", bytes.end);
+                args.warning = Some(FaultKind::OutOfBounds.because(message));
+            }
+            let buffers = &mut args.registers.library.buffers;
+            buffers.retain(|old| old.space != space || old.bytes != bytes);
+            buffers.drain(..buffers.len().saturating_sub(MOST_BUFFERS));
+            buffers.push(Buffers { site: args.site, space, bytes, buffer_bytes, pipes });
         }
         4 => {
             let Library { failure, printed, .. } = &mut args.registers.library;
@@ -107,7 +147,8 @@ pub(super) fn decode(args: &mut Arguments<'_>) -> Decoded {
                 return Err(FaultKind::Assertion.because(message.trim_end()));
             }
         }
-        _ => args.registers.library.pad_value = Some(args.word()),
+        6 => args.registers.library.pad_value = Some(args.word()),
+        _ => args.registers.library.buffers.clear(),
     }
     Ok(None)
 }
@@ -137,7 +178,7 @@ fn misuse(which: u64, first: u64, second: u64) -> Box<Problem> {
         4 => queue("DeQue finds the queue empty").help("match each DeQue with an earlier AllocTensor and EnQue"),
         5 => queue(&format!("EnQue finds the queue full: its depth is {first}"))
             .help("call DeQue in between, or raise the depth in the queue's type"),
-        6 => queue("the tensor does not come from a queue").help("pass what AllocTensor or DeQue returned"),
+        6 => queue("the tensor does not come from this queue").help("pass what its AllocTensor or DeQue returned"),
         7 => queue("FreeTensor is given a tensor that is free already"),
         8 => FaultKind::Event
             .because(format!("all 8 ids of HardEvent::{from}_{to} are taken"))

@@ -255,6 +255,9 @@ impl Streams {
             }
             if let Some((pipe, op)) = decoded {
                 self.bounds.check(&op).map_err(|problem| problem.at(site))?;
+                if let Some(warning) = self.cursors[core].registers.library.overrun(&op) {
+                    self.warn(core, *warning.at(site));
+                }
                 let cursor = &self.cursors[core];
                 let modes = cursor.registers.modes(cursor.core.kind);
                 return Ok(Some(self.memo.insert(&cursor.words[record], modes, Instruction { pipe, site, op })));

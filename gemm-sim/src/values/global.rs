@@ -23,7 +23,8 @@ pub(crate) struct Global<'a> {
     pub extents: &'a Extents,
     /// Where dirty data may be stored.
     pub workspaces: &'a [Region],
-    /// Whether the dirty rest of a block that is partly defined may be stored anywhere, with a warning.
+    /// Whether the dirty rest of a block that is partly defined may be stored anywhere, with a warning, and whether
+    /// `DataCopyPad` defines the filler that was not asked for.
     pub lenient_padding: bool,
 }
 

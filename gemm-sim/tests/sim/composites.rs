@@ -68,3 +68,55 @@ fn a_matrix_is_reduced_along_either_axis() {
     let expected = [sums, sums, [2099.0, 4203.0, 6307.0], [0.0, 152.0, 304.0], [456.0, 459.0, 462.0]];
     (0..).zip(expected).for_each(|(bug, expected)| assert_eq!(kernel.passes(bug).output::<f32>(3), expected));
 }
+
+#[test]
+fn each_formula_takes_float_and_half() {
+    type Formula = (&'static str, fn(f32) -> f32);
+    let formulas: [Formula; 9] = [
+        ("Tanh", f32::tanh),
+        ("Gelu", |x| 0.5 * x * (1.0 + (0.797_884_6 * (x + 0.044715 * x * x * x)).tanh())),
+        ("Log", f32::ln),
+        ("Log2", f32::log2),
+        ("Log10", f32::log10),
+        ("Floor", f32::floor),
+        ("Ceil", f32::ceil),
+        ("Round", f32::round_ties_even),
+        ("Trunc", f32::trunc),
+    ];
+    let calls: String = (0..)
+        .zip(formulas)
+        .map(|(at, (name, _))| format!("if (bug == {at}) {name}(y, x, 40), {name}(narrow, narrow, scratch, 40);"))
+        .collect();
+    let kernel = kernel(&format!(
+        "auto narrow = ub<half>(4096); const LocalTensor<uint8_t> scratch(TPosition::VECCALC, 8192, 128);
+        Muls(x, x, 0.5f, 40), drain(), Adds(x, x, -6.0f, 40), drain(), Cast(narrow, x, RoundMode::CAST_NONE, 40);
+        {calls}
+        if (bug == 9) ClampMax(y, x, 1.0f, 40), ClampMin(y[40], x, 1.0f, 40);
+        else Cast(y[40], narrow, RoundMode::CAST_NONE, 40);
+        count = 80;"
+    ));
+    for (bug, (name, formula)) in (0..).zip(formulas) {
+        for (at, y) in kernel.passes(bug).output::<f32>(80).into_iter().enumerate() {
+            let (exact, tolerance) = (formula((at % 40) as f32 / 2.0 - 6.0), if at < 40 { 2e-6 } else { 1e-3 });
+            let same = y == exact || (y.is_nan() && exact.is_nan());
+            assert!(same || (y - exact).abs() < tolerance * exact.abs().max(1.0), "{name}, element {at}: {y}");
+        }
+    }
+    let clamped = kernel.passes(9).output::<f32>(80);
+    assert_eq!([clamped[0], clamped[39], clamped[40], clamped[79]], [-6.0, 1.0, 1.0, 13.5]);
+}
+
+#[test]
+fn tensors_compare_into_bits() {
+    let kernel = kernel(
+        "auto limit = ub(1024); auto bits = y.ReinterpretCast<uint8_t>();
+        x.SetSize(64), Duplicate(limit, 2.0f, 64), drain(), count = 1;
+        if (bug == 0) bits = x < limit;
+        if (bug == 1) bits = x > limit;
+        if (bug == 2) bits = x == limit;
+        if (bug == 3) bits = x <= limit;
+        if (bug == 4) bits = x >= limit;
+        if (bug == 5) bits = x != limit;",
+    );
+    assert_eq!([0, 1, 2, 3, 4, 5].map(|bug| kernel.passes(bug).output::<u8>(1)[0]), [3, 0xf8, 4, 7, 0xfc, 0xfb]);
+}

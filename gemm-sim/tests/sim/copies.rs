@@ -152,3 +152,21 @@ fn rows_may_be_packed_in_place_but_not_spread() {
 fn sync_all_in_a_vector_kernel_is_only_warned_of() {
     Kernel::new(VECTOR, "SyncAll();").blocks(2).warns(0, CrossCore, "__mix__(0, 1)");
 }
+
+#[test]
+fn a_lenient_launch_fills_a_ragged_row_with_its_first_element() {
+    let kernel = Kernel::new(
+        VECTOR,
+        "DataCopyExtParams rows{1, 48, 0, 0, 0};
+        rows.blockCount++, rows.blockLen >>= 1;
+        rows.blockLen = bug ? rows.blockLen : min(rows.blockLen, 20u);
+        constexpr half unused = -65504.0f;
+        static_assert(unused.bits == 0xfbff);
+        DataCopyPad(ub(), gm(in)[1], rows, {}), drain();
+        DataCopy(gm(out), ub(), 16);",
+    )
+    .input(&ramp(16));
+    kernel.fails(0, Uninitialized, "element 5");
+    let run = kernel.launch(0, |launch| launch.lenient_padding(true)).unwrap();
+    assert_eq!(run.output::<f32>(16), [1u8, 2, 3, 4, 5, 1, 1, 1, 6, 7, 8, 9, 10, 6, 6, 6].map(f32::from));
+}

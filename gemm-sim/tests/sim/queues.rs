@@ -47,7 +47,7 @@ fn queues_order_a_pipeline_and_each_mistake_is_shown_at_its_lines() {
     assert_eq!(lines(&kernel.fails(9, Queue, "its depth is 1")), [9, 10]);
     assert_eq!(lines(&kernel.fails(6, Race, "call EnQue after the first")), [14, 18]);
     assert_eq!(lines(&kernel.fails(7, Queue, "free already")), [15, 16]);
-    kernel.fails(10, Race, "the access from 0x200 runs past the end of its queue's buffer of 256 bytes");
+    kernel.fails(10, Race, "the access from 0x200 runs past the end of its buffer of 256 bytes");
     assert_eq!(lines(&kernel.fails(8, Queue, "InitBuffer")), [12]);
 }
 
@@ -173,4 +173,23 @@ fn a_kernel_may_write_its_own_pool() {
         }"#,
     );
     assert_eq!(kernel.passes(0).report.printed(), "at 192");
+}
+
+#[test]
+fn a_buffer_that_is_too_small_or_too_large_is_warned_of() {
+    let kernel = Kernel::new(
+        VECTOR,
+        "TPipe pipe; TBuf<> small; TQue<TPosition::VECIN, 1> from; TQue<TPosition::VECOUT, 1> to;
+        pipe.InitBuffer(small, 64 * sizeof(half));
+        pipe.InitBuffer(from, 1, 32), pipe.InitBuffer(to, 2, bug == 2 ? 96 << 10 : 32);
+        Duplicate(small.Get<float>()[8], 0.0f, bug == 1 ? 56 : 24);
+        auto x = from.AllocTensor<float>();
+        if (bug == 3) to.FreeTensor(x);
+        pipe.Reset(), drain();
+        Duplicate(ub(), 0.0f, 64);",
+    );
+    kernel.passes(0);
+    assert_eq!(lines(&kernel.warns(1, OutOfBounds, "128 bytes past the end of its buffer of 128 bytes")), [2, 4]);
+    kernel.warns(2, OutOfBounds, "needs 196768 bytes of UB");
+    kernel.fails(3, Queue, "does not come from this queue");
 }
