@@ -22,7 +22,7 @@
 
 namespace sim {
 
-__aicore__ inline uint8_t* systemWorkspace;
+__aicore__ inline GM_ADDR systemWorkspace;
 
 // The first and the last byte are recorded, so that a file which is too short for the struct is reported.
 inline void readTiling(void* into, const void* from, size_t bytes, Site at) {
