@@ -81,6 +81,8 @@ inline void SetFixpipeNz2ndFlag(sim::U16 ndNum, sim::U16 srcNdStride, sim::U16 d
 }
 template <class T, bool setRelu = false>
 inline void SetFixPipeConfig(const LocalTensor<T>& preData, bool isUnitFlag = false, SIM_HERE) {
+    // Assumed: the manual's example and Huawei's sample have nothing else between filling FB and using it.
+    PipeBarrier<PIPE_FIX>(at);
     sim::setCube(sim::CubeRegister::ScaleTable, at, setRelu, isUnitFlag, SIM_WORDS(preData.simOperand));
 }
 // `reluPre` is reserved.

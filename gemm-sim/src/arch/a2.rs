@@ -25,7 +25,15 @@ pub(crate) const A2: Arch = Arch {
         ub: MemoryDesign { bytes: 192 << 10, alignment: BLOCK, pipes: &[S, V, Mte2, Mte3] },
     },
     paths: Paths {
-        copy: &[(Gm, L1, Mte2), (Gm, Ub, Mte2), (L1, Gm, Mte3), (Ub, Gm, Mte3), (L1, Bt, Mte1), (Ub, Ub, V)],
+        copy: &[
+            (Gm, L1, Mte2),
+            (Gm, Ub, Mte2),
+            (L1, Gm, Mte3),
+            (Ub, Gm, Mte3),
+            (L1, Bt, Mte1),
+            (L1, Fb, Fix),
+            (Ub, Ub, V),
+        ],
         load_2d: &[(L1, L0A, Mte1), (L1, L0B, Mte1), (Gm, L0A, Mte2), (Gm, L0B, Mte2), (Gm, L1, Mte2)],
         load_transposed: &[(L1, L0A, Mte1), (L1, L0B, Mte1)],
         load_3d: &[(L1, L0A, Mte1), (L1, L0B, Mte1)],

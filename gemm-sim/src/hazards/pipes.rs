@@ -224,6 +224,7 @@ impl Pipes {
                     self.cache.clean(self.core, address, tick, now, global);
                 }
             }
+            Op::LowerUnitFlags => self.unit_flags = UnitFlags::default(),
             Op::Configure | Op::CrossWait { .. } | Op::Take(_) => {}
             _ => self.work(instruction, remote, shared)?,
         }

@@ -3,7 +3,7 @@
 use super::arguments::Arguments;
 use super::{Cost, DataOp, Decoded, Op, Tensor, Use};
 use crate::arch::Timing;
-use crate::element::Float;
+use crate::element::{Element, Float};
 use crate::hardware::{BLOCK, Pipe, Space};
 use crate::memory::View;
 use crate::report::Checked;
@@ -86,7 +86,7 @@ impl DataOp for BlockCopy {
 
 pub(super) fn decode_counted(args: &mut Arguments<'_>) -> Decoded {
     let (pipe, copy) = path(args)?;
-    let unit = if copy.dst.space == Space::Bt { args.arch.cube.bias_block } else { BLOCK };
+    let unit = length_unit(args, copy.dst.space);
     // CANN goes by `sizeof`, so for int4b_t the count is of bytes.
     let element = copy.src.element;
     let bytes = element.bytes() * args.field("the count", 32, u64::from(u16::MAX) * unit / element.bytes())?;
@@ -163,6 +163,7 @@ fn path(args: &mut Arguments<'_>) -> Checked<(Pipe, BlockCopy)> {
     };
     let convertible = match dst.space {
         Space::Bt => args.arch.cube.biases.contains(&(src.element, dst.element)),
+        Space::Fb => (src.element, dst.element) == (Element::U64, Element::U64),
         _ => src.element == dst.element,
     };
     if !convertible {
@@ -187,13 +188,24 @@ fn path(args: &mut Arguments<'_>) -> Checked<(Pipe, BlockCopy)> {
     Ok((pipe, copy))
 }
 
+/// The bytes that `blockLen` counts.
+fn length_unit(args: &Arguments<'_>, to: Space) -> u64 {
+    match to {
+        Space::Bt => args.arch.cube.bias_block,
+        Space::Fb => args.arch.memory(to).alignment,
+        _ => BLOCK,
+    }
+}
+
 fn blocks(args: &Arguments<'_>, pipe: Pipe, copy: BlockCopy, [rows, length, src_gap, dst_gap]: [u64; 4]) -> Decoded {
     let BlockCopy { dst, src, .. } = copy;
-    if dst.space == Space::Bt {
+    if matches!(dst.space, Space::Bt | Space::Fb) {
         if rows > 1 {
-            return Err(args.not_modelled("a blockCount above 1 towards BT, whose gaps the manual leaves unclear"));
+            return Err(
+                args.not_modelled("a blockCount above 1 towards BT or FB, whose gaps the manual leaves unclear")
+            );
         }
-        let bytes = length * args.arch.cube.bias_block;
+        let bytes = length * length_unit(args, dst.space);
         let dst_bytes = bytes * dst.element.bits() / src.element.bits();
         return finish(pipe, BlockCopy { rows, bytes, dst_bytes, ..copy }, args);
     }

@@ -106,10 +106,12 @@ pub(super) fn decode(args: &mut Arguments<'_>) -> Decoded {
             if args.flag() {
                 return Err(args.unsupported("setRelu"));
             }
-            if args.flag() {
-                return Err(args.not_modelled("isUnitFlag, which lowers every unit flag"));
+            // A tensor in L0C stands in when the call is only for the flags.
+            let (lowers_flags, table) = (args.flag(), args.tensor_in("scales", &[Space::Fb, Space::L0C])?);
+            args.registers.cube.scale_table = (table.space == Space::Fb).then_some(table.address);
+            if lowers_flags {
+                return Ok(Some((Pipe::Fix, Op::LowerUnitFlags)));
             }
-            args.registers.cube.scale_table = Some(args.tensor_in("scales", &[Space::Fb])?.address);
         }
     }
     Ok(Some((Pipe::S, Op::Configure)))

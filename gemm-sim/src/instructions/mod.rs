@@ -119,6 +119,8 @@ pub(crate) enum Op {
     Take(Mailbox),
     /// On `S`: writes a register. Its effect is already folded into later instructions.
     Configure,
+    /// On `FIX`: lowers every unit flag.
+    LowerUnitFlags,
     /// Drops the scalar cache's line that holds an address, or all its lines.
     Invalidate(Option<u64>),
     ScalarRead(ScalarRead),
@@ -212,6 +214,7 @@ impl Op {
             Op::CrossWait { .. } => "CrossCoreWaitFlag",
             Op::Post(_) | Op::Take(_) => "a wait on a workspace",
             Op::Configure => "a register write",
+            Op::LowerUnitFlags => "SetFixPipeConfig",
             Op::Invalidate(_) => "DataCacheCleanAndInvalid",
         )
     }

@@ -91,6 +91,22 @@ fn one_call_lowers_the_unit_flags_of_several_matrices() {
 }
 
 #[test]
+fn the_unit_flags_of_unread_fractals_can_be_lowered() {
+    let kernel = Kernel::new(
+        CUBE,
+        "ones();
+        for (int k = 1; k <= 2; ++k) {
+            Mmad(l0c(), l0a(), l0b(), shape(16, 32, k, true, 3));
+            Fixpipe(gm(out)[k - 1], l0c(), tile(1, 1, 3));
+            SetFixPipeConfig(l0c(), bug == 0);
+            PipeBarrier<PIPE_M>();
+        }",
+    );
+    assert_eq!(kernel.passes(0).output::<f32>(2), [1.0, 2.0]);
+    kernel.fails(1, UnitFlag, "no Fixpipe lowers");
+}
+
+#[test]
 fn a_result_goes_back_to_l1_with_its_dirt() {
     let kernel = counting(
         "if (bug == 3) Mmad(l0c(), l0a<float>(), l0b<float>(), shape(16, 31, 1));
@@ -128,6 +144,35 @@ fn bytes_merge_into_strips_of_32_and_saturate() {
     assert_eq!(kernel.passes(1).output::<u8>(192), sums().map(|sum| (sum + 5.0) as u8).collect::<Vec<_>>());
     kernel.fails(2, Uninitialized, "SetFixpipePreQuantFlag");
     kernel.fails(3, FieldRange, "reluPre is 2");
+}
+
+#[test]
+fn each_column_has_its_scale_in_l1_or_in_the_fixpipe_buffer() {
+    let scales: Vec<_> = (0..16).map(|column| scale(column as f32 / 4.0, column, true)).collect();
+    let kernel = counting(
+        "DataCopy(l1<uint64_t>(2048), gm<uint64_t>(in + 1024), 16);
+        drain();
+        FixpipeParamsV220 params = tile(1, 16);
+        params.quantPre = bug == 4 ? QF322B8_PRE : VQF322B8_PRE;
+        LocalTensor<uint64_t> table(TPosition::C2PIPE2GM, 128, 16);
+        if (bug == 0 || bug == 4) Fixpipe(gm<int8_t>(out), l0c(), l1<uint64_t>(2048), params);
+        else {
+            if (bug != 2) DataCopy(table, l1<uint64_t>(2048), DataCopyParams(1, 1, 0, 0));
+            if (bug != 3) SetFixPipeConfig(table);
+            SetFixpipeNz2ndFlag(1, 0, 0);
+            DataCopy(gm<int8_t>(out), l0c(), DataCopyCO12DstParams(16, 1, 16, 16, VQF322B8_PRE, 0, false, true));
+            if (bug == 5) DataCopy(table, l1<uint64_t>(2048), 16);
+        }",
+        &scales,
+    );
+    let expected: Vec<_> =
+        (0..16).map(|at| (value(0, at) * at as f32 / 4.0).round_ties_even() as i8 + at as i8).collect();
+    assert_eq!(kernel.passes(0).output::<i8>(16), expected);
+    assert_eq!(kernel.passes(1).output::<i8>(16), expected);
+    kernel.fails(2, Uninitialized, "column 0's scale");
+    kernel.fails(3, Uninitialized, "SetFixPipeConfig");
+    kernel.fails(4, Unsupported, "the device would store nothing");
+    kernel.fails(5, Race, "FB bytes 0x80..0x100");
 }
 
 #[test]
