@@ -12,11 +12,14 @@ use crate::hardware::{Pipe, Space};
 use crate::instructions::Use;
 use crate::report::Checked;
 
-/// Ways in which the hardware orders accesses to L0C without events.
+/// Ways in which the hardware orders accesses to L0 without events.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct Interlock {
     pub unit_flag: bool,
     pub large_mmad: bool,
+    /// A LoadData from L1. The manual asks for no barrier between two, and CATLASS's int8 loads overwrite each other's
+    /// padding.
+    pub load: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -87,7 +90,8 @@ impl LocalRaces {
                         continue;
                     }
                     let interlocked = if pipe == touch.pipe {
-                        earlier.interlock.large_mmad && interlock.large_mmad && earlier.span.0 == start
+                        (earlier.interlock.large_mmad && interlock.large_mmad && earlier.span.0 == start)
+                            || (earlier.interlock.load && interlock.load)
                     } else {
                         earlier.interlock.unit_flag && interlock.unit_flag
                     };

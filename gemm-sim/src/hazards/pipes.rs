@@ -237,15 +237,16 @@ impl Pipes {
         let interlock = match op {
             Op::Mmad(mmad) => {
                 self.unit_flags.mmad(mmad, site);
-                Interlock { unit_flag: mmad.unit_flag != UnitFlag::Off, large_mmad: mmad.orders_itself() }
+                Interlock { unit_flag: mmad.unit_flag != UnitFlag::Off, large_mmad: mmad.orders_itself(), load: false }
             }
             Op::Fixpipe(fixpipe) => {
                 shared.warnings.extend(self.unit_flags.fixpipe(fixpipe, site).map(|problem| *problem));
                 if fixpipe.unit_flag == UnitFlag::Flip {
                     self.races.retire_mmads(&fixpipe.source());
                 }
-                Interlock { unit_flag: fixpipe.unit_flag != UnitFlag::Off, large_mmad: false }
+                Interlock { unit_flag: fixpipe.unit_flag != UnitFlag::Off, ..Interlock::default() }
             }
+            Op::Load2d(_) | Op::Load3d(_) => Interlock { load: pipe == Pipe::Mte1, ..Interlock::default() },
             _ => Interlock::default(),
         };
         let Some(global) = &mut shared.races else { return Ok(()) };
@@ -260,7 +261,8 @@ impl Pipes {
             let outcome = match space {
                 Space::Gm => global.access(self.core, touch, known, remote),
                 _ => {
-                    let interlock = if space == Space::L0C { interlock } else { Interlock::default() };
+                    let interlock =
+                        if space == Space::L0C || interlock.load { interlock } else { Interlock::default() };
                     let outcome = self.races.check(space, &touch, interlock, known);
                     self.races.record(space, touch, interlock, known_to_all);
                     outcome

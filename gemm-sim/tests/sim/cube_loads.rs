@@ -248,3 +248,22 @@ fn a_kernel_may_use_the_newer_core_macros_and_constant_classes() {
     let output = kernel.passes(0).output::<f32>(9);
     assert_eq!([output[0], output[8]], [7.0, 2.0]);
 }
+
+#[test]
+fn loads_from_l1_land_in_order_but_fills_and_loads_from_gm_do_not() {
+    let kernel = Kernel::new(
+        CUBE,
+        "ones();
+        for (int f = 0; f < 2; ++f) Fill(l1(512 * f), {1, 16, 0, half(f + 2)});
+        drain();
+        const LoadData2DParams one(0, 1, 0, 0, 0, false, 0);
+        if (bug == 0) LoadData(l0b(), l1(), one);
+        if (bug == 1) Fill(l0b(), {1, 1, 0, half(2)});
+        if (bug == 2) LoadData(l0b(), gm<half>(in), one);
+        LoadData(l0b(), l1(512), one);
+        product(out, shape(16, 16, 1));",
+    );
+    assert_eq!(kernel.passes(0).output::<f32>(1), [3.0]);
+    kernel.fails(1, Race, "PipeBarrier<PIPE_MTE1>");
+    kernel.fails(2, Race, "MTE2_MTE1");
+}
