@@ -21,11 +21,11 @@ pages! {
     kernel_families: "docs/kernel-families.md",
     numerics: "docs/numerics.md",
     runtime: "docs/runtime.md",
-    simulator: "docs/simulator.md",
     spec_file: "docs/spec-file.md",
     time_estimates: "docs/time-estimates.md",
     tuning: "docs/tuning.md",
     tutorial: "docs/tutorial.md",
+    your_own_kernel: "docs/your-own-kernel.md",
 }
 
 #[cfg(test)]

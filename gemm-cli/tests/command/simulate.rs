@@ -149,3 +149,39 @@ fn tensor_lists_arrive_with_their_shapes_and_printing_is_shown() {
     assert_eq!([desk.read_npy::<f32>("y.npy").1, desk.read_npy("z.npy").1], [ramp(1.0, 0.0), vec![7.0; 8]]);
     desk.refuses("simulate copy.cpp --entry copy --arg list=x.npy,tiling.bin", "the same number of axes");
 }
+
+#[test]
+fn the_manuals_kernel_goes_from_a_race_to_a_clean_run() {
+    let (desk, page) = (Desk::new(), include_str!("../../../docs/your-own-kernel.md"));
+    let blocks = |kind: &str| page.split("```").filter_map(|block| block.strip_prefix(kind)).collect::<Vec<_>>();
+    let (code, reports) = (blocks("cpp\n"), blocks("text\n"));
+    let command = blocks("sh\n")[0].lines().last().unwrap().strip_prefix("ascend-gemm ").unwrap();
+    desk.raw_npy("x.npy", &crate::header("<f2", false, &[8, 2048]), &[0x00, 0x3c].repeat(8 * 2048));
+    let mut lines: Vec<_> = code[0].lines().collect();
+    for (step, after) in [(0, 19), (1, 27)] {
+        desk.write("twice.cpp", lines.join("\n"));
+        assert_eq!(desk.ends(1, command).1, reports[step]);
+        assert!(page.contains(&format!("fter line {after},")));
+        lines.splice(after..after, code[step + 1].lines());
+    }
+    desk.write("twice.cpp", lines.join("\n"));
+    assert!(desk.succeeds(command).starts_with(reports[2]));
+    assert!(fs::read(desk.path("y.npy")).unwrap().ends_with(&[0x00, 0x40].repeat(8 * 2048)));
+}
+
+#[test]
+fn a_generated_kernel_gets_the_result_of_run_and_the_estimate_of_profile() {
+    let desk = Desk::new();
+    desk.write("gemm.toml", format!("epilogue = 'acc * 2'\n{}", crate::F32_GEMM));
+    desk.write("matmul.cpp", desk.succeeds("emit gemm.toml"));
+    let matrices = "--arg in=a.npy --arg u32=3 --arg in=b.npy --arg u32=2 --arg out=c.npy:f32:2x2 --arg u32=2";
+    let rest = "--arg u32=2 --arg u32=2 --arg u32=3 --arg scratch=1M --arg u64=1 --no-auto-sync --json";
+    let [simulated, profiled] = [
+        &format!("simulate matmul.cpp --entry matmul_kernel {matrices} {rest}"),
+        "profile gemm.toml --shape 2x2x3 --json",
+    ]
+    .map(|line| serde_json::from_str::<Value>(&desk.succeeds(line)).unwrap());
+    assert_eq!(desk.read_npy("c.npy"), (vec![2, 2], crate::C.map(|sum| 2.0 * sum).to_vec()));
+    assert_eq!((&simulated["kernel_type"], &simulated["warnings"]), (&json!("MIX_AIC_1_2"), &json!([])));
+    assert_eq!(simulated["estimated_us"], profiled["estimated_us"]);
+}
