@@ -113,6 +113,11 @@ impl Buffer {
                 let Array { number, shape, bytes } = read(text)?;
                 let allocation = allocate(bytes.len() as u64)?;
                 allocation.write(0, &bytes)?;
+                if number == Number::Float(8) {
+                    note!(
+                        "warning: {text} holds f64, NumPy's default, which Ascend does not compute in; it is passed as it is"
+                    );
+                }
                 buffer.shape = shape.clone();
                 buffer.is_writable = matches!(argument.form, Form::InOut(_));
                 buffer.output =
@@ -162,10 +167,9 @@ impl Buffer {
         self.memory.as_ref().map_or(0, |(_, bytes)| *bytes)
     }
 
-    pub fn holds(&self, address: u64) -> bool {
-        self.memory
-            .as_ref()
-            .is_some_and(|(allocation, _)| (self.slot..self.slot + allocation.size()).contains(&address))
+    /// Whether the address is in this buffer, or in the unused mebibyte that follows every allocation.
+    pub fn is_near(&self, address: u64) -> bool {
+        self.memory.is_some() && (self.slot..self.slot + self.bytes() + (1 << 20)).contains(&address)
     }
 
     /// A struct's bytes must all be there, and a surplus would mean another layout.

@@ -68,6 +68,9 @@ pub(crate) struct Args {
     /// Let the kernel store values that were never computed in its outputs, as it may in scratch
     #[arg(long)]
     allow_dirty_stores: bool,
+    /// Take the kernel to be endless once its cores have issued this many instructions in all
+    #[arg(long, value_name = "N", default_value_t = 1 << 25)]
+    max_instructions: u64,
     /// Print the findings and the estimate as JSON
     #[arg(long)]
     json: bool,
@@ -185,6 +188,7 @@ fn launch(
     let writable: Vec<_> =
         buffers.iter().filter(|buffer| buffer.is_writable).filter_map(|buffer| buffer.region()).collect();
     let launch = Launch::new(program, memory, args.soc, args.blocks, &slots).assume_auto_sync(!args.no_auto_sync);
+    let launch = launch.instruction_limit(args.max_instructions);
     let scratch = buffers
         .iter()
         .filter(|buffer| buffer.is_scratch || args.allow_dirty_stores)
@@ -192,17 +196,20 @@ fn launch(
     let launch =
         scratch.fold(launch.writable(&writable).lenient_padding(true).assume_sync_address(true), Launch::workspace);
     let outcome = launch.run_and_estimate(EstimateOptions::new().timeline(args.trace.is_some()));
-    let (report, estimate) = outcome.map_err(|error| name_buffers(&buffers, error.into()))?;
+    let (report, estimate) = outcome.map_err(|error| annotate(&buffers, error.into()))?;
     Ok((report, estimate.inspect_err(|error| note!("warning: there is no estimate: {error}")).ok()))
 }
 
-/// A finding knows memory only by its address.
-fn name_buffers(buffers: &[&Buffer], error: Error) -> Error {
+/// A finding knows nothing of the command line, and memory only by its address.
+fn annotate(buffers: &[&Buffer], error: Error) -> Error {
     let message = error.to_string();
+    if message.contains("instructions, its limit") {
+        return error.noting("if the kernel only needs longer, raise --max-instructions");
+    }
     let addresses = message.split("0x").filter_map(|rest| {
         u64::from_str_radix(rest.split(|letter: char| !letter.is_ascii_hexdigit()).next()?, 16).ok()
     });
-    let is_named = |buffer: &&&Buffer| addresses.clone().any(|address| buffer.holds(address));
+    let is_named = |buffer: &&&Buffer| addresses.clone().any(|address| buffer.is_near(address));
     let note = |buffer: &Buffer| {
         let bytes = buffer.bytes();
         format!("GM at {:#x} is --arg {}: {bytes} bytes, and an allocator's padding", buffer.slot, buffer.text)

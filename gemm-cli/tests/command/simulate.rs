@@ -185,3 +185,17 @@ fn a_generated_kernel_gets_the_result_of_run_and_the_estimate_of_profile() {
     assert_eq!((&simulated["kernel_type"], &simulated["warnings"]), (&json!("MIX_AIC_1_2"), &json!([])));
     assert_eq!(simulated["estimated_us"], profiled["estimated_us"]);
 }
+
+#[test]
+fn a_loop_that_never_ends_and_a_pointer_that_overruns_are_findings() {
+    let desk = desk();
+    desk.write(
+        "k.cpp",
+        "__global__ __vector__ void k(int* words) { while (words[words[0] * 100]) {} for (;;) AscendC::PipeBarrier<PIPE_V>(); }",
+    );
+    let (_, errors) = desk.ends(1, "simulate k.cpp --entry k --arg zeros=8 --max-instructions 1000");
+    assert!(errors.contains("endless kernel") && errors.contains("raise --max-instructions"), "{errors}");
+    desk.write("far.bin", 100i32.to_le_bytes());
+    let (_, errors) = desk.ends(1, "simulate k.cpp --entry k --arg in=far.bin");
+    assert!(errors.contains("plain pointer to GM") && errors.contains("is --arg in=far.bin: 4 bytes"), "{errors}");
+}

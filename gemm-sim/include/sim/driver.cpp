@@ -40,8 +40,10 @@ enum Status : uint32_t { Paused, Finished, Signalled, OutOfMemory, UsedDivisionB
 struct Chunk {
     Status status;
     uint32_t signal;
-    uint64_t length, words[chunkWords];
+    // `address` is the one that a signal was about.
+    uint64_t address, length, words[chunkWords];
 };
+constexpr size_t headBytes = offsetof(Chunk, words);
 
 // One with no offset in the file reads as zeros.
 struct Allocation {
@@ -98,7 +100,7 @@ static void receiveOrEnd(void* into, size_t bytes) {
 // Cuts the chunk short before the first record that the twin does not have too.
 static void compareWithTwin() {
     Chunk &own = driver->chunk, &other = driver->twinsChunk;
-    const bool answered = receive(driver->twin, &other, 16) && other.length <= chunkWords &&
+    const bool answered = receive(driver->twin, &other, headBytes) && other.length <= chunkWords &&
                           receive(driver->twin, other.words, 8 * other.length);
     uint64_t alike = 0;
     for (uint64_t words; answered && alike < own.length; alike += words) {
@@ -112,7 +114,7 @@ static void compareWithTwin() {
 
 static void sendChunk() {
     if (driver->twin) compareWithTwin();
-    if (!send(driver->channel, &driver->chunk, 16 + 8 * driver->chunk.length)) ::_exit(0);
+    if (!send(driver->channel, &driver->chunk, headBytes + 8 * driver->chunk.length)) ::_exit(0);
 }
 
 static void endWith(Status status) {
@@ -278,6 +280,7 @@ static void onSignal(int number, siginfo_t* info, void* context) {
     const bool divided = number == SIGFPE && (driver->twin || driver->isTwin || split());
     if (divided && skipDivision(context, driver->isTwin ? -1 : 0)) return;
     driver->chunk.signal = number;
+    driver->chunk.address = address;
     endWith(Signalled);
 }
 

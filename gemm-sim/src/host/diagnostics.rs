@@ -40,6 +40,16 @@ fn unknown_name(message: &str) -> Option<&str> {
     UNKNOWN_NAME.iter().find_map(|(before, after)| quoted(message, before, after))
 }
 
+fn explain_unknown(name: &str) -> String {
+    let example = match name {
+        "TILING_KEY_VAR" => "1",
+        "TILING_DATA" => "NameOfTheStruct",
+        _ if name.starts_with("DTYPE_") => "half",
+        _ => return format!("`{name}` is not declared. If it is part of Ascend C, it is not modelled"),
+    };
+    format!("`{name}` is a macro that CANN's build supplies; define it, as in -D {name}={example}")
+}
+
 fn shortened(text: &str) -> String {
     text.char_indices().nth(MOST_LETTERS).map_or(text.into(), |(end, _)| format!("{}...", &text[..end]))
 }
@@ -110,10 +120,7 @@ pub(super) fn summarise(output: &str, own_headers: &str, entry: &str, kernels: &
             Some(name) if names.contains(&name) => {}
             Some(name) => {
                 names.push(name);
-                lines.push(format!(
-                    "  {}: `{name}` is not declared. If it is part of Ascend C, it is not modelled",
-                    error.place
-                ));
+                lines.push(format!("  {}: {}", error.place, explain_unknown(name)));
             }
             None if names.is_empty() => lines.push(format!("  {}: {}", error.place, explain(error.message))),
             None => {}
@@ -142,6 +149,13 @@ k.cpp:5:9: error: 'class AscendC::TPipe' has no member named 'InitSpm'
         let expected = "  k.cpp:3: `Sort32` is not declared. If it is part of Ascend C, it is not modelled\n  \
                         k.cpp:5: `InitSpm` is not declared. If it is part of Ascend C, it is not modelled";
         assert_eq!(summarise(OUTPUT, "/own", "k", &[]).unwrap(), expected);
+    }
+
+    #[test]
+    fn a_macro_of_the_build_is_asked_for() {
+        let summary =
+            summarise("k.cpp:2:1: error: 'DTYPE_X' was not declared in this scope", "/own", "k", &[]).unwrap();
+        assert!(summary.ends_with("-D DTYPE_X=half"), "{summary}");
     }
 
     #[test]

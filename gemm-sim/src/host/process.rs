@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use super::tape::Player;
 use super::{Tape, TapeUse, limits};
-use crate::memory::Extents;
+use crate::memory::{ADDRESSES, Extents};
 use crate::{CoreKind, Error, FaultKind, Launch};
 
 const CHUNK_WORDS: usize = 8192;
@@ -108,9 +108,9 @@ impl Running {
 
     fn exchange(&mut self, core: u32, answer: u64, words: &mut Vec<u64>) -> io::Result<Ending> {
         self.channel.write_all(bytemuck::cast_slice(&[core.into(), answer]))?;
-        let mut head = [0u32; 4];
+        let mut head = [0u64; 3];
         self.channel.read_exact(bytemuck::cast_slice_mut(&mut head))?;
-        let [status, signal, length, _] = head;
+        let (status, signal, [_, address, length]) = (head[0] as u32, head[0] >> 32, head);
         if length as usize > CHUNK_WORDS {
             return Err(ErrorKind::InvalidData.into());
         }
@@ -129,8 +129,11 @@ impl Running {
                 FaultKind::Endless,
                 format!("the kernel's scalar code has run for {:?} and made no progress", self.silence_limit),
             ),
+            (_, libc::SIGSEGV) if ADDRESSES.contains(&address) => {
+                crash(&format!("used a plain pointer to GM at {address:#x}, outside what it may read or write there"))
+            }
             (_, libc::SIGSEGV | libc::SIGBUS) => {
-                crash("used a bad pointer, wrote to GM through a plain pointer, or overflowed its stack")
+                crash("used a bad pointer (pointers into UB are not modelled), or overflowed its stack")
             }
             (_, libc::SIGABRT) => crash("aborted"),
             _ => crash(if cfg!(target_arch = "x86_64") {

@@ -32,7 +32,7 @@ fn crashes_and_endless_kernels_are_reported_and_leave_no_process() {
         if (bug == 6) while (zero == 0) drain();",
     );
     kernel.passes(0);
-    assert_eq!(kernel.fails(1, Crash, "bad pointer").lines()[0].line(), 2);
+    assert_eq!(kernel.fails(1, Crash, "plain pointer to GM at 0x1240").lines()[0].line(), 2);
     kernel.fails(2, Crash, "divided by zero");
     kernel.fails(3, Crash, "overflowed a signed integer");
     kernel.fails(4, Crash, "overflowed its stack");
@@ -183,7 +183,7 @@ fn scalar_code_reads_gm_through_tensors_and_plain_pointers() {
     )
     .input(&(1..=3001).collect::<Vec<u32>>());
     assert_eq!(kernel.passes(0).output::<u32>(1), [6002]);
-    kernel.fails(1, Crash, "bad pointer");
+    kernel.fails(1, Crash, "plain pointer to GM at 0x1240");
 }
 
 #[test]
