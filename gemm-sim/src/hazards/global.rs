@@ -116,6 +116,13 @@ fn report(topology: &Topology, (other, earlier): (usize, &Touch), (core, later):
     if other == core {
         return problem;
     }
+    if let ("ReadGmByPassDCache", "WriteGmByPassDCache") | ("WriteGmByPassDCache", "ReadGmByPassDCache") =
+        (earlier.name, later.name)
+    {
+        problem.kind = FaultKind::NotModelled;
+        problem.message = "the simulator does not model one core polling for another's WriteGmByPassDCache".into();
+        return problem.help("if the read is not a poll, it races with the write: put SyncAll between them");
+    }
     let pipe = if earlier.pipe == Pipe::S { Pipe::Mte3 } else { earlier.pipe };
     problem.help(format!(
         "put CrossCoreSetFlag<mode, PIPE_{pipe}>(id) after the first, and CrossCoreWaitFlag(id) before the second; \

@@ -37,7 +37,7 @@ fn a_store_that_passes_the_cache_needs_no_line_of_its_own() {
     )
     .blocks(2);
     assert_eq!(kernel.passes(0).output::<i32>(4), [7, 8, 8, 7]);
-    kernel.fails(1, Race, "ReadGmByPassDCache");
+    kernel.fails(1, NotModelled, "polling");
 }
 
 #[test]
