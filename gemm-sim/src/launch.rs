@@ -40,7 +40,6 @@ pub struct Launch<'a> {
     pub(crate) has_sync_address: bool,
     pub(crate) writable: Option<&'a [Region]>,
     pub(crate) workspaces: Vec<Region>,
-    #[allow(dead_code)]
     pub(crate) lenient_padding: bool,
     pub(crate) tape: Option<TapeUse>,
     pub(crate) keep_l0: bool,
@@ -111,7 +110,8 @@ impl<'a> Launch<'a> {
     }
 
     /// Makes it a warning, and not a fault, to store dirty elements that share a 32-byte block with a defined one. A
-    /// plain `DataCopy` moves only whole blocks, so kernels do that with a reduction's result.
+    /// plain `DataCopy` moves only whole blocks, so kernels do that with a reduction's result. It also gives a value
+    /// to the filler that `DataCopyPad` adds unasked.
     pub fn lenient_padding(self, lenient_padding: bool) -> Self {
         Self { lenient_padding, ..self }
     }
@@ -148,7 +148,8 @@ impl<'a> Launch<'a> {
         crate::engine::run(self)
     }
 
-    /// Estimates the kernel's time on the device. Only scalar reads touch GM, and races are not looked for.
+    /// Estimates the kernel's time on the device. Only scalar reads touch GM, and races are not looked for. A value
+    /// that the kernel computes reads as 0.
     pub fn estimate(&self, options: EstimateOptions) -> Result<Estimate, Error> {
         crate::timing::estimate(self, options)
     }
@@ -161,6 +162,11 @@ impl<'a> Launch<'a> {
         let tape = Tape::default();
         let report = Self { tape: Some(TapeUse::Record(tape.clone())), ..self.clone() }.run()?;
         let tape = tape.is_whole().then_some(TapeUse::Play(tape));
-        Ok((report, Self { tape, ..self.clone() }.estimate(options)))
+        let estimate = Self { tape, ..self.clone() }.estimate(options).and_then(|estimate| {
+            let message = "the run is too long to keep, and takes another course without its values";
+            let same_course = estimate.instructions() == report.instructions();
+            same_course.then_some(estimate).ok_or_else(|| Error::InvalidArgument(message.into()))
+        });
+        Ok((report, estimate))
     }
 }
