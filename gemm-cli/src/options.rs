@@ -137,9 +137,13 @@ impl SourceArgs {
         }
     }
 
+    /// The directory of the kernel's file.
+    pub fn own_directory(&self) -> Option<PathBuf> {
+        self.source.as_ref().map(|path| Path::new(".").join(path).with_file_name(""))
+    }
+
     /// Where included files are looked for. The kernel is compiled elsewhere, so its own directory has to be named.
     pub fn directories(&self) -> Vec<PathBuf> {
-        let beside = self.source.iter().map(|path| Path::new(".").join(path).with_file_name(""));
-        beside.chain(self.include.iter().cloned()).collect()
+        self.own_directory().into_iter().chain(self.include.iter().cloned()).collect()
     }
 }

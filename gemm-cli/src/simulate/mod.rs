@@ -148,6 +148,7 @@ fn compile(args: &Args, kernel: &SourceArgs, text: &str, directory: &Path) -> Re
     let name = args.file.to_string_lossy();
     let source = Source::new(text, &name, args.entry.trim()).soc(args.soc).infer_kernel_type().lenient();
     let source = args.kernel_type.into_iter().fold(source, Source::kernel_type);
+    let source = kernel.own_directory().into_iter().fold(source, Source::own_dir);
     let source = kernel.directories().into_iter().fold(source, Source::include_dir);
     let defines = args.define.iter().map(|define| define.split_once('=').unwrap_or((define, "1")));
     let source = defines.fold(source, |source, (name, value)| source.define(name, value));

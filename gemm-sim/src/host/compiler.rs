@@ -160,6 +160,7 @@ impl Compiler {
         // The type is inferred from the functions that are left.
         arguments.extend(source.infers_type.then(|| "-fno-inline".into()));
         arguments.push(format!("-D{}", source.arch.core(kind).predefined_macro).into());
+        arguments.extend(source.own_dir.iter().flat_map(|dir| ["-iquote".into(), dir.into()]));
         for include in std::iter::once(&own_headers).chain(&source.include_dirs).chain([&dir.join("other")]) {
             arguments.extend(["-I".into(), include.into()]);
         }

@@ -17,6 +17,7 @@ pub struct Source<'a> {
     pub(super) text: &'a str,
     pub(super) file_name: &'a str,
     pub(super) entry: &'a str,
+    pub(super) own_dir: Option<PathBuf>,
     pub(super) include_dirs: Vec<PathBuf>,
     defines: Vec<(String, String)>,
     pub(super) kernel_type: Option<KernelType>,
@@ -33,6 +34,7 @@ impl<'a> Source<'a> {
             text: text.strip_prefix('\u{feff}').unwrap_or(text),
             file_name,
             entry,
+            own_dir: None,
             include_dirs: Vec::new(),
             defines: Vec::new(),
             kernel_type: None,
@@ -42,7 +44,14 @@ impl<'a> Source<'a> {
         }
     }
 
-    /// Adds a directory to search for included files.
+    /// Names the directory that the text was read from. `#include "..."` looks there first, so a header of the kernel's
+    /// own may have the name of one of CANN's, such as `kernel_utils.h`.
+    #[must_use]
+    pub fn own_dir(self, dir: impl Into<PathBuf>) -> Self {
+        Self { own_dir: Some(dir.into()), ..self }
+    }
+
+    /// Adds a directory to search for included files, after the simulator's stand-ins for CANN's headers.
     #[must_use]
     pub fn include_dir(mut self, dir: impl Into<PathBuf>) -> Self {
         self.include_dirs.push(dir.into());
@@ -106,7 +115,7 @@ impl<'a> Source<'a> {
 
     /// The macros come after our header, so that a short one such as `T` cannot disturb it.
     pub(super) fn main_file(&self, device_text: &str) -> String {
-        let mut main = String::from("#include \"kernel_operator.h\"\n#include \"sim/entry.h\"\n#line 1 \"<macros>\"\n");
+        let mut main = String::from("#include <kernel_operator.h>\n#include <sim/entry.h>\n#line 1 \"<macros>\"\n");
         for (name, value) in &self.defines {
             let _ = writeln!(main, "#define {name} {value}");
         }

@@ -140,3 +140,15 @@ fn any_number_of_regions_may_take_dirt() {
     assert!(launch.run().is_err_and(|error| error.to_string().contains("uninitialised")));
     launch.workspace(second).run().unwrap();
 }
+
+#[test]
+fn a_header_beside_the_kernel_hides_the_stand_in_of_the_same_name() {
+    let (beside, toolkit) = (TempDir::new().unwrap(), TempDir::new().unwrap());
+    std::fs::write(beside.path().join("kernel_utils.h"), "using Count = uint32_t;").unwrap();
+    std::fs::write(toolkit.path().join("kernel_common.h"), "#error only bisheng can read this").unwrap();
+    let text = r#"#include "kernel_utils.h"
+        #include "kernel_common.h"
+        __global__ __aicore__ void counted(Count count) {}"#;
+    let source = Source::new(text, "counted.cpp", "counted").own_dir(beside.path()).include_dir(toolkit.path());
+    assert_eq!(compile(&source).0.parameters().len(), 1);
+}
