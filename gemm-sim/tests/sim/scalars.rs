@@ -161,3 +161,21 @@ fn tiling_data_and_lists_of_tensors_are_read_from_gm() {
     assert_eq!(kernel.passes(0).report.printed(), "40 2 2 22 0x200 16777216");
     kernel.fails(1, OutOfBounds, "past the allocation of 56 bytes");
 }
+
+#[test]
+fn the_standard_header_leaves_assert_an_assertion() {
+    let kernel = Kernel::from_text(
+        r#"#include <cassert>
+        #include "prelude.h"
+        constexpr int halved(int even) { return assert(even % 2 == 0), even / 2; }
+        __global__ __vector__ void entry(GM_ADDR, GM_ADDR, uint32_t bug, uint64_t) {
+            assert(bug != halved(2) && "one is refused");
+        #define NDEBUG
+        #include <assert.h>
+            assert(bug != 2);
+        }"#,
+    );
+    kernel.passes(0);
+    kernel.fails(1, Assertion, "one is refused\"` is false\n  test.cpp:5");
+    kernel.passes(2);
+}
