@@ -5,6 +5,9 @@ namespace AscendC {
 
 struct FixpipeConfig {
     CO2Layout format;
+
+    // The flags are for later chips. CANN takes them for A2 too, and drops them.
+    constexpr FixpipeConfig(CO2Layout layout, bool = false, bool = false) : format(layout) {}
 };
 inline constexpr FixpipeConfig CFG_NZ{CO2Layout::NZ}, CFG_ROW_MAJOR{CO2Layout::ROW_MAJOR},
     CFG_COLUMN_MAJOR{CO2Layout::COLUMN_MAJOR};

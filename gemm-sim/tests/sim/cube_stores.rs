@@ -196,3 +196,14 @@ fn integer_sums_are_requantised() {
     assert_eq!(kernel.passes(1).output::<i8>(1), [127]);
     kernel.fails(2, NotModelled, "shift");
 }
+
+#[test]
+fn a_config_may_carry_the_flags_of_later_chips() {
+    let kernel = counting(
+        "static constexpr FixpipeConfig rows = {CO2Layout::ROW_MAJOR, false};
+        Fixpipe<float, float, rows>(gm(out), l0c(), tile(2, 32));",
+        &[],
+    );
+    let expected: Vec<_> = (0..64).map(|at| value(at / 32, at % 32)).collect();
+    assert_eq!(kernel.passes(0).output::<f32>(64), expected);
+}
