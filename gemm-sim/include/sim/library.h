@@ -4,7 +4,7 @@
 namespace sim {
 
 // The crate's `instructions::library` lists both in the same order.
-enum class Notice { Mention, Misuse, Pool, Buffers, Print, Assertion, PadValue, Forget };
+enum class Notice { Mention, Misuse, Pool, Buffers, Print, Assertion, PadValue, Clock, Forget };
 enum class Misuse {
     NoPipe, NoBuffers, AllInUse, NeverQueued, Empty, Full, Foreign, FreedTwice, NoEvent, TooManyBuffers, StillQueued,
     DirtyWorkspace, PoolOverflow,

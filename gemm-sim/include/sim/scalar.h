@@ -67,6 +67,12 @@ template <int8_t startBit, int8_t endBit> inline void SetCtrlSpr(int64_t value, 
 
 // Kernels often have these on paths that are not taken.
 template <int8_t startBit, int8_t endBit> inline int64_t GetCtrlSpr(SIM_HERE) { return sim::notModelled("GetCtrlSpr", at), 0; }
-template <class = void> inline int64_t GetSystemCycle(SIM_HERE) { return sim::notModelled("GetSystemCycle", at), 0; }
+
+// Counts the core's own calls, so that a difference is never 0 and a timed wait ends.
+template <class = void> inline int64_t GetSystemCycle(SIM_HERE) {
+    static int64_t calls = 0;
+    sim::record(sim::Op::Library, at, {int64_t(sim::Notice::Clock)});
+    return ++calls;
+}
 
 } // namespace AscendC

@@ -148,6 +148,10 @@ pub(super) fn decode(args: &mut Arguments<'_>) -> Decoded {
             }
         }
         6 => args.registers.library.pad_value = Some(args.word()),
+        7 => {
+            let problem = FaultKind::NotModelled.because("GetSystemCycle counts its own calls here, and not time");
+            args.warning = Some(problem.help("a branch on its value may go the other way on the device"));
+        }
         _ => args.registers.library.buffers.clear(),
     }
     Ok(None)

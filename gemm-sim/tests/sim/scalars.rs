@@ -179,3 +179,16 @@ fn the_standard_header_leaves_assert_an_assertion() {
     kernel.fails(1, Assertion, "one is refused\"` is false\n  test.cpp:5");
     kernel.passes(2);
 }
+
+#[test]
+fn the_clock_counts_each_cores_calls_and_says_so() {
+    let kernel = Kernel::new(
+        VECTOR,
+        r#"const int64_t start = GetSystemCycle();
+        while (GetSystemCycle() - start < 5) {}
+        printf("%ld ", GetSystemCycle());"#,
+    )
+    .blocks(2);
+    kernel.warns(0, NotModelled, "not time\n  test.cpp:");
+    assert_eq!(kernel.launch(0, |launch| launch).unwrap().report.printed(), "7 7 ");
+}
