@@ -111,7 +111,8 @@ fn report(topology: &Topology, (other, earlier): (usize, &Touch), (core, later):
     if later.name == "GetValue" {
         problem.kind = FaultKind::StaleRead;
         problem.message = "GetValue reads GM through a cache that may not show a write made during this launch".into();
-        return problem.help("wait for the write, then call DataCacheCleanAndInvalid, then read");
+        let poll = if other == core { "" } else { "; a loop that polls for the write is not modelled" };
+        return problem.help(format!("wait for the write, then call DataCacheCleanAndInvalid, then read{poll}"));
     }
     if other == core {
         return problem;

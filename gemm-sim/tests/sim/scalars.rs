@@ -192,3 +192,16 @@ fn the_clock_counts_each_cores_calls_and_says_so() {
     kernel.warns(0, NotModelled, "not time\n  test.cpp:");
     assert_eq!(kernel.launch(0, |launch| launch).unwrap().report.printed(), "7 7 ");
 }
+
+#[test]
+fn a_stale_read_of_another_cores_write_mentions_polling() {
+    let kernel = Kernel::new(
+        VECTOR,
+        "auto flag = gm<int32_t>(out);
+        if (GetBlockIdx() == 0) flag.SetValue(0, 1);
+        do DataCacheCleanAndInvalid<int32_t, CacheLine::SINGLE_CACHE_LINE>(flag);
+        while (flag.GetValue(0) != 1);",
+    )
+    .blocks(2);
+    kernel.fails(0, StaleRead, "polls for the write is not modelled");
+}
