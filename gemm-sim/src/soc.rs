@@ -15,10 +15,11 @@ pub struct Soc {
     clock_mhz: u32,
     l2_mib: u32,
     hbm_gb_per_second: u32,
+    is_halved: bool,
 }
 
 const fn a2(name: &'static str, cube_cores: u32, clock_mhz: u32, l2_mib: u32, hbm_gb_per_second: u32) -> Soc {
-    Soc { name, arch: &A2, cube_cores, clock_mhz, l2_mib, hbm_gb_per_second }
+    Soc { name, arch: &A2, cube_cores, clock_mhz, l2_mib, hbm_gb_per_second, is_halved: false }
 }
 
 /// What was measured on two chips, in GB/s. Those with 192 MiB of L2 are given the first.
@@ -34,7 +35,8 @@ const SOCS: &[Soc] = &[
     a2("910B2", 24, 1800, 192, HBM_910B1),
     a2("910B2C", 24, 1800, 192, HBM_910B1),
     DEFAULT,
-    a2("910B4", 20, 1500, 96, HBM_910B4_1),
+    // Huawei's msopmodeling gives it half of each of the 910B4-1's bandwidths.
+    Soc { is_halved: true, ..a2("910B4", 20, 1500, 96, HBM_910B4_1 / 2) },
     a2("910B4-1", 20, 1650, 168, HBM_910B4_1),
     a2("910_9362", 20, 1500, 168, HBM_910B4_1),
     a2("910_9363", 20, 1500, 168, HBM_910B4_1),
@@ -95,7 +97,7 @@ impl Soc {
 
     /// The bandwidth of L2 that the timing model allows all cores together.
     pub fn l2_bytes_per_second(&self) -> f64 {
-        self.arch.timing.l2_bytes_per_second
+        self.arch.timing.l2_bytes_per_second * if self.is_halved { 0.5 } else { 1.0 }
     }
 
     /// The peak of all cube cores together, on inputs of this size. `hf32` counts for four-byte inputs.
@@ -105,6 +107,11 @@ impl Soc {
         // A size that the cube lacks counts as its widest.
         let product = of_size.or(products.max_by_key(|product| product.input.element().bits()));
         product.map_or(0.0, |product| product.rate(hf32)) * f64::from(self.cube_cores * self.clock_mhz) * 1e6
+    }
+
+    /// Whether it has half of its series' memory system.
+    pub(crate) fn is_halved(&self) -> bool {
+        self.is_halved
     }
 
     pub(crate) fn arch(&self) -> &'static Arch {

@@ -143,10 +143,14 @@ pub(crate) struct Timing {
     pub l0a_rate: f64,
     /// Bytes per cycle into L0B, which the cube core's other memories are taken to match.
     pub l0b_rate: f64,
-    /// Cycles that an MTE1 or vector instruction adds to its work.
+    /// Cycles that an MTE1 instruction adds to its work.
     pub on_chip_gap: f64,
-    /// Cycles from an MTE1 or vector instruction's last step to its result.
+    /// Cycles from an MTE1 instruction's last step to its result.
     pub on_chip_latency: f64,
+    /// The same two for a vector instruction.
+    pub vector_gap: f64,
+    pub vector_latency: f64,
+    pub ub_banks: Banks,
     /// Bytes per cycle that the vector unit produces.
     pub vector_rate: f64,
     /// Elements per cycle of Exp, Ln, Div and Sqrt.
@@ -158,26 +162,27 @@ pub(crate) struct Timing {
     pub block_gather_rate: f64,
     /// Entries per cycle of Sort32 and MrgSort.
     pub sort_rate: f64,
-    /// Scalar cycles to issue an instruction.
-    pub issue_cycles: f64,
     /// Bytes per cycle from L2 to a cube core.
     pub cube_read_rate: f64,
     /// Bytes per cycle from a cube core to L2.
     pub cube_write_rate: f64,
     /// Bytes per cycle between L2 and a vector core.
     pub vector_port_rate: f64,
-    /// The fewest cycles that a GM transfer occupies its pipe.
-    pub shortest_transfer: f64,
     /// For all cores together.
     pub l2_bytes_per_second: f64,
-    /// Nanoseconds for a round trip to L2, which is also what a cross-core flag takes.
-    pub l2_latency_ns: f64,
-    /// Nanoseconds for a round trip to HBM.
-    pub hbm_latency_ns: f64,
-    /// Microseconds that any launch takes before its first instruction.
-    pub launch_us: f64,
-    /// Microseconds that each block adds to that.
-    pub block_launch_us: f64,
+    /// Microseconds that each block adds to a launch, if it has one kind of core and if it has both.
+    pub block_us: f64,
+    pub mixed_block_us: f64,
+}
+
+/// UB's blocks go round 16 groups of banks.
+#[derive(Debug)]
+pub(crate) struct Banks {
+    /// Addresses in one aligned span of this size use the same bank of each group.
+    pub span: u64,
+    /// Cycles that a repeat loses if its sources meet in a group, and if its result meets a source in a bank.
+    pub read_conflict: f64,
+    pub write_conflict: f64,
 }
 
 impl Arch {

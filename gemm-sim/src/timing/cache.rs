@@ -89,6 +89,30 @@ impl Cache {
     }
 }
 
+/// The written lines that L2 still holds. One leaves once as many lines as L2 holds have come in after it.
+pub(super) struct Dirty {
+    capacity: u64,
+    arrivals: u64,
+    /// The arrivals up to each write, and the lines that it brought in.
+    writes: VecDeque<(u64, u64)>,
+}
+
+impl Dirty {
+    pub fn new(l2_bytes: u64) -> Self {
+        Self { capacity: l2_bytes / LINE, arrivals: 0, writes: VecDeque::new() }
+    }
+
+    /// Returns how many written lines these push out.
+    pub fn admit(&mut self, lines: u64, are_written: bool) -> u64 {
+        self.arrivals += lines;
+        if are_written && lines > 0 {
+            self.writes.push_back((self.arrivals, lines));
+        }
+        let gone = self.writes.iter().take_while(|(arrival, _)| arrival + self.capacity <= self.arrivals).count();
+        self.writes.drain(..gone).map(|(_, lines)| lines).sum()
+    }
+}
+
 #[cold]
 fn empty_page() -> Box<[u32; PAGE_LINES as usize]> {
     Box::new([0; PAGE_LINES as usize])

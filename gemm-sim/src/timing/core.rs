@@ -78,8 +78,8 @@ impl CoreClock {
 
     #[inline]
     pub fn issue(&mut self, instruction: &Instruction, chip: &mut Chip) -> Checked {
-        self.now += chip.timing.issue_cycles;
-        self.time.busy[Pipe::S as usize] += chip.timing.issue_cycles;
+        self.now += chip.issue_cycles;
+        self.time.busy[Pipe::S as usize] += chip.issue_cycles;
         if instruction.pipe == Pipe::S {
             return self.run_scalar(instruction, chip);
         }
@@ -154,13 +154,16 @@ impl CoreClock {
             (Cost::Cycles(cycles), Op::Fixpipe(fixpipe)) => {
                 (self.drain(fixpipe, ready, cycles + timing.on_chip_gap, timing), timing.on_chip_latency)
             }
+            (Cost::Cycles(cycles), Op::Vector(_)) => {
+                (ready..ready + (cycles + timing.vector_gap), timing.vector_latency)
+            }
             (Cost::Cycles(cycles), _) => (ready..ready + (cycles + timing.on_chip_gap), timing.on_chip_latency),
             (Cost::Read(transfer), _) => {
                 let (end, latency) = chip.memory.read(&transfer, kind, ready);
                 (ready..end, latency)
             }
             (Cost::Write(transfer), _) => {
-                let cycles = chip.memory.write(&transfer, kind);
+                let cycles = chip.memory.write(&transfer, kind, ready);
                 let time = match op {
                     Op::Fixpipe(fixpipe) => self.drain(fixpipe, ready, cycles, timing),
                     _ => ready..ready + cycles,

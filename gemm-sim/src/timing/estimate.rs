@@ -48,9 +48,14 @@ impl Estimate {
         self.traffic.hbm_read
     }
 
-    /// The bytes that are written back to HBM.
+    /// The bytes that are written back to HBM, during the launch or after it.
     pub fn hbm_written_bytes(&self) -> u64 {
         self.traffic.hbm_written
+    }
+
+    /// How long HBM takes, at its full rate, for the bytes that it moves during the launch.
+    pub fn hbm_busy_us(&self) -> f64 {
+        1e6 * (self.traffic.hbm_read + self.traffic.written_back) as f64 / self.soc.hbm_bytes_per_second()
     }
 
     /// The bytes that the cores read and found in L2.
@@ -83,6 +88,8 @@ impl Estimate {
 pub(super) struct Traffic {
     pub hbm_read: u64,
     pub hbm_written: u64,
+    /// The written bytes that reach HBM before the launch ends.
+    pub written_back: u64,
     pub l2_read: u64,
 }
 

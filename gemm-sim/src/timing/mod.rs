@@ -57,6 +57,7 @@ impl EstimateOptions {
 /// What the cores share.
 struct Chip {
     timing: &'static Timing,
+    issue_cycles: f64,
     memory: MemorySystem,
     signals: Signals,
     timeline: Option<Timeline>,
@@ -75,21 +76,21 @@ pub(crate) fn estimate(launch: &Launch<'_>, options: EstimateOptions) -> Result<
 fn run(launch: &Launch<'_>, options: EstimateOptions, memory: MemorySystem) -> Result<(Estimate, MemorySystem), Error> {
     let (soc, mut streams) = (launch.soc, Streams::open(launch)?);
     let (topology, per_us) = (streams.topology(), f64::from(soc.clock_mhz()));
-    let timing = &soc.arch().timing;
+    let (fitted, timing) = (options.fitted, &soc.arch().timing);
+    let has = |kind| launch.program.kernel_type().cores_per_block(kind) > 0;
+    let block_us = if has(CoreKind::Cube) && has(CoreKind::Vector) { timing.mixed_block_us } else { timing.block_us };
     let mut chip = Chip {
         timing,
+        issue_cycles: fitted.issue_cycles,
         memory,
         signals: Signals::new(topology),
         timeline: options.timeline.then(Timeline::default),
         peak_cycles: 0.0,
-        block_start: timing.block_launch_us * per_us,
+        block_start: block_us * per_us,
     };
     let mut cores = schedule::run(&mut streams, &mut chip)?;
 
-    let has = |kind| launch.program.kernel_type().cores_per_block(kind) > 0;
-    let mixed = if has(CoreKind::Cube) && has(CoreKind::Vector) { options.fitted.mixed_launch_us } else { 0.0 };
-    let launch =
-        timing.launch_us + mixed + timing.block_launch_us * topology.blocks.min(topology.resident_blocks) as f64;
+    let launch = fitted.launch_us + block_us * topology.blocks.min(topology.resident_blocks) as f64;
     let end = cores.iter().map(|core| core.end).fold(chip.memory.drained(), f64::max);
     for core in &mut cores {
         (core.busy, core.end) = (core.busy.map(|cycles| cycles / per_us), core.end / per_us);

@@ -2,7 +2,6 @@
 
 use super::parameters::{LINE, SECTOR};
 use crate::Region;
-use crate::hardware::BLOCK;
 use crate::instructions::Tensor;
 
 /// The longest burst, and the largest power of two in a pitch, that were measured. The costs stop growing there.
@@ -40,28 +39,40 @@ impl Transfer {
         self.matrices * self.bursts * self.burst_bytes.next_multiple_of(SECTOR)
     }
 
-    pub fn requests(&self) -> u64 {
+    /// The requests that it would take if every burst began a line.
+    pub fn lines(&self) -> u64 {
         self.matrices * self.bursts * self.burst_bytes.div_ceil(LINE)
     }
 
-    /// Into how many separate runs of addresses this many of its requests fall.
-    pub fn runs(&self, requests: u64) -> f64 {
-        requests as f64 / self.region.row_bytes.div_ceil(LINE) as f64
+    /// The requests that it does take. A burst is cut into pieces no longer than its start is aligned.
+    pub fn requests(&self) -> f64 {
+        let lowest_bit = |value: u64| 1u64 << (value | LINE).trailing_zeros();
+        let (first, step) = (lowest_bit(self.region.start), lowest_bit(if self.bursts > 1 { self.pitch } else { 0 }));
+        let each = if first < step {
+            self.requests_from(first)
+        } else {
+            // The starts go round every multiple of the step in a line.
+            let share = |alignment: u64| step as f64 / (2 * alignment).min(LINE) as f64;
+            let alignments = (step.ilog2()..=LINE.ilog2()).map(|bit| 1 << bit);
+            alignments.map(|alignment| share(alignment) * self.requests_from(alignment)).sum()
+        };
+        (self.matrices * self.bursts) as f64 * each
     }
 
-    /// The share of the full cost of misalignment that the bursts pay, times their bytes, in lines.
-    pub fn misaligned_lines(&self) -> f64 {
-        let pitch = if self.bursts > 1 { self.pitch } else { 0 };
-        let alignment = 1 << (self.region.start | pitch | LINE).trailing_zeros();
-        let share = match alignment {
-            _ if self.burst_bytes <= alignment => 0.0,
-            LINE => 0.0,
-            256 => 0.09,
-            128 => 0.41,
-            BLOCK.. => 0.65,
-            _ => 1.0,
+    /// Those of one burst whose start has this alignment.
+    fn requests_from(&self, alignment: u64) -> f64 {
+        let head = self.burst_bytes.min(LONGEST_BURST);
+        let pieces = match alignment {
+            _ if head <= alignment => 1,
+            SECTOR.. => head.div_ceil(alignment),
+            _ => (head + SECTOR / 2).div_ceil(SECTOR),
         };
-        share * (self.matrices * self.bursts * self.burst_bytes.min(LONGEST_BURST)) as f64 / LINE as f64
+        (pieces + (self.burst_bytes - head).div_ceil(LINE)) as f64
+    }
+
+    /// Into how many separate runs of addresses this many of its lines fall.
+    pub fn runs(&self, lines: u64) -> f64 {
+        lines as f64 / self.region.row_bytes.div_ceil(LINE) as f64
     }
 
     /// Bursts a large power of two apart crowd into few channels. This is 1 for 512 bytes in every 16 KiB.

@@ -85,7 +85,7 @@ fn the_unit_flag_overlaps_a_store_with_the_mmads_around_it() {
     let (with_events, with_flag) = (estimate(&kernel, 1, 0), estimate(&kernel, 1, 1));
     let busy = |pipe| to_cycles(with_flag.cores()[0].busy_us(pipe));
     assert!(cycles(&with_events) > busy(Pipe::M) + busy(Pipe::Fix));
-    assert!((busy(Pipe::Fix)..busy(Pipe::Fix) + 0.5 * busy(Pipe::M)).contains(&cycles(&with_flag)));
+    assert!((busy(Pipe::Fix)..cycles(&with_events) - busy(Pipe::M)).contains(&cycles(&with_flag)));
 }
 
 #[test]
@@ -119,12 +119,69 @@ fn reads_pay_for_short_misaligned_crowded_and_shared_bursts() {
         const auto source = gm<half>(in + (bug == 4 ? 0 : GetBlockIdx() << 23));
         DataCopy(l1(), source, Nd2NzParams(1, rows, 32768 / rows, 0, pitch, rows, 1, 0));",
     );
-    let warm = |variant| try_estimate(&kernel, 4, variant, EstimateOptions::new().warm(true)).unwrap();
-    let plain = warm(0);
+    let warm = |blocks, variant| try_estimate(&kernel, blocks, variant, EstimateOptions::new().warm(true)).unwrap();
     let costs = [LoadCost::Bursts, LoadCost::Misalignment, LoadCost::PitchConflict, LoadCost::SameAddress];
     for (variant, cost) in (1..).zip(costs) {
-        let slow = warm(variant);
+        let (plain, slow) = (warm(20, 0), warm(20, variant));
         assert!(slow.total_us() > plain.total_us() && slow.load_us(cost) > 3.0 * plain.load_us(cost), "{cost:?}");
+    }
+    // Crowding is the memory's, so a few cores do not feel it.
+    assert_eq!(warm(4, 3).total_us(), warm(4, 0).total_us());
+}
+
+#[test]
+fn a_lone_core_reads_a_cold_l2_at_about_100_gb_a_second() {
+    let kernel = Kernel::new(
+        CUBE,
+        "for (int piece = 0; piece < 256; ++piece) {
+            DataCopy(l1(), gm<half>(in)[piece % 32 * 256 + piece / 32 * 1048576], Nd2NzParams(1, 128, 256, 0, 8192, 128, 1, 0));
+        }",
+    );
+    let found = estimate(&kernel, 1, 0);
+    assert_near(found.hbm_read_bytes() as f64 / (found.total_us() - found.launch_us()), 100e3, 0.1);
+}
+
+#[test]
+fn a_launch_waits_only_for_the_writes_that_l2_cannot_hold() {
+    // 1 or 20 MiB from each vector core.
+    let kernel = Kernel::new(
+        VECTOR,
+        "const uint64_t pieces = bug ? 320 : 16;
+        for (uint64_t piece = 0; piece < pieces; ++piece) {
+            DataCopy(gm<half>(out)[(GetBlockIdx() * pieces + piece) * 32768], ub<half>(), 32768);
+        }",
+    );
+    let (held, spilled) = (estimate(&kernel, 40, 0), estimate(&kernel, 40, 1));
+    assert_eq!((held.hbm_written_bytes(), held.hbm_busy_us()), (40 * MIB, 0.0));
+    assert_near(cycles(&held), to_cycles(held.cores()[0].running_us()), 1e-9);
+    let beyond_l2 = (800 * MIB - Soc::default().l2_bytes()) as f64;
+    assert_near(
+        spilled.total_us() - spilled.launch_us(),
+        1e6 * beyond_l2 / Soc::default().hbm_bytes_per_second(),
+        0.01,
+    );
+}
+
+#[test]
+fn each_block_adds_to_a_launch_and_a_mixed_one_adds_more() {
+    for (kind, each) in [(CUBE, 0.14), (MIXED, 0.41)] {
+        let kernel = Kernel::new(kind, "PipeBarrier<PIPE_ALL>();");
+        assert_near(estimate(&kernel, 11, 0).launch_us() - estimate(&kernel, 1, 0).launch_us(), 10.0 * each, 1e-9);
+    }
+}
+
+/// Huawei's sample counts 1,000 additions of 4,096 floats in ticks of 36 cycles.
+#[test]
+fn operands_that_meet_in_a_bank_of_ub_cost_what_was_measured() {
+    let kernel = Kernel::new(
+        VECTOR,
+        "const uint32_t places[][3] = {{0, 0x10100, 0x20000}, {0, 0x4000, 0x10000}, {0, 0x10000, 0x14100},
+            {0, 0x10100, 0x4000}, {0, 0x10100, 0x4020}, {0, 0x10100, 0x10100}};
+        const auto at = [&](int operand) { return LocalTensor<float>(TPosition::VECCALC, places[bug][operand], 4096); };
+        for (int step = 0; step < 1000; ++step) Add(at(2), at(0), at(1), 4096);",
+    );
+    for (variant, ticks) in (0..).zip([2390.0, 4167.0, 4167.0, 2389.0, 3751.0, 2390.0]) {
+        assert_near(cycles(&estimate(&kernel, 1, variant)), 36.0 * ticks, 0.005);
     }
 }
 
@@ -156,7 +213,7 @@ fn a_cross_core_wait_lasts_until_the_setters_work_is_done() {
         }",
     );
     assert_near(cycles(&estimate(&kernel, 3, 0)), 52_200.0, 0.01);
-    assert_near(cycles(&estimate(&kernel, 3, 1)), 52_200.0 + 26_000.0, 0.01);
+    assert_near(cycles(&estimate(&kernel, 3, 1)), 52_200.0 + 100.0 * (256.0 + 22.0), 0.01);
     let stuck = try_estimate(&kernel, 3, 2, EstimateOptions::new());
     assert!(matches!(stuck, Err(Error::Fault(fault)) if fault.kind() == FaultKind::Deadlock));
 }

@@ -1,11 +1,12 @@
 //! Prints the timing model's accuracy against published measurements. `docs/time-estimates.md` explains the method.
 
+mod case;
 mod fit;
 mod plot;
 mod rebuild;
 mod row;
 mod score;
-mod unseen;
+mod specs;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -13,11 +14,12 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use clap::Parser;
+use gemm_runtime::profile::Regime;
 use gemm_sim::Fitted;
 use rayon::prelude::*;
 
+use crate::case::{Case, Use};
 use crate::fit::Fitter;
-use crate::rebuild::Case;
 use crate::score::Scored;
 
 type Result<T, E = Box<dyn std::error::Error + Send + Sync>> = std::result::Result<T, E>;
@@ -33,15 +35,18 @@ struct Args {
     /// Score the shipped model on rows that played no part in it instead, and print the totals only
     #[arg(long, exclusive = true)]
     unseen: bool,
-    /// Fit the parameters again first, and rewrite fits.csv. This takes several minutes
-    #[arg(long, conflicts_with = "measurements")]
-    refit: bool,
+    /// Improve the fits in fits.csv first, by so many rounds. Each takes a few minutes
+    #[arg(long, value_name = "ROUNDS", conflicts_with = "measurements", value_parser = clap::value_parser!(u32).range(1..))]
+    refit: Option<u32>,
     /// Score the parameters that the model ships with, which were fitted to every family
     #[arg(long)]
     shipped: bool,
     /// Score the shipped parameters on other rows, with the columns of measurements.csv
     #[arg(long, value_name = "FILE.csv")]
     measurements: Option<PathBuf>,
+    /// Score only the rows that are quick enough for the fits
+    #[arg(long)]
+    quick: bool,
     /// Also list each row, and each pair that is out of order
     #[arg(long)]
     rows: bool,
@@ -53,30 +58,62 @@ struct Args {
 fn main() -> Result<()> {
     let args = Args::parse();
     if args.unseen {
-        return Ok(write!(io::stdout(), "Rows that played no part in the model:\n\n{}", unseen::totals()?)?);
+        return report_unseen();
     }
     let text = args.measurements.as_ref().map_or(Ok(MEASUREMENTS.into()), fs::read_to_string)?;
-    let cases = row::read(&text)?.into_par_iter().map(Case::new).collect::<Result<Vec<_>>>()?;
-    if args.refit {
-        refit(&cases)?;
+    let mut cases = rebuild::cases(&row::read(&text)?)?;
+    if args.measurements.is_none() {
+        cases.extend(specs::cases(specs::SEEN)?);
+    }
+    cases.retain(|case| !args.quick || case.measured.suits_fits);
+    if let Some(rounds) = args.refit {
+        refit(&cases, rounds)?;
     }
     let held_out = !args.shipped && args.measurements.is_none();
     let fits = read_fits()?;
-    let fitted = |case: &Case| match held_out {
-        true => fits[if case.row.is_known() { &case.row.family } else { NONE }],
+    let scored = score(&cases, |family| match held_out {
+        true => Fitted::from_values(*fits.get(family).unwrap_or(&fits[NONE])),
         false => Fitted::default(),
-    };
-    let scored = cases.par_iter().map(|case| Ok(Scored { row: &case.row, predicted_us: case.predict(fitted(case))? }));
-    let (known, unknown): (Vec<_>, Vec<_>) =
-        scored.collect::<Result<Vec<_>>>()?.iter().partition(|each| each.row.is_known());
+    })?;
+    let [timed, ordered, opaque] = [Use::Time, Use::Order, Use::Opaque].map(|usage| of_use(&scored, usage));
 
     let how = if held_out { "each family scored by a fit that left it out" } else { "with the shipped parameters" };
-    report(&format!("Known kernels, {how}"), &known, args.rows)?;
-    report("Matmul API kernels, whose instructions are unknown; no fit uses them", &unknown, args.rows)?;
+    report(&format!("Known kernels, {how}"), &timed, args.rows)?;
+    let of_regime = |&regime| timed.iter().copied().filter(|each| each.regime == Some(regime)).collect();
+    let regimes: Vec<Vec<_>> = Regime::all().iter().map(of_regime).collect();
+    let names = Regime::all().iter().map(|regime| regime.name());
+    writeln!(
+        io::stdout(),
+        "The same products by regime:\n\n{}",
+        score::table_of(names.zip(regimes.iter().map(Vec::as_slice)))
+    )?;
+    report("Known kernels whose times give only an order", &ordered, args.rows)?;
+    report("Matmul API kernels, whose instructions are unknown; no fit uses them", &opaque, args.rows)?;
     if let Some(path) = args.plot {
-        fs::write(path, plot::draw(&known, &unknown)?)?;
+        fs::write(path, plot::draw(&timed, &opaque)?)?;
     }
     Ok(())
+}
+
+/// `fitted` gives the parameters for a family.
+fn score(cases: &[Case], fitted: impl Fn(&str) -> Fitted + Sync) -> Result<Vec<Scored<'_>>> {
+    let predicted = cases.par_iter().with_max_len(1).map(|case| (case, case.predict(fitted(&case.measured.family))));
+    predicted
+        .map(|(case, found)| found.map(|(predicted_us, regime)| Scored { row: &case.measured, predicted_us, regime }))
+        .collect()
+}
+
+fn of_use<'a>(scored: &[Scored<'a>], usage: Use) -> Vec<Scored<'a>> {
+    scored.iter().copied().filter(|each| each.row.usage == usage).collect()
+}
+
+/// Only totals, so that the rows stay unseen.
+fn report_unseen() -> Result<()> {
+    let cases = specs::cases(specs::UNSEEN)?;
+    let scored = score(&cases, |_| Fitted::default())?;
+    let timed = of_use(&scored, Use::Time);
+    let table = score::table_of([("**`time`**", &timed[..]), ("`time` and `order`", &scored[..])].into_iter());
+    Ok(write!(io::stdout(), "Rows that played no part in the model:\n\n{table}")?)
 }
 
 fn report(title: &str, scored: &[Scored<'_>], list: bool) -> io::Result<()> {
@@ -87,7 +124,7 @@ fn report(title: &str, scored: &[Scored<'_>], list: bool) -> io::Result<()> {
     writeln!(out, "{title}:\n\n{}", score::table(scored))?;
     if list {
         for each in scored {
-            let (id, measured, predicted) = (&each.row.id, each.row.total_us, each.predicted_us);
+            let (id, measured, predicted) = (&each.row.id, each.row.us, each.predicted_us);
             writeln!(out, "{id:28} measured {measured:9.1} us, estimated {predicted:9.1} us, {:+6.1}%", each.error())?;
         }
         for (fast, slow) in score::pairs(scored).filter(|(fast, slow)| fast.predicted_us >= slow.predicted_us) {
@@ -98,21 +135,22 @@ fn report(title: &str, scored: &[Scored<'_>], list: bool) -> io::Result<()> {
     Ok(())
 }
 
-fn refit(cases: &[Case]) -> Result<()> {
-    let fitter = Fitter::new(cases)?;
-    let mut families: Vec<_> = cases.iter().filter(|case| case.row.is_known()).map(|case| &*case.row.family).collect();
+fn refit(cases: &[Case], rounds: u32) -> Result<()> {
+    let fitter = Fitter::new(cases, read_fits()?[NONE], rounds)?;
+    let known = cases.iter().map(|case| &case.measured).filter(|row| row.usage != Use::Opaque);
+    let mut families: Vec<_> = known.map(|row| row.family.as_str()).collect();
     families.dedup();
-    let mut text = format!("left_out,{}\n", fit::NAMES.join(","));
-    for family in std::iter::once(NONE).chain(families) {
-        text += &format!("{family},{}\n", fitter.fit(family)?.map(|value| format!("{value:.3}")).join(","));
+    let mut text = format!("left_out,{}\n", Fitted::PARAMETERS.map(|parameter| parameter.name).join(","));
+    let fits = families.into_iter().map(|family| (family, fitter.without(family)));
+    for (family, values) in std::iter::once((NONE, fitter.best())).chain(fits) {
+        text += &format!("{family},{}\n", values.map(|value| format!("{value:.3}")).join(","));
     }
     Ok(fs::write(FITS, text)?)
 }
 
 /// The parameters of each fit, by the family that it left out.
-fn read_fits() -> Result<BTreeMap<String, Fitted>> {
-    let lines = csv::Reader::from_path(FITS)?.into_deserialize();
-    lines.map(|line| Ok(line.map(|(family, values)| (family, fit::parameters(values)))?)).collect()
+fn read_fits() -> Result<BTreeMap<String, fit::Values>> {
+    Ok(csv::Reader::from_path(FITS)?.into_deserialize().collect::<Result<_, _>>()?)
 }
 
 #[cfg(test)]
@@ -122,17 +160,15 @@ mod tests {
 
     #[test]
     fn the_model_ships_with_the_fit_to_every_family() {
-        assert_eq!(Fitted::default(), read_fits().unwrap()[NONE]);
+        assert_eq!(Fitted::default(), Fitted::from_values(read_fits().unwrap()[NONE]));
     }
 
     #[test]
     fn the_short_rows_stay_within_the_documented_error() {
-        let rows =
-            row::read(MEASUREMENTS).unwrap().into_par_iter().filter(|row| row.is_known() && row.total_us < 280.0);
-        let cases = rows.map(Case::new).collect::<Result<Vec<_>>>().unwrap();
-        let score =
-            |case| Case::predict(case, Fitted::default()).map(|predicted_us| Scored { row: &case.row, predicted_us });
-        let scored = cases.par_iter().map(score).collect::<Result<Vec<_>>>().unwrap();
+        let is_short = |row: &row::Row| row.measurement().usage == Use::Time && row.total_us < 280.0;
+        let rows: Vec<_> = row::read(MEASUREMENTS).unwrap().into_iter().filter(is_short).collect();
+        let cases = rebuild::cases(&rows).unwrap();
+        let scored = score(&cases, |_| Fitted::default()).unwrap();
         let Summary { rows, median, p90, .. } = Summary::new(&scored);
         assert!(rows >= 25 && median <= 10.0 && p90 <= 25.0, "{}", score::table(&scored));
     }

@@ -55,7 +55,7 @@ pub fn draw(known: &[Scored<'_>], unknown: &[Scored<'_>]) -> Result<String, fmt:
         writeln!(svg, r#"<text x="{}" y="{}">{name}</text>"#, x + 10.0, y + 4.0)?;
         writeln!(svg, r#"<g {style} fill-opacity="0.75"><circle cx="{x}" cy="{y}" r="3.5"/>"#)?;
         for scored in rows {
-            let (x, y) = point(scored.row.total_us, scored.predicted_us);
+            let (x, y) = point(scored.row.us, scored.predicted_us);
             writeln!(svg, r#"<circle cx="{x:.1}" cy="{y:.1}" r="3.5"/>"#)?;
         }
         writeln!(svg, "</g>")?;

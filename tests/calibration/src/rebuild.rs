@@ -1,79 +1,47 @@
 //! Rebuilds a row's kernel from its published description, by one rule for all rows.
 
+use std::sync::Arc;
+
 use gemm_dsl::{Argument, Direction, ElementType, KernelSpec, LayoutKind, Operand, PolicyKind, Role, Tile, TileOrder};
-use gemm_runtime::check::Problem;
-use gemm_runtime::profile::{ProfileOptions, profile};
-use gemm_runtime::{Device, LoadOptions, Module, SimulatorOptions};
-use gemm_sim::{Compiler, Estimate, EstimateOptions, Fitted, Launch, Memory, Program, Source};
+use gemm_runtime::profile::ProfileOptions;
+use gemm_runtime::{Device, LoadOptions, SimulatorOptions};
+use gemm_sim::{Compiler, Program, Source};
+use rayon::prelude::*;
 use tempfile::TempDir;
 
 use crate::Result;
+use crate::case::{self, Case, Kernel};
 use crate::row::Row;
 
-/// A row with its kernel, compiled.
-pub struct Case {
-    pub row: Row,
-    kernel: Kernel,
+/// The copy kernel, for cube cores and for vector cores.
+pub struct Copiers {
+    programs: [Program; 2],
+    _files: TempDir,
 }
 
-enum Kernel {
-    Product(Module),
-    Copy { program: Program, _files: TempDir },
-}
-
-impl Case {
-    pub fn new(row: Row) -> Result<Self> {
-        let kernel = if row.is_copy() { copy_kernel(&row) } else { product_kernel(&row) };
-        Ok(Self { kernel: kernel.map_err(|error| format!("{}: {error}", row.id))?, row })
-    }
-
-    /// The model's figure for what the row measured, with a cold L2.
-    pub fn predict(&self, fitted: Fitted) -> Result<f64> {
-        let estimate = self.estimate(fitted).map_err(|error| format!("{}: {error}", self.row.id))?;
-        let times = estimate.cores().iter().map(|core| core.running_us());
-        Ok(match self.row.metric.as_str() {
-            "mean_core_time" => times.sum::<f64>() / estimate.cores().len() as f64,
-            "max_core_time" | "core_time" => times.fold(0.0, f64::max),
-            _ => estimate.total_us(),
-        })
-    }
-
-    fn estimate(&self, fitted: Fitted) -> Result<Estimate> {
-        let row = &self.row;
-        match &self.kernel {
-            Kernel::Product(module) => {
-                let mut problem = Problem::new(row.m as usize, row.n as usize, row.k.ok_or("no k")? as usize);
-                if !row.groups.is_empty() {
-                    problem =
-                        problem.with_groups(&row.groups.split(';').map(str::parse).collect::<Result<Vec<_>, _>>()?);
-                }
-                let options = ProfileOptions::new().blocks(row.cores).fitted(fitted);
-                Ok(profile(module, &problem, options)?.estimate().clone())
-            }
-            Kernel::Copy { program, .. } => {
-                let (memory, cores) = (Memory::new()?, row.cores.ok_or("no core count")?);
-                let matrix = memory.allocate(2 * u64::from(row.m) * u64::from(row.n))?;
-                let (rows, columns) = row.l1_m.zip(row.l1_n).ok_or("no tile")?;
-                // The source turns L2 off where every core reads everything.
-                let shared = row.has("every_core_reads_all");
-                let (bands, stagger) = (if shared { cores } else { 1 }, !row.has("same_order"));
-                let slices = if row.has("four_passes_per_quarter") { 4 } else { 1 };
-                let passes = if row.has("four_passes") { 4 } else { slices };
-                let sizes = [row.m, row.n, rows, columns, bands, stagger.into(), slices, passes, shared.into()];
-                let slots: Vec<_> = std::iter::once(matrix.address()).chain(sizes.map(u64::from)).collect();
-                let launch = Launch::new(program, &memory, row.soc()?, cores, &slots);
-                Ok(launch.estimate(EstimateOptions::new().fitted(fitted))?)
-            }
-        }
-    }
-}
-
-fn copy_kernel(row: &Row) -> Result<Kernel> {
-    let cores = if row.op == "copy_gm_l1" { "AIC" } else { "AIV" };
-    let text = format!("#define KERNEL_TYPE KERNEL_TYPE_{cores}_ONLY\n{}", include_str!("copy.cpp"));
+pub fn cases(rows: &[Row]) -> Result<Vec<Case>> {
     let files = TempDir::new()?;
-    let program = Compiler::find()?.compile(&Source::new(&text, "copy.cpp", "copy"), files.path())?;
-    Ok(Kernel::Copy { program, _files: files })
+    let compile = |cores: &str| -> Result<Program> {
+        let text = format!("#define KERNEL_TYPE KERNEL_TYPE_{cores}_ONLY\n{}", include_str!("copy.cpp"));
+        Ok(Compiler::find()?.compile(&Source::new(&text, "copy.cpp", "copy"), files.path())?)
+    };
+    let copiers = Arc::new(Copiers { programs: [compile("AIC")?, compile("AIV")?], _files: files });
+    let kernel = |row: &Row| if row.is_copy() { copy_kernel(row, copiers.clone()) } else { product_kernel(row) };
+    rows.par_iter().map(|row| Case::new(row.measurement(), kernel(row))).collect()
+}
+
+fn copy_kernel(row: &Row, copiers: Arc<Copiers>) -> Result<Kernel> {
+    let program = copiers.programs[usize::from(row.op != "copy_gm_l1")].clone();
+    let blocks = row.cores.ok_or("no core count")?;
+    let (rows, columns) = row.l1_m.zip(row.l1_n).ok_or("no tile")?;
+    // The source turns L2 off where every core reads everything.
+    let shared = row.has("every_core_reads_all");
+    let (bands, stagger) = (if shared { blocks } else { 1 }, !row.has("same_order"));
+    let slices = if row.has("four_passes_per_quarter") { 4 } else { 1 };
+    let passes = if row.has("four_passes") { 4 } else { slices };
+    let sizes = [row.m, row.n, rows, columns, bands, stagger.into(), slices, passes, shared.into()].map(u64::from);
+    let bytes = 2 * sizes[0] * sizes[1];
+    Ok(Kernel::Copy { program, soc: row.soc()?, blocks, bytes, sizes: sizes.into(), _copiers: copiers })
 }
 
 fn product_kernel(row: &Row) -> Result<Kernel> {
@@ -82,7 +50,11 @@ fn product_kernel(row: &Row) -> Result<Kernel> {
         Some(block) if row.groups.is_empty() && !row.has("split_k_2") => in_blocks(&spec, block)?,
         _ => LoadOptions::new(),
     };
-    Ok(Kernel::Product(Device::simulator_with(SimulatorOptions::new().soc(row.soc()?))?.load_with(&spec, &options)?))
+    Ok(Kernel::Product {
+        module: Device::simulator_with(SimulatorOptions::new().soc(row.soc()?))?.load_with(&spec, &options)?,
+        problem: case::problem([row.m, row.n, row.k.ok_or("no k")?], &row.groups)?,
+        options: ProfileOptions::new().blocks(row.cores),
+    })
 }
 
 fn signature(row: &Row) -> Result<KernelSpec> {

@@ -1,9 +1,10 @@
-//! One published measurement.
+//! A published time whose kernel is given by its source's description.
 
 use gemm_runtime::Soc;
 use serde::Deserialize;
 
 use crate::Result;
+use crate::case::{self, Measurement, Metric, Use};
 
 /// A line of `measurements.csv`, whose README explains the columns.
 #[derive(Clone, Debug, Deserialize)]
@@ -45,14 +46,23 @@ impl Row {
         self.features.split(';').any(|each| each == feature)
     }
 
-    /// Huawei's Matmul API issues instructions that were not published.
-    pub fn is_known(&self) -> bool {
-        !self.has("matmul_api")
-    }
-
-    /// The longest runs of one sweep over m are scored, but left out of the fits to keep them quick.
-    pub fn repeats_a_smaller_row(&self) -> bool {
-        self.family == "pto-dsl" && self.m > 1152
+    pub fn measurement(&self) -> Measurement {
+        let Self { family, op, out_dtype, b_format, metric, cores, m, n, k, trans_b, .. } = self;
+        let problem = format!("{family} {op} {out_dtype} {b_format} {metric} {cores:?} {m} {n} {k:?} {trans_b:?}");
+        Measurement {
+            id: self.id.clone(),
+            family: family.clone(),
+            usage: if self.has("matmul_api") { Use::Opaque } else { Use::Time },
+            contest: (!self.is_copy()).then_some(problem),
+            metric: match metric.as_str() {
+                "mean_core_time" => Metric::MeanCore,
+                "max_core_time" | "core_time" => Metric::LongestCore,
+                _ => Metric::Task,
+            },
+            us: self.total_us,
+            // The longer runs of pto-dsl's sweep over m repeat what the shorter ones show.
+            suits_fits: case::is_quick([*m, *n, k.unwrap_or(1)]) && (family != "pto-dsl" || *m <= 1152),
+        }
     }
 
     pub fn is_copy(&self) -> bool {
@@ -68,14 +78,5 @@ impl Row {
             (name, _) => name,
         };
         Ok(name.parse()?)
-    }
-
-    /// Whether both rows compute the same thing on the same cores, so that only their kernels differ.
-    pub fn is_rival_of(&self, other: &Self) -> bool {
-        let problem = |row: &'_ Self| (row.cores, row.m, row.n, row.k, row.trans_b);
-        fn labels(row: &Row) -> [&str; 5] {
-            [&row.family, &row.op, &row.out_dtype, &row.b_format, &row.metric]
-        }
-        !self.is_copy() && problem(self) == problem(other) && labels(self) == labels(other)
     }
 }

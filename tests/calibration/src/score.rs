@@ -2,7 +2,9 @@
 
 use std::fmt::Write;
 
-use crate::row::Row;
+use gemm_runtime::profile::Regime;
+
+use crate::case::Measurement;
 
 /// Two kernels for one problem make a pair if one was measured to take this much longer.
 const APART: f64 = 1.1;
@@ -10,14 +12,15 @@ const APART: f64 = 1.1;
 /// A row, with the model's figure for it.
 #[derive(Clone, Copy)]
 pub struct Scored<'a> {
-    pub row: &'a Row,
+    pub row: &'a Measurement,
     pub predicted_us: f64,
+    pub regime: Option<Regime>,
 }
 
 impl Scored<'_> {
     /// In percent of the measurement.
     pub fn error(&self) -> f64 {
-        100.0 * (self.predicted_us / self.row.total_us - 1.0)
+        100.0 * (self.predicted_us / self.row.us - 1.0)
     }
 }
 
@@ -51,7 +54,8 @@ impl Summary {
 /// The faster kernel comes first.
 pub fn pairs<'a>(scored: &[Scored<'a>]) -> impl Iterator<Item = (Scored<'a>, Scored<'a>)> {
     let all = scored.iter().flat_map(|&fast| scored.iter().map(move |&slow| (fast, slow)));
-    all.filter(|(fast, slow)| fast.row.is_rival_of(slow.row) && slow.row.total_us > APART * fast.row.total_us)
+    let are_rivals = |one: &Measurement, other: &Measurement| one.contest.is_some() && one.contest == other.contest;
+    all.filter(move |(fast, slow)| are_rivals(fast.row, slow.row) && slow.row.us > APART * fast.row.us)
 }
 
 /// Interpolates between ranks.
@@ -64,10 +68,16 @@ pub fn quantile(mut values: Vec<f64>, share: f64) -> f64 {
 
 /// A Markdown table with a line for each family, and one for all of them.
 pub fn table(scored: &[Scored<'_>]) -> String {
-    let mut text = String::from("| Family | Rows | Median error | 90th percentile | Worst | Bias | Pairs in order |\n");
-    text += "|---|--:|--:|--:|--:|--:|--:|\n";
     let families = scored.chunk_by(|a, b| a.row.family == b.row.family).map(|rows| (rows[0].row.family.as_str(), rows));
-    for (name, rows) in families.chain([("**all**", scored)]) {
+    table_of(families.chain([("**all**", scored)]))
+}
+
+/// The same with a line for each of these sets, unless it is empty.
+pub fn table_of<'a>(sets: impl Iterator<Item = (&'a str, &'a [Scored<'a>])>) -> String {
+    let mut text =
+        String::from("| Kernels | Rows | Median error | 90th percentile | Worst | Bias | Pairs in order |\n");
+    text += "|---|--:|--:|--:|--:|--:|--:|\n";
+    for (name, rows) in sets.filter(|(_, rows)| !rows.is_empty()) {
         let Summary { rows, median, p90, worst, bias, pairs, ordered } = Summary::new(rows);
         let order = if pairs == 0 { String::new() } else { format!("{ordered} of {pairs}") };
         let _ = writeln!(text, "| {name} | {rows} | {median:.1}% | {p90:.1}% | {worst:.1}% | {bias:+.1}% | {order} |");
@@ -83,11 +93,12 @@ mod tests {
     #[test]
     fn errors_and_pairs_are_counted_as_stated() {
         let rows = row::read(crate::MEASUREMENTS).unwrap();
-        let rows: Vec<_> = rows.iter().filter(|row| row.id.ends_with("-1152x8192")).collect();
+        let rows: Vec<_> =
+            rows.iter().filter(|row| row.id.ends_with("-1152x8192")).map(row::Row::measurement).collect();
         // Measured: 1215.6, 681.1, 700.3 and 581.9, so the middle two make no pair. A tie is not the right order.
         let predicted = [1215.6, 681.1 * 1.2, 700.3 * 0.9, 700.3 * 0.9];
         let scored: Vec<_> =
-            rows.iter().zip(predicted).map(|(row, predicted_us)| Scored { row, predicted_us }).collect();
+            rows.iter().zip(predicted).map(|(row, predicted_us)| Scored { row, predicted_us, regime: None }).collect();
         assert!(
             table(&scored).ends_with("| **all** | 4 | 9.2% | 17.0% | 20.0% | +4.2% | 4 of 5 |\n"),
             "{}",

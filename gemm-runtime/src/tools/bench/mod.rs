@@ -50,6 +50,7 @@ impl<'a> Workload<'a> {
             return Err(Error::input("there is no result, and so nothing to time"));
         }
         let bytes = least_work(spec, problem)?.1;
+        let bytes: f64 = bytes.iter().sum();
         if bytes > MAX_BYTES as f64 {
             let (gib, limit) = (bytes / f64::from(1 << 30), MAX_BYTES >> 30);
             return Err(Error::input(format!("its matrices take {gib:.1} GiB, and timing holds at most {limit} GiB")));

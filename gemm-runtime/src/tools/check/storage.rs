@@ -212,7 +212,7 @@ pub fn group_entries(spec: &KernelSpec, problem: &Problem) -> Result<Vec<i64>> {
 }
 
 /// The problem's multiply-adds, and the bytes of `a`, `b` and `c` that take part in them.
-pub(crate) fn least_work(spec: &KernelSpec, problem: &Problem) -> Result<(f64, f64)> {
+pub(crate) fn least_work(spec: &KernelSpec, problem: &Problem) -> Result<(f64, [f64; 3])> {
     let frame = Frame::new(spec, problem)?;
     let parts = || frame.parts.iter().filter(|part| part.m > 0 && part.n > 0 && part.k > 0);
     let bytes = |argument: &Argument| {
@@ -222,7 +222,7 @@ pub(crate) fn least_work(spec: &KernelSpec, problem: &Problem) -> Result<(f64, f
         each.fold(0.0, |all, one| if frame.is_shared(argument) { one.max(all) } else { one + all })
     };
     let multiply_adds = parts().fold(0.0, |sum, part| sum + part.m as f64 * part.n as f64 * part.k as f64);
-    Ok((multiply_adds, spec.arguments()[..3].iter().map(bytes).sum()))
+    Ok((multiply_adds, [0, 1, 2].map(|index| bytes(&spec.arguments()[index]))))
 }
 
 /// How many tiles of these sides cover the problem's products. A product with k = 0 still writes its `c`.

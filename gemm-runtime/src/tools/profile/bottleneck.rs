@@ -137,7 +137,6 @@ impl Profile {
 
     /// The share of the estimated time that HBM is in use.
     pub fn hbm_share(&self) -> f64 {
-        let bytes = self.estimate.hbm_read_bytes() + self.estimate.hbm_written_bytes();
-        1e6 * bytes as f64 / self.estimate.soc().hbm_bytes_per_second() / self.estimated_us()
+        self.estimate.hbm_busy_us() / self.estimated_us()
     }
 }

@@ -11,15 +11,17 @@ pub struct Bound {
     soc: Soc,
     cube_us: f64,
     bytes: f64,
+    /// Those of `c`.
+    written: f64,
     warm: bool,
 }
 
 impl Bound {
     /// The bound with a cold L2. Nothing is compiled.
     pub fn new(spec: &KernelSpec, problem: &Problem, soc: Soc) -> Result<Self> {
-        let (multiply_adds, bytes) = least_work(spec, problem)?;
+        let (multiply_adds, [a, b, c]) = least_work(spec, problem)?;
         let peak = soc.multiply_adds_per_second(spec.arguments()[0].element().size(), spec.is_hf32());
-        Ok(Self { soc, cube_us: 1e6 * multiply_adds / peak, bytes, warm: false })
+        Ok(Self { soc, cube_us: 1e6 * multiply_adds / peak, bytes: a + b + c, written: c, warm: false })
     }
 
     pub(crate) fn warm(self) -> Self {
@@ -36,10 +38,10 @@ impl Bound {
         self.cube_us
     }
 
-    /// [`bytes`](Self::bytes) at HBM's bandwidth, less what a warm L2 can hold.
+    /// [`bytes`](Self::bytes) at HBM's bandwidth, less what L2 can hold: of `c`, or if it is warm of all three.
     pub fn memory_us(&self) -> f64 {
-        let held = if self.warm { self.soc.l2_bytes() as f64 } else { 0.0 };
-        1e6 * (self.bytes - held).max(0.0) / self.soc.hbm_bytes_per_second()
+        let held = if self.warm { self.bytes } else { self.written }.min(self.soc.l2_bytes() as f64);
+        1e6 * (self.bytes - held) / self.soc.hbm_bytes_per_second()
     }
 
     /// The bytes of `a`, `b` and `c` that take part in a product, each counted once.

@@ -22,6 +22,7 @@
 //! # Ok::<(), gemm_runtime::Error>(())
 //! ```
 
+mod accuracy;
 mod bottleneck;
 mod bound;
 mod launch;
@@ -33,13 +34,13 @@ use gemm_dsl::{KernelSpec, Tile};
 pub use gemm_sim::{Core, CoreKind, CoreTime, Estimate, LoadCost, Pipe, Span};
 use gemm_sim::{EstimateOptions, Fitted};
 
+pub use self::accuracy::{ErrorBand, Regime};
 pub use self::bottleneck::Bottleneck;
 pub use self::bound::Bound;
 pub(crate) use self::launch::mmad_steps;
 use crate::check::Problem;
 use crate::{Module, Result};
 
-/// The pipes that a profile reports, in the order in which data passes through them.
 /// How [`profile`] launches a kernel.
 #[derive(Clone, Copy, Debug, Default)]
 #[must_use]
@@ -97,6 +98,7 @@ pub fn profile(kernel: &Module, problem: &Problem, options: ProfileOptions) -> R
     let (estimate, plan) = launch::without_data(kernel, problem, &options, |launch| launch.estimate(options.model))?;
     Ok(Profile {
         spec: *kernel.spec(),
+        launched: kernel.source().frozen(plan.choice()),
         problem: problem.clone(),
         warm: options.warm,
         blocks: plan.blocks(),
@@ -116,6 +118,8 @@ pub(crate) fn check_hazards(kernel: &Module, problem: &Problem, options: Profile
 #[derive(Clone, Debug)]
 pub struct Profile {
     spec: KernelSpec,
+    /// Of a table or the auto policy, the kernel that was chosen.
+    launched: KernelSpec,
     problem: Problem,
     warm: bool,
     blocks: u32,

@@ -14,11 +14,12 @@ impl fmt::Display for Profile {
         let limit = if bound.cube_us() >= bound.memory_us() { "cube peak" } else { "HBM's bandwidth" };
         writeln!(f, "{}. Every figure is an estimate.", self.title())?;
         writeln!(f, "  estimated time  {:.1} us, of which {:.1} to launch", self.estimated_us(), estimate.launch_us())?;
+        writeln!(f, "  accuracy        {}", self.describe_accuracy())?;
         writeln!(f, "  lower bound     {:.1} us, set by {limit}", bound.us())?;
         writeln!(f, "  cube peak       {:.1}% reached", 100.0 * self.peak_share())?;
         writeln!(
             f,
-            "  memory          {} read from HBM, {} from L2, {} written back; HBM {:.0}% busy",
+            "  memory          {} read from HBM, {} from L2, {} written; HBM {:.0}% busy",
             DecimalBytes(estimate.hbm_read_bytes()),
             DecimalBytes(estimate.l2_read_bytes()),
             DecimalBytes(estimate.hbm_written_bytes()),

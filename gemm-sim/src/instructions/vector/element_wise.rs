@@ -2,7 +2,7 @@
 
 use super::lanes::{Lanes, check_overlap, check_types, full_repeat};
 use super::mask::{Cover, Form, Mask};
-use super::{Function, VectorOp, arithmetic, cast, copy};
+use super::{Function, VectorOp, arithmetic, banks, cast, copy};
 use crate::Region;
 use crate::arch::Timing;
 use crate::element::Element;
@@ -70,17 +70,16 @@ impl VectorOp for ElementWise {
     #[inline]
     fn cycles(&self, timing: &Timing) -> f64 {
         use Function::*;
-        let repeats = self.mask.repeats() as f64;
-        match self.function {
-            Exp | Ln | Div | Sqrt => {
-                repeats * timing.vector_rate / self.dst.element.bytes() as f64 / timing.slow_function_rate
-            }
+        let arithmetic = match self.function {
+            Exp | Ln | Div | Sqrt => timing.vector_rate / self.dst.element.bytes() as f64 / timing.slow_function_rate,
             // Three different operands cannot be read in one cycle.
-            MulAddDst | FusedMulAdd | FusedMulAddRelu if !self.sources.contains(&self.dst) => 2.0 * repeats,
+            MulAddDst | FusedMulAdd | FusedMulAddRelu if !self.sources.contains(&self.dst) => 2.0,
             // CANN makes it of an addition, a cast and a maximum.
-            AddDeqRelu => 3.0 * repeats,
-            _ => repeats,
-        }
+            AddDeqRelu => 3.0,
+            _ => 1.0,
+        };
+        let operands = banks::cycles_per_repeat(&timing.ub_banks, &self.mask, &self.dst, self.sources());
+        self.mask.repeats() as f64 * operands.max(arithmetic)
     }
 }
 

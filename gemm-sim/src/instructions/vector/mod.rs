@@ -4,6 +4,7 @@
 //! depends on data comes twice: as a survey, which tells the kernel's process the footprint, and then with it.
 
 mod arithmetic;
+mod banks;
 mod brcb;
 mod cast;
 mod compare;
