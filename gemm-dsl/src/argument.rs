@@ -88,6 +88,12 @@ impl Argument {
         matches!(self.role, Role::InList | Role::OutList)
     }
 
+    /// Whether it is an i64 for each row or column. Such an input holds scales in Fixpipe's format: the bits of an f32,
+    /// of which the low 13 are ignored.
+    pub const fn holds_fixpipe_scales(&self) -> bool {
+        self.element.is(ElementType::I64) && matches!(self.role, Role::PerRow | Role::PerColumn)
+    }
+
     /// Whether it has rows and columns, and so a layout.
     pub const fn is_matrix(&self) -> bool {
         self.is_list() || matches!(self.role, Role::In | Role::Out | Role::InOut | Role::PerElement)

@@ -85,7 +85,7 @@ pub mod internal {
     pub use crate::number::{Number, Saturating};
     pub use crate::settings::{Class, Resolved, Settings};
     pub use crate::spec::MAX_ARGUMENTS;
-    pub use crate::validate::{Design, Family, Feed, Finish, Footprint, Pipeline};
+    pub use crate::validate::{Design, Family, Feed, Finish, Footprint, OnCube, Pipeline};
     pub use crate::value::{Extent, FRACTAL_ROWS, LIST_ENTRY, Owner, Shape, Value};
     pub use crate::view::View;
 }

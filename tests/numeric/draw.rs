@@ -233,6 +233,23 @@ pub fn w8a8(spec: KernelSpec, rng: &mut Rng) -> KernelSpec {
     pick(rng, &choices)
 }
 
+/// Scales that Fixpipe applies itself.
+pub fn fixpipe_scales(spec: KernelSpec, rng: &mut Rng) -> KernelSpec {
+    let along = if spec.argument("c").unwrap().layout().is_transposed() { Role::PerRow } else { Role::PerColumn };
+    let spec = retyped(retyped(retyped(spec, "a", I8), "b", I8), "c", F16).input("channel", along, I64);
+    let [channel, bias] = ["channel", "bias"].map(Expr::input);
+    let biased = spec.input("bias", along, I32).with_epilogue(channel * (Expr::ACC + bias));
+    pick(rng, &[spec.with_epilogue(Expr::ACC * channel), biased])
+}
+
+/// A bias that the cube adds as one more row of the operand.
+pub fn row_bias(spec: KernelSpec, rng: &mut Rng) -> KernelSpec {
+    let along = if spec.argument("c").unwrap().layout().is_transposed() { Role::PerRow } else { Role::PerColumn };
+    let spec = retyped(retyped(retyped(spec, "a", Bf16), "b", pick(rng, &[Bf16, Bf16, I8])), "c", pick(rng, &FLOATS));
+    let sum = Expr::ACC + Expr::input("bias");
+    spec.input("bias", along, Bf16).with_epilogue(pick(rng, &[sum, sum.relu()]))
+}
+
 pub fn w8a16(spec: KernelSpec, rng: &mut Rng) -> KernelSpec {
     let spec = retyped(spec, "b", I8).input("channel", Role::PerColumn, pick(rng, &FLOATS));
     let half = pick(rng, &[F16, Bf16]);
@@ -260,7 +277,10 @@ pub fn anything(spec: KernelSpec, rng: &mut Rng) -> KernelSpec {
         (0.6, &[batched, split_m, split_m, groups_along_k, independent]),
         (0.2, &[some_lists]),
         (0.2, &[fractal]),
-        (0.7, &[bias, epilogue, epilogue, integer_epilogue, integer_sums, w8a8, w8a16, atomic]),
+        (
+            0.7,
+            &[bias, row_bias, epilogue, epilogue, integer_epilogue, integer_sums, w8a8, fixpipe_scales, w8a16, atomic],
+        ),
         (0.2, &[gated]),
         (0.2, &[requantised]),
         (0.8, &[tiles]),

@@ -11,6 +11,7 @@ mod exact;
 mod grouped;
 mod large;
 mod launches;
+mod on_cube;
 mod quantised;
 mod strides;
 mod sweeps;

@@ -77,6 +77,8 @@ sweeps! {
     grouped_epilogues: 3 x [split_m, epilogue, tiles];
     quantised_weights_and_activations: 3 x [w8a8, tiles];
     quantised_weights: 3 x [w8a16, tiles];
+    biases_as_rows: 4 x [row_bias, tiles];
+    scales_in_fixpipe: 4 x [fixpipe_scales, tiles];
     gating: 2 x [gated, tiles];
     requantisation: 2 x [requantised, tiles];
     expert_layers: 2 x [split_m, w8a8, fractal, gated, requantised];

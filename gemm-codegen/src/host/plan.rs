@@ -166,6 +166,11 @@ impl Source {
 }
 
 fn checked_tile(pipeline: &Pipeline, tile: Tile) -> Result<Tile, ShapeError> {
+    // A tile that suits the same kernel with its bias on the vector cores gives up some k to make room.
+    let suits = |row_bias| Pipeline { row_bias, ..*pipeline }.retiled(tile).suits_run_time_tiles();
+    if pipeline.row_bias && !suits(true) && suits(false) {
+        return Ok(pipeline.shrunk(tile));
+    }
     if !pipeline.retiled(tile).suits_run_time_tiles() {
         let (unit, sizes) = (pipeline.unit, pipeline.capacities);
         reject!(

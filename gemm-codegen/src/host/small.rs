@@ -20,6 +20,8 @@ struct Room {
     l1: u64,
     l0: u64,
     l0c: u64,
+    /// What each row and each column takes of L1 besides its elements of k.
+    beside: [u64; 2],
     deepest_step: u64,
 }
 
@@ -31,16 +33,22 @@ impl Room {
         let l0 = format.elements_in(sizes.l0 / u64::from(pipeline.l0_stages));
         let longest = [(unit[0], pipeline.swapped), (unit[1], !pipeline.swapped)].map(|(least, goes_to_l0b)| {
             let in_l0 = (l0 / unit[2]).max(least);
-            if pipeline.bias && goes_to_l0b { in_l0.min(sums.elements_in(sizes.bias_table)) } else { in_l0 }
+            if pipeline.table_bias && goes_to_l0b { in_l0.min(sums.elements_in(sizes.bias_table)) } else { in_l0 }
         });
-        let l1 = format.elements_in(sizes.l1 - pipeline.footprint().l1_bias);
+        let (fixed, per_lane) = pipeline.l1_beside_operands();
+        let (l1, per_lane) = (format.elements_in(sizes.l1 - fixed), format.elements_in(per_lane));
+        let beside = if pipeline.swapped { [per_lane, 0] } else { [0, per_lane] };
         let l0c = sums.elements_in(sizes.l0c / u64::from(pipeline.l0c_stages));
-        Self { unit, longest, l1, l0, l0c, deepest_step: sizes.max_mmad.into() }
+        Self { unit, longest, l1, beside, l0, l0c, deepest_step: sizes.max_mmad.into() }
     }
 
     fn fits<N: Number>(&self, m: N, n: N) -> N::Truth {
         let in_l0 = m.at_most(self.longest[0]) & n.at_most(self.longest[1]);
-        in_l0 & (m * n).at_most(self.l0c) & ((m + n) * self.unit[2]).at_most(self.l1)
+        in_l0 & (m * n).at_most(self.l0c) & ((m + n) * self.unit[2] + self.beside(m, n)).at_most(self.l1)
+    }
+
+    fn beside<N: Number>(&self, m: N, n: N) -> N {
+        m * self.beside[0] + n * self.beside[1]
     }
 }
 
@@ -88,7 +96,8 @@ fn choose<N: Number, M: Machine<Number = N>>(
     let (m, n) = (machine.define("tileM", best_m.max(unit_m)), machine.define("tileN", best_n.max(unit_n)));
 
     // With one stage nothing overlaps, so the fewer loads the better: all of k, or as much as L1 holds.
-    let k = machine.define("tileK", k.max(1).round_up(unit_k).min(N::from(room.l1) / (m + n) / unit_k * unit_k));
+    let l1 = N::from(room.l1) - room.beside(m, n);
+    let k = machine.define("tileK", k.max(1).round_up(unit_k).min(l1 / (m + n) / unit_k * unit_k));
     let deepest = machine.define("deepest", (N::from(room.l0) / m.max(n)).min(room.deepest_step));
     let mut power = machine.variable("powerOfTwo", unit_k);
     machine.each("doubling", u64::from((room.deepest_step / unit_k).ilog2()).into(), |machine, _| {
@@ -115,6 +124,9 @@ mod tests {
             "args = { a = 'f32', b = 'f32', c = 'f32' }".to_owned(),
             "args = { a = { type = 'i8', layout = 'column-major' }, b = 'i8', c = 'i32' }".to_owned(),
             format!("epilogue = 'acc + bias'\nargs = {{ a = 'f16', b = 'f16', c = 'f16', {bias} }}"),
+            format!("epilogue = 'acc + bias'\nargs = {{ a = 'f16', b = 'f16', c = 'f16', {bias} }}")
+                .replace("'f16'", "'bf16'")
+                .replace("f32", "bf16"),
         ] {
             let pipeline =
                 KernelSpec::from_toml(&format!("policy = 'small'\n{text}")).unwrap().design().unwrap().pipeline;

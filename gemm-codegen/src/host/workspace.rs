@@ -66,7 +66,7 @@ impl<N: Number> Workspace<N> {
         match design.finish {
             Finish::Tiles => workspace.staging = workspace.place("staging", two_tiles_each(), define),
             Finish::Rows => workspace.place_waves(design, launch, sums, define),
-            Finish::Fixpipe { .. } | Finish::Atomic => {}
+            Finish::Fixpipe(_) | Finish::Atomic => {}
         }
         if design.has_streamed_tail() {
             // A core's share of the tail reaches into at most two tiles.

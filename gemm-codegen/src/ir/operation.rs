@@ -7,6 +7,8 @@ pub(crate) enum Operation {
     Copy(Transfer),
     /// Fills a whole stage with zeros.
     Clear(View),
+    /// Fills a factor with ones.
+    Ones(View),
     Mmad(Mmad),
     Map(Map),
     Reduce(Reduce),
@@ -18,6 +20,8 @@ pub(crate) struct Transfer {
     pub target: View,
     pub source: View,
     pub relu: bool,
+    /// A factor for each column, in Fixpipe's format.
+    pub scales: Option<View>,
     /// Whether it adds to the target, atomically.
     pub adds: bool,
     /// Under this condition the source is read only once, and need not stay in L2.
@@ -28,7 +32,7 @@ pub(crate) struct Transfer {
 
 impl Transfer {
     pub fn new(target: View, source: View) -> Self {
-        Self { target, source, relu: false, adds: false, read_once: false.into(), few_rows: false }
+        Self { target, source, relu: false, scales: None, adds: false, read_once: false.into(), few_rows: false }
     }
 }
 
@@ -120,6 +124,7 @@ impl Operation {
         match self {
             Self::Copy(Transfer { target, .. })
             | Self::Clear(target)
+            | Self::Ones(target)
             | Self::Mmad(Mmad { sums: target, .. })
             | Self::Map(Map { target, .. })
             | Self::Reduce(Reduce { target, .. }) => target,
@@ -128,8 +133,9 @@ impl Operation {
 
     pub fn sources(&self) -> Vec<View> {
         match self {
-            Self::Copy(Transfer { source, .. }) | Self::Reduce(Reduce { source, .. }) => vec![*source],
-            Self::Clear(_) => vec![],
+            Self::Copy(copy) => [copy.source].into_iter().chain(copy.scales).collect(),
+            Self::Reduce(Reduce { source, .. }) => vec![*source],
+            Self::Clear(_) | Self::Ones(_) => vec![],
             Self::Mmad(mmad) => [mmad.left, mmad.right].into_iter().chain(mmad.bias).collect(),
             Self::Map(map) => map.function.operands(),
         }

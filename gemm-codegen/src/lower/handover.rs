@@ -23,7 +23,7 @@ impl Handovers {
         let staging = match design.finish {
             Finish::Tiles => Some(Ring::new("tile", STAGING_STAGES)),
             Finish::Rows => Some(Ring { among_all_blocks: true, ..Ring::new("wave", STAGING_STAGES) }),
-            Finish::Fixpipe { .. } | Finish::Atomic => None,
+            Finish::Fixpipe(_) | Finish::Atomic => None,
         };
         Self {
             staging: staging.map(|ring| (kernel.add_ring(ring), ring.stage())),

@@ -193,6 +193,43 @@ __aicore__ inline void LoadBiasTable(const LocalTensor<Accumulator>& table, cons
     DataCopy(table, l1, params);
 }
 {%- endif %}
+{%- if text.calls("FillWithOnes") %}
+
+// One fractal for every 16 rows. The half 1.875 has the bits of the bfloat16 1.
+__aicore__ inline void FillWithOnes(const LocalTensor<Element>& l0, uint32_t rows)
+{
+    InitConstValueParams<half> params;
+    params.repeatTimes = 1;
+    params.blockNum = rows / 16;
+    params.dstGap = 0;
+    params.initValue = static_cast<half>(1.875f);
+    InitConstValue(l0.ReinterpretCast<half>(), params);
+}
+{%- endif %}
+{%- if text.calls("StoreScaled") %}
+
+// The converting copy has no 64-bit form.
+__aicore__ inline void CopyScalesToL1(const LocalTensor<int64_t>& l1, __gm__ int64_t* gm, uint32_t count)
+{
+    const GlobalTensor<int32_t> halves = Global(reinterpret_cast<__gm__ int32_t*>(gm));
+    CopyRowsToL1(l1.ReinterpretCast<int32_t>(), 1, halves, 2 * count, 1, 2 * count);
+}
+
+// Writes `rows` x `columns` of an accumulator that Mmad filled with `paddedRows` rows, each column times its scale.
+__aicore__ inline void StoreScaled(const LocalTensor<int64_t>& scales, __gm__ half* gm, uint64_t ld,
+    const LocalTensor<Accumulator>& l0c, uint32_t paddedRows, uint32_t rows, uint32_t columns)
+{
+    FixpipeParamsV220 params;
+    params.mSize = rows;
+    params.nSize = columns;
+    params.srcStride = paddedRows;
+    params.dstStride = ld;
+    params.quantPre = QuantMode_t::VDEQF16;
+    params.reluEn = false;
+    params.unitFlag = 0;
+    Fixpipe<half, Accumulator, CFG_ROW_MAJOR>(Global(gm), l0c, scales.ReinterpretCast<uint64_t>(), params);
+}
+{%- else %}
 
 // Writes `rows` x `columns` of an accumulator that Mmad filled with `paddedRows` rows.
 template <QuantMode_t CONVERSION, bool RELU, typename T>
@@ -209,4 +246,5 @@ __aicore__ inline void StoreAccumulator(__gm__ T* gm, uint64_t ld, const LocalTe
     params.unitFlag = {% if unit_flag %}3{% else %}0{% endif %};
     Fixpipe<T, Accumulator, CFG_ROW_MAJOR>(Global(gm), l0c, params);
 }
+{%- endif %}
 

@@ -29,7 +29,9 @@ const FLOATS: CubeSupport = CubeSupport {
     transposed_unit: 16,
     widened_weights: &[],
     biases: &[F16, F32],
+    row_biases: &[Bf16],
     fixpipe_outputs: &[F16, Bf16, F32],
+    scaled_outputs: &[],
     has_unit_flag: true,
 };
 
@@ -43,7 +45,9 @@ pub(super) const fn cube_support(element: ElementType) -> Option<CubeSupport> {
             transposed_unit: 32,
             widened_weights: &[],
             biases: &[I32],
+            row_biases: &[],
             fixpipe_outputs: &[I32],
+            scaled_outputs: &[F16],
             has_unit_flag: false,
         }),
         I32 | I64 => None,

@@ -106,8 +106,11 @@ pub(crate) struct CubeSupport {
     pub widened_weights: &'static [ElementType],
     /// The biases that the bias table converts to the accumulator's type.
     pub biases: &'static [ElementType],
-    /// What Fixpipe converts the accumulator to, with no scale.
+    /// Other biases that the cube can add, if they are of the operands' type.
+    pub row_biases: &'static [ElementType],
+    /// What Fixpipe converts the accumulator to, with no scale and with one.
     pub fixpipe_outputs: &'static [ElementType],
+    pub scaled_outputs: &'static [ElementType],
     pub has_unit_flag: bool,
 }
 

@@ -107,6 +107,7 @@ pub(super) const fn check_matrices(
 pub(super) const fn check_extra(extra: &Argument, c: &Argument) -> Result<(), SpecError> {
     match extra.role() {
         Role::Scalar => Use::Scalar.check(extra, "the scalar `$` must be "),
+        _ if extra.holds_fixpipe_scales() => Ok(()),
         Role::PerRow | Role::PerColumn | Role::PerElement => {
             Use::EpilogueInput.check(extra, "the epilogue input `$` must be ")
         }

@@ -1,24 +1,10 @@
-//! Checks the epilogue against the arguments, and finds the cheapest place that can compute it.
+//! Checks the epilogue against the arguments.
 
-use super::elements::{accumulator, cube_operand};
-use super::signature::requantises;
+use super::elements::accumulator;
 use crate::ElementType::I32;
 use crate::const_util::same_text;
 use crate::expr::{Binary, MAX_NODES, Node, Unary};
 use crate::{Argument, Expr, KernelSpec, Role, SpecError};
-
-/// How the accumulator becomes `c`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Finish {
-    /// On the cube core alone. `bias` is the index of the argument that goes through the bias table.
-    Fixpipe { bias: Option<usize>, relu: bool },
-    /// Fixpipe adds the accumulator to `c`.
-    Atomic,
-    /// The two vector cores of each cube core finish its tiles.
-    Tiles,
-    /// All vector cores together finish whole rows, once every part of them is there.
-    Rows,
-}
 
 pub(super) const fn check(spec: &KernelSpec) -> Result<(), SpecError> {
     let [a, _, c, ..] = spec.arguments() else { unreachable!() };
@@ -111,54 +97,4 @@ const fn is_exact_in_integers(spec: &KernelSpec) -> bool {
 
 const fn adds_to_c(epilogue: &Expr) -> bool {
     epilogue.reads("c") && matches!(epilogue.nodes(), [Node::Input(_), Node::Input(_), Node::Binary(Binary::Add, ..)])
-}
-
-/// Also answers for an invalid spec, whose tiles can still be asked for.
-pub(super) const fn finish(spec: &KernelSpec) -> Finish {
-    if spec.resolved().atomic() {
-        return Finish::Atomic;
-    }
-    if spec.gated().is_some() || requantises(spec) || spec.resolved().split_k() > 1 {
-        return Finish::Rows;
-    }
-    let [_, _, c, ..] = spec.arguments() else { return Finish::Tiles };
-    let fixpipe_converts = c.element().is_among(cube_operand(spec).1.fixpipe_outputs);
-    let (nodes, relu) = match spec.epilogue().nodes() {
-        [rest @ .., Node::Unary(Unary::Relu, _)] => (rest, true),
-        nodes => (nodes, false),
-    };
-    match nodes {
-        _ if !fixpipe_converts => Finish::Tiles,
-        [Node::Input(_)] if !relu => Finish::Fixpipe { bias: None, relu },
-        // The parts of a streamed tile must not each get the bias or the ReLU.
-        _ if spec.resolved().stream_k() => Finish::Tiles,
-        [Node::Input(_)] => Finish::Fixpipe { bias: None, relu },
-        [Node::Input(_), Node::Input(_), Node::Binary(Binary::Add, ..)] => match table_bias(spec, c) {
-            Some(bias) => Finish::Fixpipe { bias: Some(bias), relu },
-            None => Finish::Tiles,
-        },
-        _ => Finish::Tiles,
-    }
-}
-
-/// The argument that the epilogue adds, if the bias table can hold it.
-const fn table_bias(spec: &KernelSpec, c: &Argument) -> Option<usize> {
-    let mut index = 0;
-    while index < spec.arguments().len() && !spec.epilogue().reads(spec.arguments()[index].name()) {
-        index += 1;
-    }
-    if index == spec.arguments().len() {
-        return None;
-    }
-    let bias = &spec.arguments()[index];
-    // The table runs along the contiguous axis of `c`.
-    let transposed = c.layout().is_transposed();
-    let along_table =
-        if transposed { matches!(bias.role(), Role::PerRow) } else { matches!(bias.role(), Role::PerColumn) };
-    let (operand, support) = cube_operand(spec);
-    let convertible = bias.element().is_among(support.biases);
-    let tile = or!(spec.settings.l1, or!(spec.settings.l0, crate::Tile::new(0, 0, 0)));
-    let lanes = if transposed { tile.m } else { tile.n };
-    let fits = accumulator(operand).format().bytes(lanes as u64) <= spec.arch().capacities().bias_table;
-    if along_table && convertible && fits { Some(index) } else { None }
 }

@@ -30,8 +30,11 @@ pub struct Pipeline {
     pub unit_flag: bool,
     /// A column-major `c` is computed as its transpose, with `b` in L0A and `a` in L0B.
     pub swapped: bool,
-    /// Whether a bias travels with each stage of the operand that is bound for L0B.
-    pub bias: bool,
+    /// Either kind of bias travels with each stage of the operand that is bound for L0B.
+    pub table_bias: bool,
+    pub row_bias: bool,
+    /// Whether L1 holds a tile's scales for Fixpipe.
+    pub scales: bool,
 }
 
 /// The bytes of one stage of each buffer.
@@ -39,7 +42,6 @@ pub struct Pipeline {
 pub struct Footprint {
     pub l1_a: u64,
     pub l1_b: u64,
-    pub l1_bias: u64,
     pub l0_a: u64,
     pub l0_b: u64,
     pub l0c: u64,
@@ -65,7 +67,6 @@ impl Pipeline {
         Footprint {
             l1_a: bytes(l1.m, self.a.depth, element),
             l1_b: bytes(l1.n, self.b.depth, element),
-            l1_bias: if self.bias { self.capacities.bias_table } else { 0 },
             l0_a: bytes(l0.m, l0.k, element),
             l0_b: bytes(l0.n, l0.k, element),
             l0c: bytes(rows, columns, accumulator(element)),
@@ -80,11 +81,11 @@ impl Pipeline {
 
     /// Whether a kernel with run-time tiles can be launched with these.
     pub const fn suits_run_time_tiles(&self) -> bool {
-        let table_bytes = bytes(if self.swapped { self.l1.m } else { self.l1.n }, 1, accumulator(self.element));
+        let table_bytes = bytes(self.right_lanes(), 1, accumulator(self.element));
         self.is_aligned(self.l1)
             && self.l0.m == self.l1.m
             && self.l0.n == self.l1.n
-            && (!self.bias || table_bytes <= self.capacities.bias_table)
+            && (!self.table_bias || table_bytes <= self.capacities.bias_table)
             && self.l1_overflow().is_none()
             && self.l0c_overflow().is_none()
     }
@@ -115,10 +116,22 @@ impl Pipeline {
 
     pub(super) const fn l1_bytes(&self) -> u64 {
         let footprint = self.footprint();
-        let bias_stages = if self.swapped { self.a.stages } else { self.b.stages };
+        let (fixed, per_lane) = self.l1_beside_operands();
         let a = footprint.l1_a.saturating_mul(self.a.stages as u64);
         let b = footprint.l1_b.saturating_mul(self.b.stages as u64);
-        a.saturating_add(b).saturating_add(footprint.l1_bias * bias_stages as u64)
+        a.saturating_add(b).saturating_add(fixed + per_lane * self.right_lanes() as u64)
+    }
+
+    /// The bytes of L1 for a bias and for scales: a fixed number, and more for each lane that is bound for L0B.
+    pub const fn l1_beside_operands(&self) -> (u64, u64) {
+        let stages = min(if self.swapped { self.a.stages } else { self.b.stages }, self.capacities.event_ids) as u64;
+        let row = if self.row_bias { stages * bytes(self.unit.k, 1, self.element) } else { 0 };
+        let scale = if self.scales { bytes(1, 1, ElementType::I64) } else { 0 };
+        (if self.table_bias { stages * self.capacities.bias_table } else { 0 }, row + scale)
+    }
+
+    const fn right_lanes(&self) -> u32 {
+        if self.swapped { self.l1.m } else { self.l1.n }
     }
 
     pub(super) const fn l1_overflow(&self) -> Option<Overflow> {
@@ -142,7 +155,7 @@ impl Pipeline {
     }
 
     /// A tile no larger than `tile` that fits as the L1 tile, with the L0 tile derived from it.
-    pub(super) const fn shrunk(&self, mut tile: Tile) -> Tile {
+    pub const fn shrunk(&self, mut tile: Tile) -> Tile {
         loop {
             let trial = self.retiled(tile);
             let too_wide = trial.l0c_overflow().is_some();

@@ -14,6 +14,7 @@ macro_rules! refuse {
 
 mod elements;
 mod epilogue;
+mod finish;
 mod footprint;
 mod pipeline;
 mod schedule;
@@ -21,7 +22,7 @@ mod signature;
 mod vector;
 
 pub(crate) use elements::cube_operand;
-pub use epilogue::Finish;
+pub use finish::{Finish, OnCube};
 pub use footprint::{Feed, Footprint, Pipeline};
 pub(crate) use pipeline::pipeline_of;
 pub use signature::Family;
@@ -42,9 +43,15 @@ pub struct Design {
 pub(crate) const fn design(spec: &KernelSpec) -> Result<Design, SpecError> {
     let family = attempt!(signature::check(spec));
     attempt!(epilogue::check(spec));
+    attempt!(finish::check(spec));
     attempt!(schedule::check(spec, family));
     let pipeline = pipeline_of(spec);
     attempt!(pipeline::check(spec, &pipeline));
     attempt!(vector::check(spec, &pipeline.capacities));
-    Ok(Design { family, pipeline, finish: epilogue::finish(spec), epilogue_buffers: vector::buffers(spec) })
+    let finish = match finish::finish(spec) {
+        // Vector cores add it last too, so the bits are the same.
+        Finish::Fixpipe(OnCube { row_bias: Some(_), .. }) if !pipeline.row_bias => Finish::Tiles,
+        finish => finish,
+    };
+    Ok(Design { family, pipeline, finish, epilogue_buffers: vector::buffers(spec) })
 }

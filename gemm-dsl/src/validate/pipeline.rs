@@ -1,7 +1,7 @@
 //! Derives the tiles and depths of the cube pipeline, and checks that it fits the core.
 
 use super::elements::cube_operand;
-use super::epilogue::{Finish, finish};
+use super::finish::finish;
 use super::footprint::{Feed, Overflow, Pipeline};
 use crate::const_util::{max, min};
 use crate::error::Culprit;
@@ -20,6 +20,7 @@ pub(crate) const fn pipeline_of(spec: &KernelSpec) -> Pipeline {
         if b_layout.is_transposed() { support.unit.n } else { support.transposed_unit },
         support.unit.k,
     );
+    let on_cube = finish(spec).on_cube();
     let untiled = Pipeline {
         capacities: spec.arch().capacities(),
         element,
@@ -32,7 +33,9 @@ pub(crate) const fn pipeline_of(spec: &KernelSpec) -> Pipeline {
         l0c_stages: resolved.l0c_stages(),
         unit_flag: resolved.unit_flag(),
         swapped,
-        bias: matches!(finish(spec), Finish::Fixpipe { bias: Some(_), .. }),
+        table_bias: on_cube.table_bias.is_some(),
+        row_bias: false,
+        scales: on_cube.scales.is_some(),
     };
     let ([default_m, default_n], default_k) =
         (spec.arch().description().default_tile, spec.arch().full_rate_depth(element));
@@ -45,6 +48,7 @@ pub(crate) const fn pipeline_of(spec: &KernelSpec) -> Pipeline {
     pipeline.l0 = or!(settings.l0, pipeline.l0);
     pipeline.a.depth = or!(settings.a_depth, l1.k);
     pipeline.b.depth = or!(settings.b_depth, l1.k);
+    pipeline.row_bias = on_cube.row_bias.is_some() && Pipeline { row_bias: true, ..pipeline }.l1_overflow().is_none();
     // A resident operand takes what is left of L1.
     let spare = pipeline.capacities.l1.saturating_sub(pipeline.l1_bytes());
     let footprint = pipeline.footprint();

@@ -113,3 +113,23 @@ fn pipelines() {
     refused(gemm(I8, I32).with_unit_flag(true), "unit_flag", "i8 kernels");
     refused(spec.with_l1(tile).with_l0c_stages(2).with_unit_flag(true), "unit_flag", "second accumulator");
 }
+
+#[test]
+fn fixpipe_scales() {
+    let scaled = |spec, role| with(spec, "s", role, I64).with_epilogue(Expr::ACC * Expr::input("s"));
+    let spec = scaled(gemm(I8, F16), PerColumn);
+    assert!(spec.validate().is_ok() && laid_out(scaled(gemm(I8, F16), PerRow), "c", ColumnMajor).validate().is_ok());
+    for near_miss in [
+        scaled(gemm(I8, Bf16), PerColumn),
+        scaled(HALVES(), PerColumn),
+        scaled(gemm(I8, F16), PerRow),
+        spec.with_epilogue(spec.epilogue().relu()),
+        spec.with_epilogue(Expr::ACC + Expr::input("s")),
+        with(spec, "x", PerColumn, F32).with_epilogue((Expr::ACC + Expr::input("x")) * Expr::input("s")),
+        spec.with_split_k(2),
+        spec.with_stream_k(true),
+    ] {
+        refused(near_miss, "s", "holds Fixpipe's scales");
+    }
+    refused(scaled(gemm(I8, F16), PerElement), "s", "not i64");
+}

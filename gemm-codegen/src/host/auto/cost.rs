@@ -291,7 +291,7 @@ impl<'a> Costs<'a> {
                 let staged = (m as f32 * n as f32 * problems as f32).min(2.0 * cores as f32 * tile_elements);
                 choice.splits as f32 * (SHORTEST_STEP + staged * 4.0 / VECTOR_RATE / (2 * cores) as f32)
             }
-            Finish::Fixpipe { .. } | Finish::Atomic => 0.0,
+            Finish::Fixpipe(_) | Finish::Atomic => 0.0,
         }
     }
 }

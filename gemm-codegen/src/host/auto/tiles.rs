@@ -136,12 +136,19 @@ impl<'a> Variant<'a> {
     /// The bias table has a value for each lane of the operand that goes to L0B.
     fn most_lanes(&self, side: Side) -> u32 {
         let pipeline = &self.kernel.pipeline;
-        let has_table = pipeline.bias && pipeline.swapped == (side == Side::A);
+        let has_table = pipeline.table_bias && pipeline.swapped == (side == Side::A);
         if has_table { pipeline.capacities.bias_table as u32 / 4 } else { WIDEST }
     }
 
     fn widest(&self, rows: u32) -> u32 {
         (self.accumulators() / rows).min(self.most_lanes(Side::B)) & !(self.kernel.pipeline.unit.n() - 1)
+    }
+
+    /// The bytes of L1 that a tile leaves for its operands.
+    fn l1_room(&self, rows: u32, columns: u32) -> u64 {
+        let pipeline = &self.kernel.pipeline;
+        let (fixed, per_lane) = pipeline.l1_beside_operands();
+        pipeline.capacities.l1 - fixed - per_lane * u64::from(if pipeline.swapped { rows } else { columns })
     }
 
     /// Fills L1 with rows of whole lines where it can. `None` if k is too short to split.
@@ -157,7 +164,7 @@ impl<'a> Variant<'a> {
             return None;
         }
         // The lines that one stage of both operands can hold.
-        let room = (pipeline.capacities.l1 / 2 - pipeline.footprint().l1_bias) as u32 / LINE;
+        let room = self.l1_room(rows, columns) as u32 / 2 / LINE;
         // A stage that holds much of k would leave nothing to overlap with.
         let useful = (all_lines / splits / 4).clamp(1, MOST_LINES);
         let lines = (room / (rows + columns)).min(useful);
@@ -179,7 +186,7 @@ impl<'a> Variant<'a> {
     fn holding(&self, side: Side, rows: u32, columns: u32) -> Option<Choice> {
         let pipeline = &self.kernel.pipeline;
         let shift = pipeline.element.size().ilog2();
-        let (line, room) = (LINE >> shift, (pipeline.capacities.l1 - 2 * pipeline.footprint().l1_bias) >> shift);
+        let (line, room) = (LINE >> shift, self.l1_room(rows, columns) >> shift);
         if side.pick(columns >= self.work.n, rows >= self.work.m) {
             return None;
         }

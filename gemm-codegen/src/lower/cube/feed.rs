@@ -1,9 +1,9 @@
 //! Keeps L1 full. Before each step of k is multiplied, loads are issued for every stage that is free in program order.
 
 use gemm_dsl::PolicyKind;
-use gemm_dsl::internal::{Finish, Number};
+use gemm_dsl::internal::{Number, OnCube};
 
-use super::operand::{Operand, left_and_right};
+use super::operand::{Operand, copy_along_right, left_and_right};
 use super::walk::{self, LOOKAHEAD, Walk};
 use crate::design::Side;
 use crate::ir::{
@@ -100,11 +100,17 @@ impl<'a> Feeds<'a> {
             if in_step { &[("l1", &Side::BOTH)] } else { &[("a", &[Side::A]), ("b", &[Side::B])] };
         let feeds = groups.iter().map(|(name, sides)| Feed::declare(context, kernel, code, name, sides)).collect();
         let mut this = Self { context, feeds, bias: None };
-        if let Finish::Fixpipe { bias: Some(input), .. } = design.finish {
-            let (element, bytes) = (design.spec.arguments()[input].element(), design.pipeline.footprint().l1_bias);
-            let ring = this.feed_of(left_and_right(context)[1]).ring;
-            let buffer = Buffer::new("biasSlab", Memory::L1, element, Some(bytes.into())).in_ring(ring);
-            this.bias = Some((input, kernel.add_view(buffer, Layout::Fractals { pitch: 1.into() }, [0.into(); 2])));
+        let (OnCube { table_bias, row_bias, .. }, right) = (design.finish.on_cube(), left_and_right(context)[1]);
+        if let Some(input) = table_bias.or(row_bias) {
+            let (element, tiling) = (design.spec.arguments()[input].element(), context.launch.tiling);
+            // As a row of the operand, it has whole fractals to itself.
+            let pitch = Index::from(if row_bias.is_some() { u64::from(design.pipeline.unit.k()) } else { 1 });
+            let bytes = match row_bias {
+                Some(_) => code.define("biasBytes", context.element.bytes(right.pick(tiling.m, tiling.n) * pitch)),
+                None => design.pipeline.capacities.bias_table.into(),
+            };
+            let buffer = Buffer::new("biasSlab", Memory::L1, element, Some(bytes)).in_ring(this.feed_of(right).ring);
+            this.bias = Some((input, kernel.add_view(buffer, Layout::Fractals { pitch }, [0.into(); 2])));
         }
         if design.resident().is_some() {
             code.variable(Kind::Index, HELD_LANE, NO_LANE);
@@ -188,10 +194,8 @@ impl<'a> Feeds<'a> {
         code.either(tile.depth.equals(0), clear, copy);
         let right = left_and_right(context)[1];
         if let Some((input, stage)) = self.bias.filter(|_| feed.carries(right)) {
-            let (source, _) = context.input_at(input, &tile.problem, [tile.row, tile.column]);
-            let extent = [1.into(), tile.lanes(right)];
-            let source = View::global(source, Layout::Rows { pitch: tile.lanes(right) }, extent);
-            code.when(walk.is_first, |code| code.copy(stage.cut_to(extent), source));
+            let is_needed = if context.design.pipeline.row_bias { walk.left.equals(0) } else { walk.is_first };
+            code.when(is_needed, |code| copy_along_right(context, code, &tile, input, stage));
         }
         code.step(feed.ring, Step::Commit);
         code.increase(feed.loaded, 1);

@@ -26,7 +26,7 @@ pub(super) fn add(context: &Context<'_>, kernel: &mut Kernel) -> &'static str {
     let code = &mut program.body;
     let feeds = Feeds::declare(context, kernel, code);
     let multiply = Multiply::new(context, kernel);
-    let store = Store::open(context, code);
+    let store = Store::open(context, kernel, code);
     if let Some(repacked) = context.handovers.repacked {
         code.when(context.repacks_any(), |code| code.step(repacked, Step::Wait));
     }

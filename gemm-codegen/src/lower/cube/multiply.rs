@@ -10,7 +10,9 @@ use super::feed::Feeds;
 use super::operand::left_and_right;
 use super::walk::Walk;
 use crate::design::Side;
-use crate::ir::{Block, Buffer, End, Index, Kernel, Layout, Memory, Mmad, Node, Operation, Ring, RingId, Step, View};
+use crate::ir::{
+    Block, Buffer, Condition, End, Index, Kernel, Layout, Memory, Mmad, Node, Operation, Ring, RingId, Step, View,
+};
 use crate::lower::context::Context;
 use crate::lower::tiles::Tile;
 
@@ -49,7 +51,7 @@ impl<'a> Multiply<'a> {
         let (design, pipeline) = (context.design, &context.design.pipeline);
         let reused = design.spec.policy() != PolicyKind::Small;
         let l0 = kernel.add_ring(Ring::new("l0", pipeline.l0_stages));
-        let bias = pipeline.bias.then(|| kernel.add_ring(Ring { reused, ..Ring::new("bias", 1u64) }));
+        let bias = pipeline.table_bias.then(|| kernel.add_ring(Ring { reused, ..Ring::new("bias", 1u64) }));
         let accumulator =
             kernel.add_ring(Ring { reused, by_fractal: pipeline.unit_flag, ..Ring::new("l0c", pipeline.l0c_stages) });
         let mut add = |name, memory, element, ring| {
@@ -78,10 +80,11 @@ impl Product<'_> {
     pub fn add_slab(&self, code: &mut Block, feeds: &Feeds<'_>, walk: &Walk) {
         let Multiply { context, l0, factors, bias_table, .. } = *self.multiply;
         let (step_k, [left, right]) = (context.launch.tiling.step, left_and_right(context));
+        let row_bias = feeds.bias().filter(|_| context.design.pipeline.row_bias);
         code.count_by("step", walk.depth, step_k, |code, step| {
             let k = code.define("k", step_k.min(walk.depth - step));
             let first = code.define_flag("first", walk.is_first & step.equals(0));
-            let last = walk.left.equals(0) & (step + k).equals(walk.depth);
+            let last = Condition::from(row_bias.is_none()) & walk.left.equals(0) & (step + k).equals(walk.depth);
             // The bias needs no commit of its own: the next L0 stage is loaded and committed behind it.
             if let Some(((ring, table), stage)) = bias_table.zip(feeds.bias()) {
                 let extent = [1.into(), self.tile.lanes(right)];
@@ -118,6 +121,28 @@ impl Product<'_> {
             if let Some((ring, _)) = bias_table {
                 code.when(first, |code| code.step(ring, Step::Release));
             }
+        });
+        if let Some(stage) = row_bias {
+            code.when(walk.left.equals(0), |code| self.add_row(code, stage));
+        }
+    }
+
+    /// Adds a row in L1 to every row of the sums, as one more element of k.
+    fn add_row(&self, code: &mut Block, row: View) {
+        let Multiply { context, l0, factors, .. } = *self.multiply;
+        self.each_l0_tile(code, |code, spans, sums| {
+            let [rows, columns] = left_and_right(context).map(|side| spans[side.index()]);
+            let [left, right] =
+                [(factors[0], rows, false), (factors[1], columns, true)].map(|(factor, span, transposed)| View {
+                    layout: Layout::Operand { transposed },
+                    ..factor.cut_to([span.padded, 1.into()])
+                });
+            code.stage(l0, |code| {
+                code.operate(Operation::Ones(left));
+                code.copy(right, row.window([0.into(), columns.start], [1.into(), columns.padded]));
+                let (first, last) = (false.into(), true.into());
+                code.operate(Operation::Mmad(Mmad { sums, left, right, first, last, bias: None, hf32: false }));
+            });
         });
     }
 

@@ -5,6 +5,7 @@
 use crate::design::Side;
 use crate::ir::{Block, Buffer, Index, Kernel, Layout, Memory, RingId, View};
 use crate::lower::context::Context;
+use crate::lower::tiles::Tile;
 
 #[derive(Clone, Copy)]
 pub(super) struct Operand {
@@ -35,4 +36,12 @@ impl Operand {
 /// The operands bound for L0A and for L0B.
 pub(super) fn left_and_right(context: &Context<'_>) -> [Side; 2] {
     context.design.c().layout().stored(Side::A, Side::B).into()
+}
+
+/// Loads a tile's part of the argument number `input`, which has a value for each lane that is bound for L0B.
+pub(super) fn copy_along_right(context: &Context<'_>, code: &mut Block, tile: &Tile, input: usize, stage: View) {
+    let (source, _) = context.input_at(input, &tile.problem, [tile.row, tile.column]);
+    let lanes = tile.lanes(left_and_right(context)[1]);
+    let extent = [1.into(), lanes];
+    code.copy(stage.cut_to(extent), View::global(source, Layout::Rows { pitch: lanes }, extent));
 }

@@ -3,7 +3,10 @@
 use gemm_dsl::internal::{Finish, Number};
 
 use super::multiply::Product;
-use crate::ir::{Block, Index, Kind, Layout, Operation, Owner, RingId, Step, Transfer, View};
+use super::operand::{copy_along_right, left_and_right};
+use crate::ir::{
+    Block, Buffer, Index, Kernel, Kind, Layout, Memory, Operation, Owner, Ring, RingId, Step, Transfer, Type, View,
+};
 use crate::lower::context::Context;
 use crate::lower::handover::Staged;
 use crate::lower::problems::Matrix;
@@ -14,14 +17,23 @@ pub(super) struct Store<'a> {
     context: &'a Context<'a>,
     /// The ring of waves, and the variable that holds the wave whose stage this core has acquired.
     waves: Option<(RingId, Index)>,
+    /// Fixpipe's scales: the argument's number, and their ring and stage in L1.
+    scales: Option<(usize, RingId, View)>,
 }
 
 impl<'a> Store<'a> {
-    pub fn open(context: &'a Context<'a>, code: &mut Block) -> Self {
+    pub fn open(context: &'a Context<'a>, kernel: &mut Kernel, code: &mut Block) -> Self {
         let waves =
             context.design.has_waves().then(|| (context.staging().0, code.variable(Kind::Index, "openWave", 0)));
         waves.into_iter().for_each(|(ring, _)| code.step(ring, Step::Acquire));
-        Self { context, waves }
+        let scales = context.design.finish.on_cube().scales.map(|input| {
+            let (ring, tiling) = (kernel.add_ring(Ring::new("scale", 1u64)), context.launch.tiling);
+            let element = Type::from(context.design.spec.arguments()[input].element());
+            let bytes = element.bytes(left_and_right(context)[1].pick(tiling.m, tiling.n));
+            let buffer = Buffer::new("scaleSlab", Memory::L1, element, Some(bytes)).in_ring(ring);
+            (input, ring, kernel.add_view(buffer, Layout::Fractals { pitch: 1.into() }, [0.into(); 2]))
+        });
+        Self { context, waves, scales }
     }
 
     pub fn begin_tile(&self, code: &mut Block, tile: &Tile) {
@@ -66,10 +78,14 @@ impl<'a> Store<'a> {
                     pointer + tile.part * context.workspace.waves.part_size + Matrix::C.offset(corner, leading);
                 self.write(code, product, Staged { pointer, leading });
             }
-            Finish::Fixpipe { .. } | Finish::Atomic => {
+            Finish::Fixpipe(_) | Finish::Atomic => {
                 let c =
                     Staged { pointer: tile.problem.at(Matrix::C, corner), leading: tile.problem.leading(Matrix::C) };
-                self.write(code, product, c);
+                let Some((input, ring, stage)) = self.scales else { return self.write(code, product, c) };
+                code.stage(ring, |code| {
+                    copy_along_right(context, code, tile, input, stage);
+                    self.write(code, product, c);
+                });
             }
         }
     }
@@ -81,9 +97,11 @@ impl<'a> Store<'a> {
         let target = code.define_pointer("target", pointer);
         product.each_l0_tile(code, |code, spans, sums| {
             let start = spans.map(|span| span.start);
+            let first_scale = start[left_and_right(self.context)[1].index()];
             let corner = if start == [0.into(); 2] { target } else { target + Matrix::C.offset(start, leading) };
             code.operate(Operation::Copy(Transfer {
-                relu: is_final && matches!(finish, Finish::Fixpipe { relu: true, .. }),
+                relu: is_final && finish.on_cube().relu,
+                scales: self.scales.map(|(.., stage)| stage.window([0.into(), first_scale], sums.extent)),
                 adds: finish == Finish::Atomic,
                 ..Transfer::new(View::global(corner, Layout::Rows { pitch: leading }, sums.extent), sums)
             }));

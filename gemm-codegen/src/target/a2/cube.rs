@@ -56,11 +56,19 @@ pub(super) fn clear(kernel: &Kernel, stage: &View, lines: &mut Lines) {
     lines.statement(format!("ClearL1({}, {})", tensor(kernel, stage, 0.into()), index(bytes)));
 }
 
+pub(super) fn ones(kernel: &Kernel, factor: &View, lines: &mut Lines) {
+    assert_eq!(factor.element.element, ElementType::Bf16, "the bias table takes every other type");
+    lines.statement(format!("FillWithOnes({}, {})", tensor(kernel, factor, 0.into()), index(factor.extent[0])));
+}
+
 pub(super) fn copy(kernel: &Kernel, copy: &Transfer, lines: &mut Lines) {
     let Transfer { target, source, .. } = copy;
     let [rows, columns] = target.extent.map(index);
     let whole = |view| tensor(kernel, view, 0.into());
     let statement = match (source.place, source.layout, target.place, target.layout) {
+        (Place::Global(address), ..) if address.element.element == ElementType::I64 => {
+            format!("CopyScalesToL1({}, {}, {columns})", whole(target), pointer(address))
+        }
         (
             Place::Global(address),
             Layout::Rows { pitch: ld } | Layout::Strips { pitch: ld },
@@ -89,10 +97,17 @@ pub(super) fn copy(kernel: &Kernel, copy: &Transfer, lines: &mut Lines) {
             format!("LoadBiasTable({}, {}, {columns})", whole(target), whole(source))
         }
         (_, Layout::Fractals { pitch }, Place::Global(address), Layout::Rows { pitch: ld }) => {
-            let (conversion, relu) = (conversion_to(address.element.element), copy.relu);
-            let (address, ld, sums, pitch) = (pointer(address), index(ld), whole(source), index(pitch));
+            let conversion = format!("QuantMode_t::{}, {}", conversion_to(address.element.element), copy.relu);
+            let function = match &copy.scales {
+                Some(scales) => format!("StoreScaled({}, ", tensor(kernel, scales, scales.origin[1])),
+                None => format!("StoreAccumulator<{conversion}>("),
+            };
             format!(
-                "StoreAccumulator<QuantMode_t::{conversion}, {relu}>({address}, {ld}, {sums}, {pitch}, {rows}, {columns})"
+                "{function}{}, {}, {}, {}, {rows}, {columns})",
+                pointer(address),
+                index(ld),
+                whole(source),
+                index(pitch)
             )
         }
         _ => unreachable!("the cube core has no path from {source:?} to {target:?}"),

@@ -85,6 +85,7 @@ impl Target for AtlasA2 {
                 Some(Memory::L0A | Memory::L0B | Memory::BiasTable) => unreachable!("only the cube reads these"),
             },
             Operation::Clear(_) => Pipe::Mte2,
+            Operation::Ones(_) => Pipe::Mte1,
             Operation::Mmad(_) => Pipe::M,
             Operation::Map(_) | Operation::Reduce(_) => Pipe::V,
         }
@@ -111,6 +112,7 @@ impl Target for AtlasA2 {
             }
             Operation::Copy(copy) => cube::copy(kernel, copy, lines),
             Operation::Clear(stage) => cube::clear(kernel, stage, lines),
+            Operation::Ones(factor) => cube::ones(kernel, factor, lines),
             Operation::Mmad(mmad) => cube::mmad(kernel, mmad, lines),
             Operation::Map(map) => vector::map(kernel, map, lines),
             Operation::Reduce(reduce) => vector::reduce(kernel, reduce, lines),
@@ -137,8 +139,11 @@ impl Target for AtlasA2 {
     fn print_modes(&self, program: &Function, on: bool, lines: &mut Lines) {
         let operations: Vec<_> = program.body.0.iter().flat_map(|node| node.operations()).collect();
         // The mode governs Mmad as well as Fixpipe's rounding and the vector unit.
-        let is_float =
-            |each: &&Operation| matches!(each, Operation::Mmad(mmad) if mmad.sums.element.element.is_float());
+        let is_float = |each: &&Operation| match each {
+            Operation::Mmad(mmad) => mmad.sums.element.element.is_float(),
+            Operation::Copy(copy) => copy.scales.is_some(),
+            _ => false,
+        };
         if on && (program.role == Role::Main(Core::Vector) || operations.iter().any(is_float)) {
             lines.comment("Infinity and NaN are kept, whatever the last kernel asked for.");
             lines.statement("AscendCUtils::SetOverflow(1)");

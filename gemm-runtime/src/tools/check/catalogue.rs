@@ -83,6 +83,12 @@ fn dense() -> Vec<Sample> {
         plain("nz_f16", ["f16", "f16 fractal-nz", "f16"]),
         plain("nz_i8_transposed", ["i8", "i8 fractal-nz-transposed", "i32"]),
         sample("bias_relu", &[TILES, "epilogue = '(acc + bias).relu()'"], &[HALVES, BIAS], ragged()),
+        sample(
+            "bias_bf16",
+            &[TILES, "epilogue = 'acc + bias'"],
+            &[&matrices(["bf16"; 3]), "bias = { type = 'bf16', per = 'column' }"],
+            ragged(),
+        ),
         sample("batched", &[TILES, "batched = true"], &[HALVES], ragged().with_batch(2).with_broadcast("b")),
         sample("padded", &[TILES, "padding = 256"], &[HALVES], ragged()),
         sample("small", &["policy = 'small'"], &[HALVES], Problem::new(33, 150, 211)),
@@ -178,6 +184,12 @@ fn quantised() -> Vec<Sample> {
             &[TILES, "epilogue = '(acc + bias) * channel'"],
             &[&matrices(["i8", "i8", "f32"]), channel, "bias = { type = 'i32', per = 'column' }"],
             ragged(),
+        ),
+        sample(
+            "w8a8_fixpipe_scales",
+            &[TILES, "epilogue = 'acc * channel'"],
+            &[&matrices(["i8", "i8 column-major", "f16"]), "channel = { type = 'i64', per = 'column' }"],
+            Problem::new(70, 150, 131),
         ),
         sample("requantised", &[TILES, DEQUANTISE], &[&to_i8, SCALES, ROW_SCALES], ragged()),
         sample(

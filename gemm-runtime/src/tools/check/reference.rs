@@ -15,6 +15,8 @@ use crate::Result;
 
 /// Each of two operands keeps at least 10 bits after the point, rounded to nearest.
 const HF32_ERROR: f64 = (1.0 + 1.0 / 2048.0) * (1.0 + 1.0 / 2048.0) - 1.0;
+/// What Fixpipe reads of the f32 in a scale.
+const SCALE_BITS: u32 = !0x1fff;
 const SMALLEST_ROW_MAXIMUM: f32 = 1e-30;
 
 type Input<'a> = (&'a HostTensor, Window);
@@ -45,7 +47,7 @@ impl<'a> Reference<'a> {
         let is_exact = sums_integers(a.0.element())
             || (fill == Fill::WholeNumbers && largest_whole_sum <= f64::from(1 << f32::MANTISSA_DIGITS));
         let addend = match spec.design().map(|design| design.finish) {
-            Ok(Finish::Fixpipe { bias: Some(index), .. }) => Some(input(index)),
+            Ok(Finish::Fixpipe(on_cube)) => on_cube.table_bias.map(input),
             Ok(Finish::Atomic) => Some(input(2)),
             _ => None,
         };
@@ -116,6 +118,10 @@ impl<'a> Reference<'a> {
         }
         let values: Vec<_> = (0..width).map(|column| tensor.get(window.at(row, column))).collect();
         match tensor.element().format().kind {
+            _ if self.frame.spec.argument(name).is_some_and(|argument| argument.holds_fixpipe_scales()) => {
+                let scale = |word: f64| Bounded::exactly(f32::from_bits(word as i64 as u32 & SCALE_BITS).into());
+                Term::floats(values.into_iter().map(scale).collect())
+            }
             NumberKind::Integer => Term::integers(&values),
             NumberKind::Float => Term::floats(values.into_iter().map(|value| Bounded::within(value, 0.0)).collect()),
         }

@@ -34,6 +34,11 @@ pub(super) fn tensors(frame: &Frame, fill: Fill, seed: u64) -> Result<Tensors> {
             let element = argument.element();
             let tensor = match (is_output, is_whole) {
                 (true, _) => HostTensor::filled(element, &shape, poison(argument)),
+                _ if argument.holds_fixpipe_scales() => {
+                    let mut scale = || low + (high - low) * rng.f64();
+                    let mut scale = || if fill == Fill::WholeNumbers { scale().round() } else { scale() };
+                    HostTensor::from_fn(element, &shape, || (scale() as f32).to_bits().into())
+                }
                 (_, true) => HostTensor::from_fn(element, &shape, || rng.i32(low as i32..=high as i32).into()),
                 (_, false) => HostTensor::from_fn(element, &shape, || low + (high - low) * rng.f64()),
             };
@@ -90,6 +95,7 @@ enum Draw {
 impl Draw {
     fn of(argument: &Argument) -> Self {
         match argument.element().format().encoding {
+            _ if argument.holds_fixpipe_scales() => Self::Real,
             Encoding::F16 | Encoding::Bf16 | Encoding::F32 => Self::Real,
             Encoding::I8 => Self::Quantised { low: -128.0, high: 127.0 },
             Encoding::I32 | Encoding::I64 => Self::Integer,

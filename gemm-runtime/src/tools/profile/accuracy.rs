@@ -110,6 +110,7 @@ impl Profile {
             (settings.atomic(), "atomics"),
             (settings.bypass_l2(), "bypassing L2"),
             (spec.gated().is_some() || c == ElementType::I8, "finishing whole rows"),
+            (spec.arguments().iter().any(|each| each.holds_fixpipe_scales()), "scaling in Fixpipe"),
         ];
         features.into_iter().filter_map(|(is_here, name)| is_here.then_some(name)).collect()
     }

@@ -1,7 +1,7 @@
 //! The order in which a kernel adds. Kernels that go along k in order, and add a bias at the same point, give a row the
 //! same bits.
 
-use gemm_dsl::internal::{Class, Finish, Settings};
+use gemm_dsl::internal::{Class, Settings};
 use gemm_dsl::{KernelSpec, PolicyKind, TuningTable};
 
 use crate::{Error, Result};
@@ -41,7 +41,7 @@ fn reorders(spec: &KernelSpec) -> bool {
     spec.policy() == PolicyKind::Auto || !spec.has_defaults(Class::Order)
 }
 
-/// The bias table starts the sum, where a vector epilogue adds the bias last.
+/// The bias table starts the sum, where every other way adds the bias last.
 fn bias_comes_first(spec: &KernelSpec) -> bool {
-    spec.design().is_ok_and(|design| matches!(design.finish, Finish::Fixpipe { bias: Some(_), .. }))
+    spec.design().is_ok_and(|design| design.pipeline.table_bias)
 }
