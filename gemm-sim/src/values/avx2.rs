@@ -20,6 +20,7 @@ pub(super) fn loops() -> Option<InnerLoops> {
         widen_transposed: |input, fractal, rows| unsafe { x86::widen_transposed(input, fractal, rows) },
         // SAFETY: likewise.
         accumulate: |input, left, stride, panel, c| unsafe { x86::accumulate(input, left, stride, panel, c) },
+        accumulate_together: None,
     })
 }
 

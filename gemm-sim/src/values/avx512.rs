@@ -16,6 +16,10 @@ pub(super) fn loops() -> Option<InnerLoops> {
     super::avx2::loops().filter(|_| usable).map(|narrow| InnerLoops {
         // SAFETY: the function needs only the features that were just detected.
         accumulate: |input, left, stride, panel, c| unsafe { x86::accumulate(input, left, stride, panel, c) },
+        // SAFETY: as above.
+        accumulate_together: Some(|left, stride, panels, c| unsafe {
+            x86::accumulate_together(left, stride, panels, c)
+        }),
         ..narrow
     })
 }
@@ -27,7 +31,7 @@ mod x86 {
     use bytemuck::cast;
 
     use crate::element::CubeInput;
-    use crate::values::product::{Row, sweep};
+    use crate::values::product::{Row, TOGETHER, rows, sweep};
 
     #[target_feature(enable = "avx512f,avx512vnni")]
     pub fn accumulate(input: CubeInput, mut left: &[u32], stride: usize, panel: &[Row], mut c: &mut [Row]) {
@@ -57,6 +61,35 @@ mod x86 {
             *row = cast(sum);
         }
         ROWS
+    }
+
+    /// With one panel each product needs a load of its own, which halves the rate.
+    #[target_feature(enable = "avx512f,avx512vnni")]
+    pub fn accumulate_together(left: &[u32], stride: usize, panels: [&[Row]; TOGETHER], mut c: [&mut [Row]; TOGETHER]) {
+        const ROWS: usize = 4;
+        let (depth, whole) = (panels[0].len(), c[0].len() / ROWS * ROWS);
+        let panels = panels.map(|panel| &panel[..depth]);
+        for first in (0..whole).step_by(ROWS) {
+            let left: [&[u32]; ROWS] = rows(&left[first * stride..], stride, depth);
+            let mut sums = [[_mm512_setzero_ps(); ROWS]; TOGETHER];
+            for (sums, c) in sums.iter_mut().zip(&c) {
+                sums.iter_mut().zip(&c[first..][..ROWS]).for_each(|(sum, &row)| *sum = cast(row));
+            }
+            for p in 0..depth {
+                for row in 0..ROWS {
+                    let a = _mm512_set1_ps(f32::from_bits(left[row][p]));
+                    for panel in 0..TOGETHER {
+                        sums[panel][row] = _mm512_fmadd_ps(a, cast(panels[panel][p]), sums[panel][row]);
+                    }
+                }
+            }
+            for (sums, c) in sums.iter().zip(&mut c) {
+                c[first..][..ROWS].iter_mut().zip(sums).for_each(|(row, &sum)| *row = cast(sum));
+            }
+        }
+        for (panel, c) in panels.into_iter().zip(c) {
+            accumulate(CubeInput::F32, left.get(whole * stride..).unwrap_or_default(), stride, panel, &mut c[whole..]);
+        }
     }
 
     /// One Mmad's own sum fits in 32 bits, so only adding it to C can saturate.

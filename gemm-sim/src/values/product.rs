@@ -29,9 +29,14 @@ pub(super) struct InnerLoops {
     pub widen_transposed: fn(CubeInput, &[Block; 16], &mut [Row]),
     /// Adds `left`, whose rows are `stride` words apart, times one panel to that panel's rows of C.
     pub accumulate: fn(CubeInput, &[u32], usize, &[Row], &mut [Row]),
+    /// The same for floats and several panels at once, where there are registers enough for that to gain.
+    pub accumulate_together: Option<AccumulateTogether>,
 }
 
-pub(super) const PORTABLE: InnerLoops = InnerLoops { widen, widen_transposed, accumulate };
+pub(super) const TOGETHER: usize = 4;
+type AccumulateTogether = fn(&[u32], usize, [&[Row]; TOGETHER], [&mut [Row]; TOGETHER]);
+
+pub(super) const PORTABLE: InnerLoops = InnerLoops { widen, widen_transposed, accumulate, accumulate_together: None };
 
 pub(super) fn words_per_block(input: CubeInput) -> usize {
     match input {
@@ -43,7 +48,7 @@ pub(super) fn words_per_block(input: CubeInput) -> usize {
 /// The first `len` words of each of `left`'s first rows. Loops over them need no bounds checks.
 #[cfg(target_arch = "x86_64")]
 #[inline(always)]
-fn rows<const ROWS: usize>(left: &[u32], stride: usize, len: usize) -> [&[u32]; ROWS] {
+pub(super) fn rows<const ROWS: usize>(left: &[u32], stride: usize, len: usize) -> [&[u32]; ROWS] {
     let mut rows = [left; ROWS];
     for (index, row) in rows.iter_mut().enumerate() {
         *row = &left[index * stride..][..len];
@@ -200,14 +205,28 @@ pub(crate) fn multiply(mmad: &Mmad, local: &mut LocalMemory, scratch: &mut Scrat
     if input.is_integer() && mmad.k % 2 == 1 {
         left.chunks_exact_mut(stride).for_each(|row| row[depth - 1] &= 0xffff);
     }
-    let (right, _) = aligned(&mut scratch.right, stride * 16).as_chunks_mut::<16>();
-    for panel in 0..layout.n.div_ceil(16) {
-        for (group, rows) in right.chunks_exact_mut(per_block).enumerate() {
-            (loops.widen_transposed)(input, &blocks[layout.right(16 * panel, group)..].as_chunks().0[0], rows);
+    let (right, _) = aligned(&mut scratch.right, TOGETHER * stride * 16).as_chunks_mut::<16>();
+    let panels = layout.n.div_ceil(16);
+    for first in (0..panels).step_by(TOGETHER) {
+        let count = TOGETHER.min(panels - first);
+        for (panel, rows) in (first..first + count).zip(right.chunks_exact_mut(stride)) {
+            for (group, rows) in rows.chunks_exact_mut(per_block).enumerate() {
+                (loops.widen_transposed)(input, &blocks[layout.right(16 * panel, group)..].as_chunks().0[0], rows);
+            }
+            round(rows.as_flattened_mut());
         }
-        round(right.as_flattened_mut());
-        let c = bytemuck::cast_slice_mut(&mut blocks[layout.result(panel)..][..2 * m]);
-        (loops.accumulate)(input, left, stride, &right[..depth], c);
+        let c: &mut [Row] = bytemuck::cast_slice_mut(&mut blocks[layout.result(first)..layout.result(first + count)]);
+        let mut results = c.chunks_exact_mut(m.next_multiple_of(16)).map(|rows| &mut rows[..m]);
+        let factor = |panel: usize| &right[panel * stride..][..depth];
+        match loops.accumulate_together.filter(|_| count == TOGETHER && !input.is_integer()) {
+            Some(together) => {
+                let results = std::array::from_fn(|_| results.next().expect("there are as many as panels"));
+                together(left, stride, std::array::from_fn(factor), results);
+            }
+            None => {
+                results.enumerate().for_each(|(panel, c)| (loops.accumulate)(input, left, stride, factor(panel), c))
+            }
+        }
     }
 }
 
@@ -288,6 +307,23 @@ mod tests {
                     assert_eq!(result(PORTABLE), result(fast), "{input:?}, {m} rows");
                 }
             }
+        }
+    }
+
+    #[test]
+    fn panels_taken_together_give_the_portable_loops_bits() {
+        let Some(together) = avx512::loops().and_then(|loops| loops.accumulate_together) else { return };
+        let mut rng = fastrand::Rng::with_seed(4);
+        let mut word = || (rng.f32() - 0.5).to_bits();
+        for (m, depth) in (1..=13).zip((1..).step_by(3)) {
+            let left: Vec<_> = (0..m * 40).map(|_| word()).collect();
+            let mut panels =
+                |rows| [(); TOGETHER].map(|()| (0..rows).map(|_| [(); 16].map(|()| word())).collect::<Vec<_>>());
+            let (right, mut found) = (panels(depth), panels(m));
+            let mut expected = found.clone();
+            right.iter().zip(&mut expected).for_each(|(panel, c)| accumulate(CubeInput::F32, &left, 40, panel, c));
+            together(&left, 40, right.each_ref().map(Vec::as_slice), found.each_mut().map(Vec::as_mut_slice));
+            assert_eq!(found, expected, "{m} rows, {depth} deep");
         }
     }
 }
