@@ -32,7 +32,7 @@ mod target;
 #[doc(hidden)]
 pub use export::project;
 #[doc(hidden)]
-pub use host::{Candidate, Choice, Plan, Request, ShapeError};
+pub use host::{Candidate, Choice, Plan, Request, Rule, ShapeError, Weighing};
 pub use source::{Source, Unit, generate, generate_table};
 #[doc(hidden)]
 pub use target::{PLUGIN_ERROR, Route};

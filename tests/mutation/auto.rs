@@ -9,18 +9,19 @@ use gemm_sim::{Allocation, Compiler, Error, Launch, Memory, Soc};
 
 use crate::mutants::Mutants;
 
-/// A choice may depend on k, which it therefore keeps. The short one lets an operand stay in L1; the long one splits.
-const DEPTHS: [usize; 2] = [601, 9001];
+/// A choice may depend on k, which it therefore keeps. The short one lets an operand stay in L1; the next splits; the others
+/// get deeper stages, as they are or padded.
+const DEPTHS: [usize; 4] = [601, 9001, 4096, 4095];
 /// The m and n of problems whose candidates, between them, take in every kernel and every kind of depth.
-const CHOSEN_FOR: [[usize; 2]; 2] = [[512, 512], [64, 64]];
-/// Large enough for every ring to wrap on two blocks, whatever the tile.
-const LAUNCHED_ON: [[usize; 2]; 2] = [[700, 600], [5000, 300]];
+const CHOSEN_FOR: [[usize; 2]; 3] = [[512, 512], [600, 512], [64, 64]];
+/// Large enough for every ring to wrap on so many blocks, whatever the tile. The last leaves stream-K a long tail.
+const LAUNCHED_ON: [([usize; 2], u32); 3] = [([700, 600], 2), ([5000, 300], 2), ([3584, 16], 8)];
 
 fn request(blocks: u32, choice: Option<Choice>) -> Request {
     Request { cores: Soc::default().cube_cores(), blocks: Some(blocks), tile: None, choice }
 }
 
-/// One with equal depths, one with `a` deeper and one with `b` deeper: some events matter only then.
+/// One for each way to divide L1, and for small, middling and tall tiles: some events and barriers matter only then.
 fn choices(source: &Source, unit: usize, k: usize) -> impl Iterator<Item = Choice> {
     let mut kinds = BTreeMap::new();
     for [m, n] in CHOSEN_FOR {
@@ -28,7 +29,10 @@ fn choices(source: &Source, unit: usize, k: usize) -> impl Iterator<Item = Choic
             for candidate in source.candidates(values, request(20, None)).unwrap() {
                 let settings = *source.frozen(candidate.choice).settings();
                 if source.plan(values, request(20, Some(candidate.choice))).unwrap().unit() == unit {
-                    kinds.entry((settings.a_depth.is_some(), settings.b_depth.is_some())).or_insert(candidate.choice);
+                    let feeds = [settings.a_depth, settings.b_depth, settings.a_stages, settings.b_stages];
+                    let tile = settings.l1.unwrap();
+                    let size = [tile.m() * tile.n() < 2560, tile.m() == 512];
+                    kinds.entry((size, feeds.map(|feed| feed.is_some()))).or_insert(candidate.choice);
                 }
             }
         };
@@ -37,11 +41,11 @@ fn choices(source: &Source, unit: usize, k: usize) -> impl Iterator<Item = Choic
     kinds.into_values()
 }
 
-fn plan(source: &Source, [m, n, k]: [usize; 3], choice: Choice, matrices: &[Allocation]) -> Plan {
+fn plan(source: &Source, ([m, n, k], blocks): ([usize; 3], u32), choice: Choice, matrices: &[Allocation]) -> Plan {
     let placed = |values: &[Value<'_>]| {
         let values: Vec<_> =
             values.iter().zip(matrices).map(|(value, at)| Value { address: at.address(), ..*value }).collect();
-        source.plan(&values, request(2, Some(choice))).unwrap()
+        source.plan(&values, request(blocks, Some(choice))).unwrap()
     };
     with_planned_values(source.spec(), &Problem::new(m, n, k), placed).unwrap()
 }
@@ -56,7 +60,9 @@ pub fn mutate(source: &Source, unit: usize) -> Mutants {
     let [workspace, matrices @ ..] = [(); 4].map(|()| memory.allocate(1 << 30).unwrap());
 
     let chosen = DEPTHS.into_iter().flat_map(|k| choices(source, unit, k).map(move |choice| (choice, k)));
-    for (choice, shape) in chosen.flat_map(|(choice, k)| LAUNCHED_ON.map(|[m, n]| (choice, [m, n, k]))) {
+    for (choice, shape) in
+        chosen.flat_map(|(choice, k)| LAUNCHED_ON.map(|([m, n], blocks)| (choice, ([m, n, k], blocks))))
+    {
         let mut plan = plan(source, shape, choice, &matrices);
         let blocks = plan.blocks();
         let slots = plan.bind(workspace.address(), Launch::SYNC_ADDRESS);

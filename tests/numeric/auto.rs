@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use gemm_codegen::{Plan, Request, Source, generate, generate_table};
-use gemm_dsl::ElementType::{Bf16, F16, F32, I8, I32};
+use gemm_dsl::ElementType::{Bf16, F16, F32, I8, I32, I64};
 use gemm_dsl::{Expr, PolicyKind, Tile, TileOrder, TuningTable};
 use gemm_runtime::check::{Case, Fill, with_planned_values};
 
@@ -23,25 +23,40 @@ fn linear() -> KernelSpec {
 
 #[test]
 fn each_of_the_auto_kernels_is_chosen_and_is_right() {
-    let spec = linear().with_policy(PolicyKind::Auto);
-    let (rig, source) = (Rig::new(&spec), generate(&spec).unwrap());
-    let mut rng = fastrand::Rng::with_seed(3);
-    // The cheapest problem for each kernel, and for each way to deepen one operand's stages.
-    let mut cheapest = BTreeMap::new();
-    for _ in 0..20_000 {
-        let [m, n, k] = [11, 11, 17].map(|bits| 1 + (rng.usize(..1 << bits) >> rng.u32(..bits)));
-        let (problem, blocks) = (Problem::new(m, n, k), [None, Some(2), Some(3)][rng.usize(..3)]);
-        let plan = plan(&source, &problem, blocks).unwrap();
-        let settings = *source.frozen(plan.choice()).settings();
-        let kind = (plan.unit(), settings.a_depth.is_some(), settings.b_depth.is_some());
-        let entry = cheapest.entry(kind).or_insert((usize::MAX, problem.clone(), blocks));
-        if m * n * k < entry.0 {
-            *entry = (m * n * k, problem, blocks);
+    // Only i8 has the kernel with a second accumulator.
+    for (spec, kernels) in [(linear(), 7), (gemm(I8, I32).layout("b", LayoutKind::ColumnMajor), 8)] {
+        let spec = spec.with_policy(PolicyKind::Auto);
+        let (rig, source) = (Rig::new(&spec), generate(&spec).unwrap());
+        let mut rng = fastrand::Rng::with_seed(3);
+        // The cheapest problem for each kernel, and for each way in which the plain one divides L1.
+        let mut cheapest = BTreeMap::new();
+        for _ in 0..20_000 {
+            let [m, n, k] = [11, 11, 17].map(|bits| 1 + (rng.usize(..1 << bits) >> rng.u32(..bits)));
+            let k = if rng.u8(..4) == 0 { k.next_multiple_of(4096) } else { k };
+            let (problem, blocks) = (Problem::new(m, n, k), [None, Some(2), Some(3)][rng.usize(..3)]);
+            let plan = plan(&source, &problem, blocks).unwrap();
+            let chosen = *source.frozen(plan.choice()).settings();
+            let feeds = [chosen.a_depth, chosen.b_depth, chosen.a_stages, chosen.b_stages].map(|each| each.is_some());
+            let kind = (plan.unit(), feeds.map(|is_set| is_set && plan.unit() == 0));
+            let entry = cheapest.entry(kind).or_insert((usize::MAX, problem.clone(), blocks));
+            if m * n * k < entry.0 {
+                *entry = (m * n * k, problem, blocks);
+            }
         }
+        assert_eq!(source.units().len(), kernels);
+        assert!((0..kernels).all(|unit| cheapest.keys().any(|kind| kind.0 == unit)), "{cheapest:?}");
+        assert!((0..4).all(|setting| cheapest.keys().any(|kind| kind.1[setting])), "{cheapest:?}");
+        cheapest.values().for_each(|(_, problem, blocks)| rig.check(problem, *blocks));
     }
-    assert!((0..source.units().len()).all(|unit| cheapest.contains_key(&(unit, false, false))), "{cheapest:?}");
-    assert!(cheapest.contains_key(&(0, true, false)) && cheapest.contains_key(&(0, false, true)), "{cheapest:?}");
-    cheapest.values().for_each(|(_, problem, blocks)| rig.check(problem, *blocks));
+}
+
+#[test]
+fn auto_reads_the_weights_once_for_a_batch_just_past_a_tile_of_rows() {
+    let source = generate(&linear().with_policy(PolicyKind::Auto)).unwrap();
+    for [m, n, k] in [[144, 8192, 14336], [192, 8192, 14336], [160, 8192, 8192]] {
+        let plan = plan(&source, &Problem::new(m, n, k), None).unwrap();
+        assert_eq!((plan.tile().m() as usize, plan.blocks()), (m, 20));
+    }
 }
 
 #[test]
@@ -72,6 +87,8 @@ fn auto_has_a_tile_that_fits_for_any_size() {
         gemm(F32, F32).layout("a", LayoutKind::ColumnMajor),
         gemm(I8, I32).layout("a", LayoutKind::ColumnMajor),
         biased(gemm(F16, F16), Role::PerColumn),
+        linear().input("bias", Role::PerColumn, Bf16).with_epilogue(Expr::ACC + Expr::input("bias")),
+        gemm(I8, F16).input("scale", Role::PerColumn, I64).with_epilogue(Expr::ACC * Expr::input("scale")),
         biased(gemm(F16, F16).layout("c", LayoutKind::ColumnMajor), Role::PerRow),
     ] {
         let spec = spec.with_policy(PolicyKind::Auto);
@@ -125,6 +142,11 @@ fn a_rows_bits_depend_on_the_batch_only_if_k_is_reordered() {
     for spec in [plain, preload.with_l1(Tile::new(32, 64, 128)).with_swizzle(TileOrder::ASWT).with_padding(256)] {
         assert_eq!(last_row(&spec, 200), expected);
     }
+    let invariant = plain.with_policy(PolicyKind::Auto).with_batch_invariant(true);
+    for m in [1, 40, 200, 1500] {
+        assert_eq!(last_row(&invariant, m), expected, "{m} rows");
+    }
+    assert_ne!(last_row(&plain.with_policy(PolicyKind::Auto), 200), expected);
     assert_eq!(last_row(&plain.with_split_k(2), 200), last_row(&plain.with_split_k(2), 1));
     assert_ne!(last_row(&preload.with_shuffle_k(true), 200), last_row(&preload.with_shuffle_k(true), 1));
 }

@@ -86,6 +86,10 @@ pub fn shuffle_k(spec: KernelSpec, _: &mut Rng) -> KernelSpec {
     spec.with_shuffle_k(true)
 }
 
+pub fn batch_invariant(spec: KernelSpec, _: &mut Rng) -> KernelSpec {
+    spec.with_batch_invariant(true)
+}
+
 pub fn bypass_l2(spec: KernelSpec, _: &mut Rng) -> KernelSpec {
     spec.with_bypass_l2(true)
 }
@@ -292,6 +296,7 @@ pub fn anything(spec: KernelSpec, rng: &mut Rng) -> KernelSpec {
         (0.5, &[resident, split_k, stream_k]),
         (0.2, &[padding]),
         (0.1, &[bypass_l2]),
+        (0.15, &[batch_invariant]),
     ];
     groups
         .iter()

@@ -142,6 +142,7 @@ fn vector_cores_are_used_only_where_the_cube_core_cannot_finish() {
     assert!(!is_mixed(biased(gemm(F16, F16), Role::PerColumn, F16)));
     assert!(!is_mixed(biased(gemm(Bf16, Bf16), Role::PerColumn, F32)));
     assert!(!is_mixed(biased(gemm(I8, I32), Role::PerColumn, I32)));
-    assert!(is_mixed(biased(gemm(Bf16, Bf16), Role::PerColumn, Bf16)));
+    assert!(!is_mixed(biased(gemm(Bf16, Bf16), Role::PerColumn, Bf16)));
+    assert!(is_mixed(biased(gemm(F16, F16), Role::PerColumn, Bf16)));
     assert!(is_mixed(biased(gemm(F16, F16), Role::PerRow, F32)));
 }

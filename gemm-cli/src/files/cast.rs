@@ -52,6 +52,9 @@ impl Array {
 
     fn converted(&self, argument: &Argument) -> Result<HostTensor, String> {
         let element = argument.element();
+        if argument.holds_fixpipe_scales() && !matches!(self.number, Number::Signed(4 | 8) | Number::Unsigned(4 | 8)) {
+            return Err("Fixpipe's scales are the bits of f32; save `x.astype('f4').view('u4')`".into());
+        }
         self.refuse_bits(argument)?;
         let mut source = self.values();
         let tensor = HostTensor::from_fn(element, &self.shape, || source.next().unwrap_or_default());

@@ -82,3 +82,12 @@ fn values_that_round_to_zero_get_a_warning() {
     let (_, errors) = desk.ends(0, "run alpha.toml --in a=a.npy --in b=b.npy --set x=1e-9 --out c=c.npy");
     assert!(errors.contains("too small for f16"), "{errors}");
 }
+
+#[test]
+fn floats_are_not_cast_to_fixpipes_scales() {
+    let desk = Desk::new();
+    let arguments = "a = 'i8'\nb = 'i8'\nc = 'f16'\ns = { type = 'i64', per = 'column' }";
+    desk.write("scaled.toml", format!("epilogue = 'acc * s'\n[args]\n{arguments}"));
+    write_scales(&desk, "<f4", [1.0_f32.to_bits().into(); 2]);
+    desk.refuses(&format!("{SCALED} --cast"), "Fixpipe's scales are the bits of f32");
+}

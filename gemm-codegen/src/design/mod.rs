@@ -16,6 +16,9 @@ const DEFAULT_PADDING: u32 = 256;
 /// What the ASWT swizzle cuts tiles down to.
 pub(crate) const ASWT_PIECE: u64 = 32;
 
+/// Each stage of each operand takes an event id.
+pub(crate) const MOST_RUN_TIME_STAGES: u32 = 3;
+
 /// Tiles, or waves of them, that a cube core may be ahead of the vector cores.
 pub(crate) const STAGING_STAGES: u64 = 2;
 /// A wave's slot is known to be free only once the next wave is whole, so there is one slot more than there are stages.
@@ -144,6 +147,11 @@ impl KernelDesign {
     /// Whether the k of each operand's L1 stages is a launch parameter too, as under the auto policy.
     pub fn has_run_time_depths(&self) -> bool {
         self.run_time_tiles && self.spec.policy() == PolicyKind::Preload
+    }
+
+    /// Whether their number is too, up to [`MOST_RUN_TIME_STAGES`].
+    pub fn has_run_time_stages(&self, side: Side) -> bool {
+        self.has_run_time_depths() && self.resident() != Some(side)
     }
 
     /// Whether one L1 stage of an operand may span several steps of the tile's k.

@@ -23,6 +23,7 @@ pub(crate) enum Slot {
     TileK,
     StepK,
     Depth(Side),
+    Stages(Side),
     Splits,
     Workspace,
 }
@@ -62,6 +63,8 @@ pub(super) fn list(design: &KernelDesign) -> Vec<Parameter> {
     }
     add("depthA", Slot::Depth(Side::A), design.has_run_time_depths());
     add("depthB", Slot::Depth(Side::B), design.has_run_time_depths());
+    add("stagesA", Slot::Stages(Side::A), design.has_run_time_stages(Side::A));
+    add("stagesB", Slot::Stages(Side::B), design.has_run_time_stages(Side::B));
     add("splits", Slot::Splits, design.run_time_tiles && design.scheduler == Scheduler::SplitK);
     add("workspace", Slot::Workspace, design.is_mixed());
     list

@@ -41,6 +41,7 @@ pub(crate) struct Tiling<N> {
     pub step: N,
     /// The k of one L1 stage of `a` and of `b`.
     pub depths: [N; 2],
+    pub stages: [N; 2],
     pub splits: N,
 }
 
@@ -49,7 +50,8 @@ impl<N: Number> Tiling<N> {
         let Pipeline { l1, l0, a, b, .. } = pipeline;
         let [m, n, k, step, a, b, splits] =
             [l1.m(), l1.n(), l1.k(), l0.k(), a.depth, b.depth, splits].map(|size| u64::from(size).into());
-        Self { m, n, k, step, depths: [a, b], splits }
+        let stages = [pipeline.a, pipeline.b].map(|feed| u64::from(feed.stages).into());
+        Self { m, n, k, step, depths: [a, b], stages, splits }
     }
 }
 
@@ -111,6 +113,7 @@ impl<N: Number> Launch<N> {
             Slot::TileK => &mut self.tiling.k,
             Slot::StepK => &mut self.tiling.step,
             Slot::Depth(side) => &mut self.tiling.depths[side.index()],
+            Slot::Stages(side) => &mut self.tiling.stages[side.index()],
             Slot::Splits => &mut self.tiling.splits,
             Slot::Workspace => &mut self.workspace,
         }

@@ -29,7 +29,7 @@ pub(crate) mod rules;
 pub(crate) mod small;
 mod workspace;
 
-pub use auto::Candidate;
+pub use auto::{Candidate, Rule, Weighing};
 pub(crate) use auto::{Memo, auto_variants};
 pub(crate) use launch::{Cores, Launch, Placement, Sizes, Tiling};
 pub(crate) use machine::{Checked, Machine, Refusal};

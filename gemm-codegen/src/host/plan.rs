@@ -41,6 +41,7 @@ pub struct Choice {
     pub(super) step: u32,
     /// The k of one L1 stage of `a` and of `b`. Each is a multiple of the tile's k.
     pub(super) depths: [u32; 2],
+    pub(super) stages: [u32; 2],
     pub(super) splits: u32,
 }
 
@@ -50,15 +51,16 @@ impl Choice {
         Self::first(Tiling::of(pipeline, splits))
     }
 
-    fn first(Tiling { m, n, k, step, depths, splits }: Tiling<Saturating>) -> Self {
+    fn first(Tiling { m, n, k, step, depths, stages, splits }: Tiling<Saturating>) -> Self {
         let [m, n, k, step, splits] = [m, n, k, step, splits].map(|size| size.0 as u32);
-        Self { unit: 0, tile: Tile::new(m, n, k), step, depths: depths.map(|depth| depth.0 as u32), splits }
+        let [depths, stages] = [depths, stages].map(|pair| pair.map(|size| size.0 as u32));
+        Self { unit: 0, tile: Tile::new(m, n, k), step, depths, stages, splits }
     }
 
     fn tiling(&self) -> Tiling<Saturating> {
         let wide = |size: u32| u64::from(size).into();
         let [m, n, k, step, splits] = [self.tile.m(), self.tile.n(), self.tile.k(), self.step, self.splits].map(wide);
-        Tiling { m, n, k, step, depths: self.depths.map(wide), splits }
+        Tiling { m, n, k, step, depths: self.depths.map(wide), stages: self.stages.map(wide), splits }
     }
 }
 

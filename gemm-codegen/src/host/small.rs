@@ -35,7 +35,7 @@ impl Room {
             let in_l0 = (l0 / unit[2]).max(least);
             if pipeline.table_bias && goes_to_l0b { in_l0.min(sums.elements_in(sizes.bias_table)) } else { in_l0 }
         });
-        let (fixed, per_lane) = pipeline.l1_beside_operands();
+        let (fixed, per_lane) = pipeline.l1_beside_operands(1);
         let (l1, per_lane) = (format.elements_in(sizes.l1 - fixed), format.elements_in(per_lane));
         let beside = if pipeline.swapped { [per_lane, 0] } else { [0, per_lane] };
         let l0c = sums.elements_in(sizes.l0c / u64::from(pipeline.l0c_stages));
@@ -105,7 +105,15 @@ fn choose<N: Number, M: Machine<Number = N>>(
         machine.assign(&mut power, doubled);
         Ok(())
     })?;
-    Ok(Tiling { m, n, k, step: N::select(k.at_most(deepest), k, power), depths: [k; 2], splits: 1.into() })
+    Ok(Tiling {
+        m,
+        n,
+        k,
+        step: N::select(k.at_most(deepest), k, power),
+        depths: [k; 2],
+        stages: [1.into(); 2],
+        splits: 1.into(),
+    })
 }
 
 #[cfg(test)]

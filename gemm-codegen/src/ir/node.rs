@@ -6,6 +6,7 @@ use super::{
 };
 
 #[derive(Clone, Debug)]
+#[expect(clippy::large_enum_variant, reason = "a kernel has only some hundreds of nodes")]
 pub(crate) enum Node {
     /// Starts a paragraph; an empty one is just the gap.
     Comment(&'static str),

@@ -56,6 +56,8 @@ pub(crate) struct RingId(pub usize);
 pub(crate) struct Ring {
     pub name: &'static str,
     pub stages: u64,
+    /// How many of them a launch uses, if it decides that. Only those take memory.
+    pub in_use: Option<Index>,
     /// Whether a stage may be filled a second time. If not, nothing need be released.
     pub reused: bool,
     /// Whether a core may read what any block's cores wrote, and not only its own block's. A wait then releases the
@@ -67,7 +69,7 @@ pub(crate) struct Ring {
 
 impl Ring {
     pub fn new(name: &'static str, stages: impl Into<u64>) -> Self {
-        Self { name, stages: stages.into(), reused: true, among_all_blocks: false, by_fractal: false }
+        Self { name, stages: stages.into(), in_use: None, reused: true, among_all_blocks: false, by_fractal: false }
     }
 
     /// Hands over one result, from all blocks to all blocks.

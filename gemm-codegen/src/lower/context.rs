@@ -111,6 +111,7 @@ fn tiling(design: &KernelDesign, kernel: &mut Kernel) -> Tiling<Index> {
         step: named("STEP_K", true, numbers.step),
         depths: Side::BOTH
             .map(|side| named(side.pick("DEPTH_A", "DEPTH_B"), design.is_deep(side), numbers.depths[side.index()])),
+        stages: numbers.stages,
         splits: named("SPLITS", design.splits() > 1, numbers.splits),
     }
 }

@@ -14,7 +14,10 @@ pub(super) fn assign(kernel: &mut Kernel, target: &dyn Target) {
         let stage_bytes = buffer.bytes.unwrap_or((memory.bytes / stages / memory.alignment * memory.alignment).into());
         let end = ends.entry((buffer.memory, buffer.phase)).or_default();
         places.push(Placement { start: end.index(), stage_bytes });
-        end.add(stages, stage_bytes);
+        match buffer.ring.and_then(|ring| kernel[ring].in_use) {
+            Some(in_use) => end.add(1, in_use * stage_bytes),
+            None => end.add(stages, stage_bytes),
+        }
     }
     // What depends on a launch cannot be evaluated here; the host checks that.
     let fits = |choice: &&Vec<Constant>| {

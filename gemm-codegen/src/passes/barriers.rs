@@ -20,11 +20,12 @@ pub(super) fn place(kernel: &mut Kernel, target: &dyn Target) {
     });
 }
 
-/// Unless the factors have a single stage: then the next load already waits for this product.
+/// Unless the factors have a single stage: then the next load already waits for this product. Nor does a
+/// product that is always the last need one.
 fn order_products(kernel: &Kernel, target: &dyn Target, function: &mut Function) {
     function.body.rewrite(&mut |node, code| {
         let barrier = match &node {
-            Node::Operation(operation @ Operation::Mmad(mmad)) => {
+            Node::Operation(operation @ Operation::Mmad(mmad)) if mmad.last != true.into() => {
                 let is_staged = kernel.ring_of(&mmad.left).is_some_and(|ring| ring.stages > 1);
                 is_staged.then(|| (target.may_be_overtaken(mmad), target.pipe(kernel, operation)))
             }

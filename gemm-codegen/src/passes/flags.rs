@@ -5,6 +5,8 @@
 
 use std::collections::BTreeMap;
 
+use gemm_dsl::internal::Number;
+
 use super::effects::accesses_in;
 use crate::ir::{
     Block, Core, End, Flag, Function, Index, Item, Kernel, Kind, Node, Object, Pipe, Reach, Record, Ring, RingId, Role,
@@ -198,6 +200,9 @@ impl Link {
     fn advance(&self, code: &mut Block, stage: Index) {
         match self.ring.stages {
             1 => {}
+            _ if let Some(in_use) = self.ring.in_use => {
+                code.set(stage, Index::select((stage + 1).equals(in_use), 0, stage + 1))
+            }
             2 => code.set(stage, 1 - stage),
             stages => code.set(stage, (stage + 1) % stages),
         }

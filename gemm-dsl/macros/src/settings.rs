@@ -59,6 +59,8 @@ rows! {
     padding: u32, Speed, in Top, settled_by: [Small, Auto], bare: 256;
     /// Rounds f32 operands to HF32, which doubles the cube's rate.
     hf32: bool = false, Arithmetic, in Top;
+    /// Gives a row the same bits in any batch: refuses what reorders k, and keeps the auto policy and the tuner from it.
+    batch_invariant: bool = false, Arithmetic, in Top;
     /// Multiplies a batch of equally shaped problems in one launch.
     batched: bool = false, Arithmetic, in Top;
     /// Sets what is computed from each element of the product.

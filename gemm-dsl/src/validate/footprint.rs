@@ -116,15 +116,16 @@ impl Pipeline {
 
     pub(super) const fn l1_bytes(&self) -> u64 {
         let footprint = self.footprint();
-        let (fixed, per_lane) = self.l1_beside_operands();
+        let (fixed, per_lane) = self.l1_beside_operands(if self.swapped { self.a.stages } else { self.b.stages });
         let a = footprint.l1_a.saturating_mul(self.a.stages as u64);
         let b = footprint.l1_b.saturating_mul(self.b.stages as u64);
         a.saturating_add(b).saturating_add(fixed + per_lane * self.right_lanes() as u64)
     }
 
-    /// The bytes of L1 for a bias and for scales: a fixed number, and more for each lane that is bound for L0B.
-    pub const fn l1_beside_operands(&self) -> (u64, u64) {
-        let stages = min(if self.swapped { self.a.stages } else { self.b.stages }, self.capacities.event_ids) as u64;
+    /// The bytes of L1 for a bias and for scales: a fixed number, and more for each lane of the operand that is bound for
+    /// L0B, which has so many stages.
+    pub const fn l1_beside_operands(&self, stages: u32) -> (u64, u64) {
+        let stages = min(stages, self.capacities.event_ids) as u64;
         let row = if self.row_bias { stages * bytes(self.unit.k, 1, self.element) } else { 0 };
         let scale = if self.scales { bytes(1, 1, ElementType::I64) } else { 0 };
         (if self.table_bias { stages * self.capacities.bias_table } else { 0 }, row + scale)

@@ -1,5 +1,7 @@
 //! Checks that the policy, the scheduling of tiles and the repacking agree with each other and with the family.
 
+use super::elements::{accumulator, cube_operand};
+use super::finish::finish;
 use super::signature::{Family, requantises};
 use crate::settings::Settings;
 use crate::{KernelSpec, PolicyKind, SpecError};
@@ -11,6 +13,7 @@ const MAX_BAND: u32 = 65536;
 pub(super) const fn check(spec: &KernelSpec, family: Family) -> Result<(), SpecError> {
     attempt!(check_policy(spec, family));
     attempt!(check_scheduling(spec));
+    attempt!(check_invariance(spec));
     check_repacking(spec)
 }
 
@@ -57,6 +60,31 @@ const fn check_scheduling(spec: &KernelSpec) -> Result<(), SpecError> {
     }
     if settings.resident.is_some() && settings.swizzle.is_some() {
         refuse!(Setting "swizzle", "a resident operand settles the order of the tiles: remove the swizzle");
+    }
+    Ok(())
+}
+
+/// Sums of integers are exact in any order.
+const fn check_invariance(spec: &KernelSpec) -> Result<(), SpecError> {
+    let settings = spec.resolved();
+    if !settings.batch_invariant() || !accumulator(cube_operand(spec).0).is_float() {
+        return Ok(());
+    }
+    let reorderings = [
+        ("shuffle_k", settings.shuffle_k()),
+        ("split_k", settings.split_k() > 1),
+        ("stream_k", settings.stream_k()),
+        ("atomic", settings.atomic()),
+    ];
+    for_each!((key, is_on) in &reorderings as &[(&str, bool)] => {
+        if *is_on {
+            refuse!(Setting key, "a batch-invariant kernel adds along k in order, and `$` does not", key);
+        }
+    });
+    let untiled = spec.scheduled_like(&Settings::NONE);
+    if finish(&untiled).on_cube().table_bias.is_some() && finish(spec).on_cube().table_bias.is_none() {
+        let key = spec.settings.first_written(&["l1", "l0"]);
+        refuse!(Setting key, "a batch-invariant kernel adds this bias first, through the bias table, and the tile is too wide for that");
     }
     Ok(())
 }

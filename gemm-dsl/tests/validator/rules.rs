@@ -133,3 +133,15 @@ fn fixpipe_scales() {
     }
     refused(scaled(gemm(I8, F16), PerElement), "s", "not i64");
 }
+
+#[test]
+fn batch_invariance() {
+    let spec = HALVES().with_batch_invariant(true);
+    refused(spec.with_shuffle_k(true), "shuffle_k", "adds along k in order");
+    refused(spec.with_split_k(2), "split_k", "adds along k in order");
+    refused(spec.with_stream_k(true), "stream_k", "adds along k in order");
+    let biased = with(spec, "bias", PerColumn, F32).with_epilogue(Expr::ACC + Expr::input("bias"));
+    refused(biased.with_l1(Tile::new(16, 512, 64)), "l1", "too wide");
+    assert!(biased.with_policy(Auto).validate().is_ok());
+    assert!(gemm(I8, I32).with_batch_invariant(true).with_split_k(2).validate().is_ok());
+}

@@ -3,7 +3,7 @@
 use gemm_dsl::KernelSpec;
 use gemm_runtime::check::Problem;
 use gemm_runtime::internal::catalogue;
-use gemm_runtime::profile::{Bottleneck, Bound, Pipe, Profile, ProfileOptions, profile};
+use gemm_runtime::profile::{Bottleneck, Bound, Pipe, Profile, ProfileOptions, Regime, profile};
 use gemm_runtime::{Device, ErrorKind, Module, Soc};
 
 const HALVES: &str = "[args]\na = 'f16'\nb = { type = 'f16', layout = 'column-major' }\nc = 'f16'";
@@ -105,4 +105,22 @@ fn a_problem_that_cannot_run_is_refused() {
         let error = profile(&kernel, &problem, ProfileOptions::new()).unwrap_err();
         assert!(error.kind() == ErrorKind::Input && error.to_string().contains(cause), "{error}");
     }
+}
+
+#[test]
+fn a_profile_gives_its_regimes_error_unless_nothing_like_it_was_measured() {
+    let plain = load("");
+    let shapes = ["64x64x64", "2000x2000x1001", "8x8192x8192", "2048x2048x2048"];
+    let profiles = shapes.map(|shape| cold(&plain, shape));
+    assert_eq!(profiles.each_ref().map(Profile::regime), Regime::all());
+    let [short, .., dense] = profiles.each_ref().map(|each| each.error_band().unwrap());
+    assert!(short.p90() > dense.p90() && dense.p90() > dense.median());
+    assert!(profiles[3].to_string().contains(&format!("of {} measured dense launches", dense.launches())));
+
+    // The auto policy is judged by the kernel that it picks.
+    let auto = load("policy = 'auto'");
+    let streamed = cold(&auto, "4096x512x7168");
+    assert_eq!((streamed.unmeasured(), streamed.error_band()), (vec!["stream-K"], None));
+    assert!(streamed.to_string().contains("unknown, as no measurement covers: stream-K"));
+    assert!(cold(&auto, "64x64x64").error_band().is_some());
 }

@@ -55,9 +55,7 @@ fn an_edited_source_is_compiled_with_its_headers_as_they_are_now() -> Result<()>
     fs::write(directory.path().join("mine.h"), "").unwrap();
     round_trip(&device.stream()?, &device.load_with(&Gemm::SPEC, &options)?)?;
     fs::write(directory.path().join("mine.h"), "#error changed").unwrap();
-    let error = assert_error(device.load_with(&Gemm::SPEC, &options), Input, "#error changed").to_string();
-    let kept = error.split_whitespace().find_map(|word| word.strip_suffix("/main.cpp")).unwrap();
-    fs::remove_dir_all(kept).unwrap();
+    assert_error(device.load_with(&Gemm::SPEC, &options), Input, "mine.h:1: #error changed");
     assert_error(device.load_with(&Gemm::SPEC, &LoadOptions::new().source("x.cpp", "")), Input, "gemm_kernel");
     Ok(())
 }

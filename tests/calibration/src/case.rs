@@ -42,6 +42,7 @@ pub struct Measurement {
     pub suits_fits: bool,
 }
 
+#[expect(clippy::large_enum_variant, reason = "there is one for each row")]
 pub enum Kernel {
     Product { module: Module, problem: Problem, options: ProfileOptions },
     Copy { program: Program, soc: Soc, blocks: u32, bytes: u64, sizes: Vec<u64>, _copiers: Arc<Copiers> },

@@ -1,317 +1,342 @@
-//! A rule of thumb for a launch's time, cheap enough to try on several tiles at launch.
-//!
-//! It only ranks the auto policy's choices. Times are in cycles of a core, and the constants are round figures, set to
-//! agree with the timing model on a 910B4-1.
+//! A rule of thumb for a launch's time, cheap enough to try on several tiles at launch. It only ranks choices.
 
-use gemm_dsl::Split;
-use gemm_dsl::internal::{Encoding, Family, Finish, Pipeline, Saturating, Shape, Value};
+use gemm_dsl::Tile;
+use gemm_dsl::internal::{Encoding, Finish, Pipeline};
 
+use super::quick::{Limited, round_up};
+use super::rows::{Load, READ_RATE, Rows, splits};
+use super::rule::Rule;
+use super::work::Work;
 use crate::design::{KernelDesign, Scheduler, Side};
-use crate::host::Sizes;
 use crate::host::plan::Choice;
 
 /// Multiply-adds a cycle, on 16-bit operands.
 const HALF_MACS: f32 = 4096.0;
-/// The least that a step costs beyond its arithmetic: an Mmad's gap, and for small tiles the scalar unit's work.
-const STEP_GAP: f32 = 10.0;
-const SHORTEST_STEP: f32 = 150.0;
 /// Bytes a cycle.
 const L0A_RATE: f32 = 256.0;
 const L0B_RATE: f32 = 128.0;
-const READ_RATE: f32 = 128.0;
 const WRITE_RATE: f32 = 68.0;
 const VECTOR_RATE: f32 = 64.0;
-const REPACK_RATE: f32 = 20.0;
-const HBM_RATE: f32 = 760.0;
-/// GM is read in lines.
-pub(super) const LINE: u32 = 512;
-/// The least that a row takes, and what a line and a row take more when they come from HBM.
-const ROW_CYCLES: f32 = 3.7;
-const LINE_MISS_CYCLES: f32 = 3.0;
-const ROW_MISS_CYCLES: f32 = 1.3;
-/// Rows a large power of two apart crowd into few channels. This is the slowdown for each row's length in that period.
-const CROWDING: f32 = 0.008;
-const LONGEST_PERIOD: u64 = 32 << 10;
-/// From a load's end to the first use of its data.
-const LATENCY: f32 = 350.0;
-/// All cores start on HBM at once, so the first misses cost this many times more.
-const FIRST_MISSES: f32 = 2.0;
-/// Finding a tile and starting on it.
-const TILE_CYCLES: f32 = 400.0;
-/// Starting one block, and starting the vector cores too and waiting for them.
-const BLOCK_CYCLES: f32 = 230.0;
-const MIXED_CYCLES: f32 = 8200.0;
-
-/// What a launch has to do. Groups are taken to be equal, since the host may not know them.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Work {
-    pub m: u32,
-    pub n: u32,
-    pub k: u32,
-    pub problems: u32,
-    pub cores: u32,
-    /// Fewer for a problem so small that starting another core would take longer than it saves.
-    pub useful_cores: u32,
-    /// Whether a problem's m is only an average.
-    pub uneven_rows: bool,
-    /// The bytes from one stored row to the next, in `a`, `b` and `c`.
-    pitches: [u64; 3],
-}
-
-impl Work {
-    pub fn new(kernel: &KernelDesign, size: &Sizes<Saturating>, values: &[Value<'_>], cores: u32) -> Self {
-        let narrow = |size: Saturating| size.0.clamp(1, i32::MAX as u64) as u32;
-        let (mut m, mut k, mut problems) = (narrow(size.m), narrow(size.k), narrow(size.count));
-        if kernel.stacks_rows() {
-            problems = problems.min(m);
-            m = m.div_ceil(problems);
-        } else if matches!(kernel.family, Family::Grouped(Split::K, _)) {
-            k = k.div_ceil(problems);
-        }
-        let pitch = |index: usize| match values[index].shape {
-            Shape::Matrices(extent) | Shape::List(&[extent, ..]) => {
-                extent.leading * kernel.spec.arguments()[index].element().size() as u64
-            }
-            _ => 0,
-        };
-        let uneven_rows = kernel.stacks_rows() && problems > 1;
-        let n = narrow(size.n);
-        // Multiplying, and loading each operand once.
-        let cycles = (m as f32 * n as f32 * 1.5 / HALF_MACS + (m + n) as f32 / 25.0) * k as f32 * problems as f32;
-        let useful_cores = ((cycles / BLOCK_CYCLES).sqrt() as u32).clamp(1, cores);
-        Self { m, n, k, problems, cores, useful_cores, uneven_rows, pitches: [0, 1, 2].map(pitch) }
-    }
-
-    /// Whether an operand's rows straddle lines.
-    pub fn is_misaligned(&self, side: Side) -> bool {
-        !self.pitches[side.pick(0, 1)].is_multiple_of(LINE.into())
-    }
-}
-
 /// A launch under one of the auto policy's kernels.
 pub(super) struct Costs<'a> {
     kernel: &'a KernelDesign,
-    work: Work,
+    rule: &'a Rule,
+    work: &'a Work,
     element: f32,
-    macs: f32,
+    /// Cycles for a multiply-add.
+    product: f32,
     operands: [Rows; 2],
     /// What no choice of tile changes.
     fixed: f32,
-    scheduler: Scheduler,
+    block: f32,
+    repacks: bool,
     resident: Option<Side>,
-    has_vector_epilogue: bool,
+    band: f32,
+    /// Of `c`.
+    is_transposed: bool,
+    result_bytes: u64,
+    caution: f32,
+    /// The vector cores' arithmetic, for each element.
+    epilogue: f32,
 }
 
-/// How a matrix lies in GM.
+/// How a choice cuts the work.
 #[derive(Clone, Copy)]
-struct Rows {
-    along_k: bool,
-    fractal: bool,
-    pitch: u64,
-    /// What comes from HBM. A repacked operand is in L2.
-    cold_bytes: f32,
+struct Grid {
+    down: f32,
+    across: f32,
+    /// The tiles, or their parts along k.
+    items: f32,
+    rounds: f32,
+    /// The cores that have work.
+    busy: f32,
+    /// Of the slowest core's mean item.
+    rows: f32,
+    columns: f32,
+    depth: f32,
+    /// The k of each operand's stage.
+    stages: [f32; 2],
 }
 
-/// Bringing one operand's side of a tile into L1.
-#[derive(Clone, Copy)]
-struct Load {
-    /// For each element of k, from L2, and what HBM adds to that.
+/// An item's loads. The first four are for each element of k.
+struct Loading {
     warm: f32,
+    /// In a round that misses L2, and if no other core is at the same k.
     cold: f32,
-    /// How long the whole operand holds HBM.
+    alone: f32,
+    /// What sharing L2 allows.
+    l2: f32,
+    /// Of the rounds.
+    cold_share: f32,
+    /// The loads that no product overlaps.
+    lead_in: f32,
+    /// How long the launch holds HBM.
     streaming: f32,
 }
 
 impl<'a> Costs<'a> {
-    pub fn new(kernel: &'a KernelDesign, work: Work) -> Self {
-        let size = kernel.pipeline.element.size();
-        let macs = match kernel.pipeline.element.format().encoding {
-            Encoding::I8 => 2.0 * HALF_MACS,
-            Encoding::F16 | Encoding::Bf16 => HALF_MACS,
-            Encoding::F32 => HALF_MACS / if kernel.spec.is_hf32() { 2.0 } else { 4.0 },
+    pub fn new(kernel: &'a KernelDesign, work: &'a Work, rule: &'a Rule) -> Self {
+        let element = kernel.pipeline.element.size() as f32;
+        let product = match kernel.pipeline.element.format().encoding {
+            Encoding::I8 => 0.5 / HALF_MACS,
+            Encoding::F16 | Encoding::Bf16 => 1.0 / HALF_MACS,
+            Encoding::F32 => (if kernel.spec.is_hf32() { 2.0 } else { 4.0 }) / HALF_MACS,
             Encoding::I32 | Encoding::I64 => unreachable!("the cube does not multiply these"),
         };
-        let mut fixed = if kernel.is_mixed() { MIXED_CYCLES } else { 0.0 };
-        let operands = Side::BOTH.map(|side| {
-            let (layout, mut pitch) = (kernel.cube_layout(side), work.pitches[side.pick(0, 1)]);
-            let mut bytes = side.pick(work.m, work.n) as f32 * work.k as f32 * work.problems as f32 * size as f32;
-            if kernel.repack(side).is_some() && work.is_misaligned(side) {
-                let per_byte = 1.0 / REPACK_RATE + straddling(pitch, LINE as f32);
-                fixed += (bytes * per_byte / (2 * work.cores) as f32).max(bytes / HBM_RATE);
-                (pitch, bytes) = (LINE.into(), 0.0);
-            }
-            let along_k = layout.is_transposed() == (side == Side::B);
-            Rows { along_k, fractal: layout.is_fractal(), pitch, cold_bytes: bytes }
-        });
-        let (scheduler, resident, has_vector_epilogue) =
-            (kernel.scheduler, kernel.resident(), kernel.has_vector_epilogue());
-        Self { kernel, work, element: size as f32, macs, operands, fixed, scheduler, resident, has_vector_epilogue }
+        let [(a, repacking_a), (b, repacking_b)] = Side::BOTH.map(|side| Rows::new(kernel, side, work, rule));
+        let (operands, repacking) = ([a, b], repacking_a + repacking_b);
+        let repacks = repacking > 0.0;
+        Self {
+            kernel,
+            rule,
+            work,
+            element,
+            product,
+            operands,
+            fixed: rule.launch + if repacks { repacking + rule.handover + rule.barrier } else { 0.0 },
+            block: if kernel.is_mixed() { rule.mixed_block } else { rule.block },
+            repacks,
+            resident: kernel.resident(),
+            caution: match kernel.scheduler {
+                Scheduler::Contiguous => rule.holding,
+                Scheduler::Aswt => rule.pieces,
+                Scheduler::StreamK | Scheduler::SplitK => rule.cutting,
+                _ if repacks => rule.padded,
+                _ => 1.0,
+            },
+            is_transposed: kernel.pipeline.swapped,
+            result_bytes: kernel.c().element().size() as u64,
+            band: kernel.order().offset() as f32,
+            epilogue: rule.term * kernel.spec.epilogue().nodes().len() as f32,
+        }
     }
 
-    /// Whether k is the contiguous axis of `a` and of `b`, so that a deeper stage has longer rows.
-    pub fn rows_along_k(&self) -> [bool; 2] {
-        self.operands.map(|rows| rows.along_k && !rows.fractal)
+    /// Whether short rows of an operand would crowd into few channels.
+    pub fn is_crowded(&self, side: Side) -> bool {
+        self.operands[side.index()].is_crowded()
+    }
+
+    /// The cores that are worth starting: another would take longer than it saves.
+    pub fn useful_cores(&self) -> u32 {
+        let Work { m, n, k, problems, cores, .. } = *self.work;
+        let (m, n, load) = (m as f32, n as f32, self.element * (2.0 / READ_RATE));
+        let alone = (m * n * self.product).at_least((m + n) * load) * k as f32 * problems as f32;
+        ((alone / self.block).sqrt() as u32).clamp(1, cores)
     }
 
     /// What no choice of tile can beat.
     pub fn least(&self) -> f32 {
-        let Work { m, n, k, problems, cores, .. } = self.work;
-        let cube = m as f32 * n as f32 * k as f32 * problems as f32 / self.macs / cores as f32;
-        self.fixed + cube.max((self.operands[0].cold_bytes + self.operands[1].cold_bytes) / HBM_RATE)
+        let cold_bytes = self.operands[0].cold_bytes + self.operands[1].cold_bytes;
+        let cores = self.work.cores as f32;
+        let blocks = if self.repacks || self.shares_tiles() { cores } else { 1.0 };
+        self.fixed
+            + blocks * self.block
+            + (self.arithmetic() * self.caution / cores).at_least(cold_bytes / self.rule.hbm_rate)
     }
 
     /// What the cube alone needs, on the cores that would have work.
-    pub fn floor(&self, choice: &Choice) -> f32 {
-        let Work { m, n, k, problems, cores, .. } = self.work;
-        let busy = if self.scheduler == Scheduler::Aswt { f32::MAX } else { self.items(choice) };
-        m as f32 * n as f32 * k as f32 * problems as f32 / self.macs / busy.min(cores as f32)
+    pub fn floor(&self, Choice { tile, splits, .. }: &Choice) -> f32 {
+        let Work { m, n, problems, cores, .. } = *self.work;
+        let items = m.div_ceil(tile.m()) as f32 * n.div_ceil(tile.n()) as f32 * problems as f32 * *splits as f32;
+        self.arithmetic() / if self.shares_tiles() { cores as f32 } else { items.at_most(cores as f32) }
     }
 
-    fn items(&self, Choice { tile, splits, .. }: &Choice) -> f32 {
-        let Work { m, n, problems, .. } = self.work;
-        m.div_ceil(tile.m()) as f32 * n.div_ceil(tile.n()) as f32 * problems as f32 * *splits as f32
+    /// Whether every core gets work, however few the tiles are.
+    fn shares_tiles(&self) -> bool {
+        matches!(self.kernel.scheduler, Scheduler::Aswt | Scheduler::StreamK)
+    }
+
+    fn arithmetic(&self) -> f32 {
+        let Work { m, n, k, problems, .. } = *self.work;
+        m as f32 * n as f32 * k as f32 * problems as f32 * self.product
+    }
+
+    #[inline(always)]
+    fn grid(&self, choice: &Choice) -> Grid {
+        let (Work { m, n, k, problems, cores, uneven_rows, .. }, rule) = (*self.work, self.rule);
+        let (tile, cores) = (choice.tile, cores as f32);
+        let across = round_up(n as f32 / tile.n() as f32);
+        let down = if uneven_rows {
+            (m as f32 / tile.m() as f32 + rule.ragged_end).at_least(1.0)
+        } else {
+            round_up(m as f32 / tile.m() as f32)
+        };
+        let items = down * across * problems as f32 * choice.splits as f32;
+        let depth = match choice.splits {
+            1 => k as f32,
+            splits => (k.div_ceil(tile.k()).div_ceil(splits) * tile.k()).at_most(k) as f32,
+        };
+        let rounds = round_up(items / cores);
+        let busy = if self.shares_tiles() { cores } else { items.at_most(cores) };
+
+        // Tiles on the edge are smaller, and over many rounds every core gets some.
+        let evened = rule.edges * (1.0 - 1.0 / rounds);
+        let side = |most: f32, mean: f32| most - (most - mean).at_least(0.0) * evened;
+        let tallest = tile.m().at_most(if uneven_rows { m.saturating_mul(2) } else { m }) as f32;
+        let (rows, columns) = (side(tallest, m as f32 / down), side(tile.n().at_most(n) as f32, n as f32 / across));
+        let stages = choice.depths.map(|stage| (stage as f32).at_most(depth));
+        Grid { down, across, items, rounds, busy, rows, columns, depth, stages }
+    }
+
+    #[inline(always)]
+    fn loading(&self, tile: Tile, grid: &Grid) -> Loading {
+        let (Work { m, n, problems, cores, .. }, rule) = (*self.work, self.rule);
+        let (Grid { down, across, rounds, busy, rows, columns, depth, stages, .. }, cores) = (*grid, cores as f32);
+        let [a, b] = &self.operands;
+        let mut loads = [a.load(rule, rows, tile.m(), stages[0]), b.load(rule, columns, tile.n(), stages[1])];
+        let mut lead_in = (loads[0].warm + rule.first_misses * loads[0].cold) * stages[0]
+            + (loads[1].warm + rule.first_misses * loads[1].cold) * stages[1];
+
+        // An operand comes from HBM in the first round that uses it, for all the cores that then share it.
+        let sharing = [across, down];
+        let mut together = sharing;
+        // Neighbouring cores start at least a stage apart along k.
+        // The one in front fetches what lies beyond the others' starts.
+        let (lead, mut strides) = (rule.lead * (stages[0].at_least(stages[1]) / depth).at_least(1.0 / busy), [0.0; 2]);
+        if let Some(side) = self.resident {
+            let (held, other) = (side.index(), 1 - side.index());
+            // The cube waits whenever its run of tiles moves on to another stretch of the operand.
+            let is_whole = (sharing[held] as u32).is_multiple_of(rounds as u32);
+            let changes = if is_whole { 0.0 } else { round_up((rounds - 1.0) / sharing[held]) };
+            lead_in += changes * ((loads[held].warm + loads[held].cold * rule.held_misses) * depth + rule.latency);
+            loads[held] = Load { warm: 0.0, cold: 0.0, l2: 0.0, ..loads[held] };
+            together[other] = (sharing[other] * if problems > 1 { 0.5 } else { 1.0 / rounds }).at_least(1.0);
+        } else {
+            let (banded, other) = if m > n { (0, 1) } else { (1, 0) };
+            (strides[banded], strides[other]) = (self.band.at_most(sharing[other]), 1.0);
+            together[banded] = sharing[banded].at_most(cores / self.band.at_most(sharing[other]));
+            together[other] = sharing[other].at_most(self.band.at_least(cores / sharing[banded]));
+            if self.operands[other].cold_bytes > rule.l2_bytes * problems as f32 {
+                loads[other].streaming *= sharing[other] / together[other];
+                together[other] = sharing[other];
+            }
+        }
+        let cold_shares = [together[0] / sharing[0], together[1] / sharing[1]];
+        let cold_share = cold_shares[0].at_least(cold_shares[1]);
+        let misses = |index: usize| {
+            let front = 1.0 - (together[index] - 1.0) * strides[index] * lead;
+            let paid =
+                if sharing[index] > 1.0 { rule.shared * front.at_least(rule.follower / together[index]) } else { 1.0 };
+            loads[index].cold * paid * cold_shares[index]
+        };
+        let warm = loads[0].warm + loads[1].warm;
+        let l2 = (loads[0].l2 + loads[1].l2) * busy;
+        let cold = warm + (misses(0) + misses(1)) / cold_share;
+        let (alone, streaming) = (warm + loads[0].cold + loads[1].cold, loads[0].streaming + loads[1].streaming);
+        Loading { warm, cold, cold_share, alone, l2, lead_in, streaming }
     }
 
     pub fn cycles(&self, choice: &Choice) -> f32 {
-        let Work { m, n, k, problems, cores, .. } = self.work;
-        let (tile, cores) = (choice.tile, cores as f32);
-        let [down, across] = [m.div_ceil(tile.m()) as f32, n.div_ceil(tile.n()) as f32];
-        let items = down * across * problems as f32 * choice.splits as f32;
-        let (rows, columns) = (tile.m().min(m) as f32, tile.n().min(n) as f32);
-        let depth = match choice.splits {
-            1 => k as f32,
-            splits => (k.div_ceil(tile.k()).div_ceil(splits) * tile.k()).min(k) as f32,
-        };
-        let rounds = round_up(items / cores);
-        let mut busy = items.min(cores);
-
-        let stages = [(choice.depths[0] as f32).min(depth), (choice.depths[1] as f32).min(depth)];
-        let loads = [self.load(0, rows, tile.m(), stages[0]), self.load(1, columns, tile.n(), stages[1])];
-        // Tiles that share an operand start a stage apart. If k is long, the one in front fetches most of it from HBM.
-        let lead = stages[0].max(stages[1]) / depth;
-        let fetched = |sharing: f32| (1.0 / sharing).max(1.0 - sharing * lead / 2.0);
-        let mut per_k =
-            [loads[0].warm + loads[0].cold * fetched(across), loads[1].warm + loads[1].cold * fetched(down)];
-        let mut first_load = (loads[0].warm + FIRST_MISSES * loads[0].cold) * stages[0]
-            + (loads[1].warm + FIRST_MISSES * loads[1].cold) * stages[1];
-        if let Some(side) = self.resident {
-            // The cube waits whenever its run of tiles moves on to another stretch of the operand.
-            let (held, sharing) = (side.pick(0, 1), side.pick(across, down));
-            let changes =
-                if (sharing as u32).is_multiple_of(rounds as u32) { 0.0 } else { round_up((rounds - 1.0) / sharing) };
-            first_load += changes * (loads[held].warm + loads[held].cold / 2.0) * depth;
-            per_k[held] = 0.0;
-            // The cores keep in step along k, so in the first round all of them wait for HBM.
-            let streamed = &loads[1 - held];
-            per_k[1 - held] = per_k[1 - held].max(streamed.warm + streamed.cold / rounds);
-        }
-        let load = (per_k[0] + per_k[1]) * depth;
-        let multiply_per_k = self.multiply(rows.max(16.0), columns.max(16.0), choice.step as f32);
-        let multiply = multiply_per_k * depth;
-        let store = self.store(rows, columns, tile.n());
-        let exposed = match self.kernel.pipeline {
-            Pipeline { l0c_stages: 2.., .. } => store - multiply,
+        let (tile, cores, rule) = (choice.tile, self.work.cores as f32, self.rule);
+        let grid @ Grid { items, rounds, busy, rows, columns, depth, stages, .. } = self.grid(choice);
+        let Loading { warm, cold, cold_share, alone, l2, lead_in, streaming } = self.loading(tile, &grid);
+        let per_k = self.multiply(rows.at_least(16.0), columns.at_least(16.0), choice.step as f32);
+        let (store, vector) = (self.store(rows, columns, tile.n()), self.vector(rows, columns, tile.n()));
+        let cube = match self.kernel.pipeline {
+            Pipeline { l0c_stages: 2.., .. } => (per_k * depth).at_least(store + rule.store_latency),
             // The store hides behind the steps on either side of it.
-            Pipeline { unit_flag: true, .. } => store - 2.0 * multiply_per_k * choice.step as f32,
-            _ => store,
+            Pipeline { unit_flag: true, .. } => (per_k * depth
+                + (store - 2.0 * per_k * choice.step as f32).at_least(0.0))
+            .at_least(store + rule.store_latency),
+            _ => per_k * depth + store + rule.store_latency,
         };
-        // With two stages, a load starts only when the multiply before the last has ended.
-        let round_trip = (load + multiply + LATENCY / lead) / 2.0;
-        let item = load.max(round_trip).max(multiply + exposed.max(0.0)) + TILE_CYCLES;
+        // A stage is loaded again only when it has been multiplied.
+        let (streamed_stage, turns) = match self.resident {
+            Some(side) => (stages[1 - side.index()], choice.stages[1 - side.index()] as f32),
+            None => (stages[0].at_least(stages[1]), (choice.stages[0] + choice.stages[1]) as f32 * 0.5),
+        };
+        let (waiting, turn) = (per_k * depth + rule.latency * depth / streamed_stage, 1.0 / turns);
+        let item = |load_per_k: f32| {
+            let load = load_per_k.at_least(l2) * depth;
+            overlapped(load.at_least((load + waiting) * turn), cube.at_least(vector), rule.interference) + rule.tile
+        };
+        let item = cold_share * item(cold) + (1.0 - cold_share) * item(warm);
 
-        // Tiles on the edge are smaller, and over many rounds every core gets some.
-        let filled = m as f32 * n as f32 / (rows * columns * down * across);
-        let mut last = 1.0;
-        if self.scheduler == Scheduler::Aswt {
-            let pieces =
-                ((cores / (items - (rounds - 1.0) * cores)) as u32 as f32).min(rows * columns / 1024.0).max(1.0);
-            last = (load / pieces.sqrt()).max(multiply / pieces) / load.max(multiply);
-            busy = cores;
-        }
-        let main = item * (last + (rounds - 1.0) * (1.0 + filled) / 2.0);
-        let streaming = loads[0].streaming + loads[1].streaming + multiply_per_k * stages[0].min(stages[1]);
-        self.fixed
-            + busy * BLOCK_CYCLES
-            + (main + first_load).max(streaming)
-            + store
-            + self.finish(choice, rows * columns)
-    }
-
-    /// `lanes` is the rows of `a` or the columns of `b`.
-    #[inline(always)]
-    fn load(&self, index: usize, lanes: f32, tile_lanes: u32, stage: f32) -> Load {
-        let Rows { along_k, fractal, pitch, cold_bytes } = self.operands[index];
-        let (bytes_per_k, is_cold) = (lanes * self.element, f32::from(cold_bytes > 0.0));
-        let line_misses = bytes_per_k * (LINE_MISS_CYCLES / LINE as f32);
-        let streaming = cold_bytes * (1.0 / HBM_RATE);
-        if fractal {
-            return Load { warm: bytes_per_k / READ_RATE, cold: is_cold * line_misses, streaming };
-        }
-        let (burst, bursts) = if along_k { (stage, lanes / stage) } else { (lanes, 1.0) };
-        let next_burst = if along_k { stage as u32 } else { tile_lanes } * self.element as u32;
-        let bytes = burst * self.element;
-        let period = (1u32 << (pitch | LONGEST_PERIOD).trailing_zeros()) as f32;
-        let apart = f32::from(pitch.min(1 << 30) as i32 as f32 > bytes);
-        let lines = bytes * (1.0 / LINE as f32);
-        let crowded = 1.0 + apart * period * (CROWDING / LINE as f32) / lines.max(1.0);
-        let row = (bytes / READ_RATE).max(ROW_CYCLES) * crowded;
-        // Rows shorter than a line share its miss with their neighbours.
-        let row_misses = apart * bursts * lines.min(1.0) * ROW_MISS_CYCLES;
-        Load {
-            warm: bursts * (row + bytes * straddling(pitch | u64::from(next_burst), bytes)),
-            cold: is_cold * (line_misses + row_misses) * crowded,
-            streaming: streaming * crowded,
-        }
+        let (tail, elements) = (items - (rounds - 1.0) * cores, rows * columns);
+        let mut finish = match self.kernel.finish {
+            Finish::Tiles => vector + rule.handover,
+            Finish::Rows => {
+                self.reduction((items / choice.splits as f32).at_most(2.0 * cores) * elements, choice.splits as f32)
+            }
+            Finish::Fixpipe(_) | Finish::Atomic => rule.store_latency,
+        };
+        let last = match self.kernel.scheduler {
+            Scheduler::Aswt => {
+                let pieces = ((cores / tail) as u32 as f32).at_most(elements / 1024.0).at_least(1.0);
+                (cold / pieces.sqrt()).at_least(per_k / pieces) / cold.at_least(per_k) * item
+            }
+            Scheduler::StreamK if tail < cores => {
+                let steps = round_up(depth / tile.k() as f32);
+                let reduction = self.reduction(tail * elements, cores / tail + 1.0);
+                finish = finish.at_least(reduction - (rounds - 1.0) * item);
+                let alone = alone.at_least(per_k) * depth;
+                alone.at_least(item) * round_up(steps * tail / cores) / steps + 1.5 * elements * (4.0 / WRITE_RATE)
+            }
+            _ if self.work.uneven_rows && rounds > 1.0 => item * (tail / cores + rule.straggler),
+            _ => item,
+        };
+        // The first stage was loaded ahead, and the last is multiplied after all loads.
+        let last_stage = per_k * stages[0].at_most(stages[1]);
+        let overlap = (item - cube).at_least(0.0) / item * (lead_in - last_stage);
+        let running = lead_in - overlap + item * (rounds - 1.0) + last;
+        let streaming = streaming + last_stage;
+        let blocks = if self.repacks { cores } else { busy };
+        self.fixed + blocks * self.block + overlapped(running * self.caution, streaming, rule.queueing) + store + finish
     }
 
     /// The cycles of the slower of the cube and its loads from L1, for each element of k.
     fn multiply(&self, rows: f32, columns: f32, step: f32) -> f32 {
-        let (left, right) = self.kernel.c().layout().stored(rows, columns);
-        let feeding = (left / L0A_RATE + right / L0B_RATE) * self.element + SHORTEST_STEP / 2.0 / step;
-        (rows * columns / self.macs + STEP_GAP / step).max(feeding).max(SHORTEST_STEP / step)
+        let ((left, right), rule, steps) = (self.stored(rows, columns), self.rule, 1.0 / step);
+        let overhead = rule.step_loads + rule.band_load * left * (1.0 / 16.0);
+        let feeding = (left / L0A_RATE + right / L0B_RATE) * self.element + overhead * steps;
+        (rows * columns * self.product + rule.step_gap * steps).at_least(feeding).at_least(rule.shortest_step * steps)
     }
 
+    /// Fixpipe's time for a tile.
     fn store(&self, rows: f32, columns: f32, tile_columns: u32) -> f32 {
-        let (outer, inner) = self.kernel.c().layout().stored(rows, columns);
-        if self.has_vector_epilogue {
-            return outer * (inner * (4.0 / WRITE_RATE)).max(ROW_CYCLES);
-        }
-        let size = self.kernel.c().element().size() as u64;
-        let bytes = inner * size as f32;
-        let straddles = straddling(self.work.pitches[2] | (u64::from(tile_columns) * size), bytes);
-        outer * ((bytes * (1.0 / WRITE_RATE)).max(ROW_CYCLES) + bytes * straddles)
-    }
-
-    /// What the vector cores still have to do when the cube has finished.
-    fn finish(&self, choice: &Choice, tile_elements: f32) -> f32 {
-        let Work { m, n, problems, cores, .. } = self.work;
         match self.kernel.finish {
-            Finish::Tiles => tile_elements * 4.0 / VECTOR_RATE / 2.0,
-            Finish::Rows => {
-                let staged = (m as f32 * n as f32 * problems as f32).min(2.0 * cores as f32 * tile_elements);
-                choice.splits as f32 * (SHORTEST_STEP + staged * 4.0 / VECTOR_RATE / (2 * cores) as f32)
+            Finish::Tiles | Finish::Rows => self.writing(rows, columns, (4, u64::from(4 * tile_columns)), WRITE_RATE),
+            Finish::Fixpipe(_) | Finish::Atomic => {
+                self.writing(rows, columns, self.rows_of_c(tile_columns), WRITE_RATE)
             }
-            Finish::Fixpipe(_) | Finish::Atomic => 0.0,
         }
+    }
+
+    /// The time that its two vector cores take over a tile.
+    fn vector(&self, rows: f32, columns: f32, tile_columns: u32) -> f32 {
+        if self.kernel.finish != Finish::Tiles {
+            return 0.0;
+        }
+        let working = rows * columns * self.epilogue.at_least(4.0 / VECTOR_RATE) * 0.5;
+        // A vector core's requests take twice as long.
+        working.at_least(self.writing(rows, columns, self.rows_of_c(tile_columns), 2.0 * VECTOR_RATE))
+    }
+
+    /// The bytes of an element of `c`, and what the starts of a tile's rows are multiples of.
+    fn rows_of_c(&self, tile_columns: u32) -> (u64, u64) {
+        (self.result_bytes, self.work.pitches[2] | (u64::from(tile_columns) * self.result_bytes))
+    }
+
+    fn stored(&self, rows: f32, columns: f32) -> (f32, f32) {
+        if self.is_transposed { (columns, rows) } else { (rows, columns) }
+    }
+
+    fn writing(&self, rows: f32, columns: f32, (size, starts): (u64, u64), rate: f32) -> f32 {
+        let (outer, inner) = self.stored(rows, columns);
+        let bytes = inner * size as u8 as f32;
+        outer * (bytes / rate).at_least(self.rule.request + splits(starts, bytes) * self.rule.split_write)
+    }
+
+    /// All vector cores add up so many parts of so many elements.
+    fn reduction(&self, elements: f32, parts: f32) -> f32 {
+        let (rule, each) = (self.rule, elements / (2 * self.work.cores) as f32);
+        rule.handover + rule.barrier + parts * (rule.part + each * (4.0 / VECTOR_RATE)) + each * self.epilogue
     }
 }
 
-/// The further cycles for each byte of bursts that start at multiples of `starts`, as they straddle lines.
-fn straddling(starts: u64, burst_bytes: f32) -> f32 {
-    let alignment = 1u32 << (starts | u64::from(LINE)).trailing_zeros();
-    let per_line = match alignment {
-        _ if burst_bytes <= alignment as f32 => 0.0,
-        LINE => 0.0,
-        256 => 2.3,
-        128 => 10.5,
-        32.. => 16.6,
-        _ => 25.5,
-    };
-    per_line / LINE as f32
-}
-
-/// `f32::ceil` is a library call on x86-64's baseline.
-fn round_up(value: f32) -> f32 {
-    let whole = value as i64 as f32;
-    if whole < value { whole + 1.0 } else { whole }
+/// Two times that overlap, but not perfectly when they are alike.
+fn overlapped(one: f32, other: f32, showing: f32) -> f32 {
+    let (longer, shorter) = (one.at_least(other), one.at_most(other));
+    let likeness = shorter / longer;
+    longer + showing * shorter * likeness * likeness
 }

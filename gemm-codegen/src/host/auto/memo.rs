@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use super::cost::Work;
+use super::work::Work;
 use crate::host::plan::Choice;
 
 const SLOTS: usize = 16;

@@ -4,17 +4,24 @@
 
 mod cost;
 mod memo;
+mod quick;
+mod recipes;
+mod rows;
+mod rule;
 mod tiles;
+mod work;
 
 use std::ops::Range;
 
 use gemm_dsl::internal::{Saturating, Settings, Value};
 use gemm_dsl::{KernelSpec, Operand, PolicyKind, TileOrder};
 
-use self::cost::{LINE, Work};
 use self::memo::Key;
 pub(crate) use self::memo::Memo;
+use self::recipes::Recipe;
+pub use self::rule::Rule;
 use self::tiles::Variant;
+use self::work::{LINE, Work};
 use super::plan::{Choice, Request};
 use super::{ShapeError, Sizes, measure};
 use crate::design::{KernelDesign, Scheduler, Side};
@@ -26,7 +33,7 @@ const _: () = assert!(gemm_dsl::ElementType::ALL_FILL_BYTES);
 /// The plain kernel comes first. A variant that the signature rules out is left out.
 pub(crate) fn auto_variants(name: &str, spec: &KernelSpec) -> Vec<KernelDesign> {
     let preload = spec.with_policy(PolicyKind::Preload);
-    let plain = preload.with_shuffle_k(true);
+    let plain = preload.with_shuffle_k(!spec.resolved().batch_invariant());
     let element = spec.arguments()[0].element().size() as u32;
     // Holding an operand makes up for the smaller tile that a second accumulator leaves.
     let holding = |operand| Some(preload.with_resident(operand).with_l0c_stages(2));
@@ -36,6 +43,9 @@ pub(crate) fn auto_variants(name: &str, spec: &KernelSpec) -> Vec<KernelDesign> 
         ("_holding_a", holding(Operand::A)),
         ("_holding_b", holding(Operand::B)),
         ("_split", Some(plain.with_split_k(2))),
+        ("_streamed", Some(plain.with_stream_k(true))),
+        // Without the unit flag, only a second accumulator lets the cube go on during a store.
+        ("_paired", (!plain.resolved().unit_flag()).then(|| plain.with_l0c_stages(2))),
         ("_padded", Some(plain.with_padding(LINE / element))),
     ];
     let design = |(suffix, variant): (_, Option<_>)| KernelDesign::new(format!("{name}{suffix}"), variant?, true).ok();
@@ -54,23 +64,9 @@ pub(super) fn choose(
 ) -> Choice {
     let (first_unit, units) = (span.start, &source.units()[span]);
     let work = Work::new(&units[0].design, size, values, cores);
-    source.choices.recall_or(Key { work, physical_cores, first_unit }, || likeliest(units, work, physical_cores))
-}
-
-fn likeliest(units: &[Unit], work: Work, physical_cores: u32) -> Choice {
-    let mut best = (f32::INFINITY, Choice::fixed(&units[0].design.pipeline, 1));
-    for variant in variants(units, work, physical_cores) {
-        if variant.costs.least() >= best.0 {
-            continue;
-        }
-        variant.short_list(|choice| {
-            let cycles = variant.costs.cycles(&choice);
-            if cycles < best.0 {
-                best = (cycles, choice);
-            }
-        });
-    }
-    best.1
+    source
+        .choices
+        .recall_or(Key { work, physical_cores, first_unit }, || Weighing { units, work, physical_cores }.likeliest())
 }
 
 /// One way for the auto policy to run a launch.
@@ -84,22 +80,88 @@ pub struct Candidate {
     pub least_cycles: f32,
 }
 
+/// An auto kernel that faces one launch.
 #[doc(hidden)]
-impl Source {
-    /// Every sensible choice of an auto kernel, the likeliest first.
-    pub fn candidates(&self, values: &[Value<'_>], request: Request) -> Result<Vec<Candidate>, ShapeError> {
-        let kernel = &self.units()[0].design;
-        let work =
-            Work::new(kernel, &measure::sizes(kernel, values)?, values, request.checked_cores()?.wanted.0 as u32);
+#[derive(Clone, Copy, Debug)]
+pub struct Weighing<'a> {
+    units: &'a [Unit],
+    work: Work,
+    physical_cores: u32,
+}
+
+#[doc(hidden)]
+impl Weighing<'_> {
+    fn likeliest(&self) -> Choice {
+        let mut best = (f32::INFINITY, None);
+        for (variant, recipes) in self.listed() {
+            if variant.costs.least() < best.0 {
+                variant.short_list(recipes, |choice| {
+                    let cycles = variant.costs.cycles(&choice);
+                    if cycles < best.0 {
+                        best = (cycles, Some(choice));
+                    }
+                });
+            }
+        }
+        best.1.unwrap_or_else(|| Choice::fixed(&self.units[0].design.pipeline, 1))
+    }
+
+    /// The choices that a launch weighs.
+    pub fn short_list(&self) -> Vec<Choice> {
         let mut list = Vec::new();
-        for variant in variants(self.units(), work, request.cores) {
+        self.listed().for_each(|(variant, recipes)| variant.short_list(recipes, |choice| list.push(choice)));
+        list
+    }
+
+    /// Every sensible choice, the likeliest first.
+    pub fn long_list(&self) -> Vec<Candidate> {
+        let mut list = Vec::new();
+        for (index, kernel) in self.kernels() {
+            let variant = Variant::new(index, kernel, &self.work);
             let costs = &variant.costs;
             variant.long_list(|choice| {
                 list.push(Candidate { choice, cycles: costs.cycles(&choice), least_cycles: costs.floor(&choice) });
             });
         }
         list.sort_by(|a, b| a.cycles.total_cmp(&b.cycles));
-        Ok(list)
+        list
+    }
+
+    /// What a choice takes by these constants.
+    pub fn cycles(&self, choice: &Choice, rule: &Rule) -> f32 {
+        cost::Costs::new(&self.units[choice.unit].design, &self.work, rule).cycles(choice)
+    }
+
+    /// Those that could be the best for this work.
+    fn kernels(&self) -> impl Iterator<Item = (usize, &KernelDesign)> {
+        let could_pay = |(index, kernel): &(usize, &KernelDesign)| {
+            let pads = kernel.spec.settings().padding.is_some();
+            *index == 0
+                || ((self.work.cores <= self.physical_cores || !kernel.is_mixed())
+                    && (!pads || Side::BOTH.into_iter().any(|side| self.work.is_misaligned(side))))
+        };
+        self.units.iter().map(|unit| &unit.design).enumerate().filter(could_pay)
+    }
+
+    fn listed(&self) -> impl Iterator<Item = (Variant<'_>, &'static [Recipe])> {
+        self.kernels().filter_map(|(index, kernel)| {
+            let recipes = recipes::of(index, kernel, &self.work);
+            (!recipes.is_empty()).then(|| (Variant::new(index, kernel, &self.work), recipes))
+        })
+    }
+}
+
+#[doc(hidden)]
+impl Source {
+    /// Every sensible choice of an auto kernel, the likeliest first.
+    pub fn candidates(&self, values: &[Value<'_>], request: Request) -> Result<Vec<Candidate>, ShapeError> {
+        Ok(self.weighing(values, request)?.long_list())
+    }
+
+    pub fn weighing(&self, values: &[Value<'_>], request: Request) -> Result<Weighing<'_>, ShapeError> {
+        let (kernel, cores) = (&self.units()[0].design, request.checked_cores()?.wanted.0 as u32);
+        let work = Work::new(kernel, &measure::sizes(kernel, values)?, values, cores);
+        Ok(Weighing { units: self.units(), work, physical_cores: request.cores })
     }
 
     /// The kernel that has `choice` compiled in.
@@ -110,19 +172,16 @@ impl Source {
             let depth = choice.depths[side.pick(0, 1)];
             (depth > choice.tile.k() && kernel.resident() != Some(side)).then_some(depth)
         });
+        let [a_stages, b_stages] = choice.stages.map(|stages| (stages > 2).then_some(stages));
         let split_k = (choice.splits > 1).then_some(choice.splits);
-        spec.with_settings(Settings { l1: Some(choice.tile), a_depth, b_depth, split_k, ..*spec.settings() })
+        spec.with_settings(Settings {
+            l1: Some(choice.tile),
+            a_depth,
+            b_depth,
+            a_stages,
+            b_stages,
+            split_k,
+            ..*spec.settings()
+        })
     }
-}
-
-/// The kernels that could be the best for this work.
-fn variants(units: &[Unit], work: Work, physical_cores: u32) -> impl Iterator<Item = Variant<'_>> {
-    let could_pay = move |(index, unit): &(usize, &Unit)| {
-        let kernel = &unit.design;
-        let pads = kernel.spec.settings().padding.is_some();
-        *index == 0
-            || ((!unit.is_mixed() || work.cores <= physical_cores)
-                && (!pads || Side::BOTH.into_iter().any(|side| work.is_misaligned(side))))
-    };
-    units.iter().enumerate().filter(could_pay).map(move |(index, unit)| Variant::new(index, &unit.design, work))
 }

@@ -2,8 +2,11 @@
 
 use gemm_dsl::Tile;
 
-use super::cost::{Costs, LINE, Work};
-use crate::design::{KernelDesign, Scheduler, Side};
+use super::cost::Costs;
+use super::recipes::Recipe;
+use super::rule::Rule;
+use super::work::{LINE, Work};
+use crate::design::{KernelDesign, MOST_RUN_TIME_STAGES, Scheduler, Side};
 use crate::host::plan::Choice;
 
 const MAX_SPLITS: u32 = 64;
@@ -18,89 +21,60 @@ pub(super) struct Variant<'a> {
     kernel: &'a KernelDesign,
     pub costs: Costs<'a>,
     scheduler: Scheduler,
-    work: Work,
+    work: &'a Work,
+    useful_cores: u32,
 }
 
 impl<'a> Variant<'a> {
-    pub fn new(index: usize, kernel: &'a KernelDesign, work: Work) -> Self {
-        Self { index, kernel, costs: Costs::new(kernel, work), scheduler: kernel.scheduler, work }
+    pub fn new(index: usize, kernel: &'a KernelDesign, work: &'a Work) -> Self {
+        let costs = Costs::new(kernel, work, &Rule::FITTED);
+        Self { index, kernel, useful_cores: costs.useful_cores(), costs, scheduler: kernel.scheduler, work }
     }
 
-    /// About ten tiles over all kernels, as each takes over a tenth of a microsecond to weigh.
-    pub fn short_list(&self, mut offer: impl FnMut(Choice)) {
+    pub fn short_list(&self, recipes: &[Recipe], mut offer: impl FnMut(Choice)) {
         let mut last = None;
-        let mut tiles = |tiles: &[[u32; 2]]| {
-            for &tile in tiles.iter().filter(|&&tile| last.replace(tile) != Some(tile)) {
-                let splits = if self.scheduler == Scheduler::SplitK { self.work.cores / self.count(tile) } else { 1 };
-                self.choice(tile[0], tile[1], splits).into_iter().for_each(&mut offer);
+        for tile in recipes.iter().map(|&recipe| self.tile(recipe)).filter(|&tile| last.replace(tile) != Some(tile)) {
+            let splits = if self.scheduler == Scheduler::SplitK { self.work.cores / self.count(tile) } else { 1 };
+            self.choice(tile[0], tile[1], splits).into_iter().for_each(&mut offer);
+        }
+    }
+
+    fn tile(&self, recipe: Recipe) -> [u32; 2] {
+        let (Work { m, n, problems, uneven_rows, .. }, unit) = (*self.work, self.kernel.pipeline.unit);
+        let tallest = |most: u32| self.rows_within(most.min(self.most_lanes(Side::A)) & !(unit.m() - 1));
+        let widest = |rows, most: u32| self.widest(rows).min(aligned(most.min(n), unit.n()));
+        match recipe {
+            Recipe::Full(most_rows, most_columns) => {
+                let rows = tallest(most_rows);
+                [rows, widest(rows, most_columns.min(1 << self.widest(rows).ilog2()))]
             }
-        };
-        let Work { m, n, cores, .. } = self.work;
-        let rows = self.rows_within(128);
-        let full = [rows, (1 << self.widest(rows).ilog2()).min(aligned(n, self.kernel.pipeline.unit.n()))];
-        let (count, is_flat) = (self.count(full), m <= 32);
-        let pads = self.kernel.spec.settings().padding.is_some();
-        match (self.scheduler, count > cores) {
-            (Scheduler::SplitK, _) if count <= cores / 2 => tiles(&[[rows, full[1].min(256)]]),
-            (Scheduler::Aswt, _) if count > cores || (is_flat && count > cores / 2) => tiles(&[full]),
-            (Scheduler::Contiguous, _) if is_flat => tiles(&[self.narrowest_tile(WIDEST)]),
-            // The taller a held `a`, the less of `b` is read for each product.
-            (Scheduler::Contiguous, true) if self.kernel.resident() == Some(Side::A) => {
-                tiles(&[self.shortest_tile(128), self.shortest_tile(80)])
+            Recipe::Narrowed(most_rows, most_columns) => {
+                let rows = tallest(most_rows);
+                [rows, self.filling(n, widest(rows, most_columns), unit.n(), m.div_ceil(rows).saturating_mul(problems))]
             }
-            (Scheduler::Contiguous, true) => tiles(&[self.shortest_tile(128)]),
-            (Scheduler::SplitK | Scheduler::Aswt | Scheduler::Contiguous, _) => {}
-            (_, true) if pads => tiles(&[self.shortest_tile(256), self.shortest_tile(128)]),
-            (_, false) if pads => tiles(&[self.shortest_tile(128), self.shortest_tile(64)]),
-            _ if is_flat => {
-                tiles(&[full, self.shortest_tile(128), self.narrowest_tile(WIDEST), self.narrowest_tile(48)])
+            Recipe::Lowered(most_columns) => {
+                let columns = widest(unit.m(), most_columns);
+                let rows = tallest((self.accumulators() / columns).min(256));
+                let lanes = n.div_ceil(columns).saturating_mul(problems);
+                [if uneven_rows { rows } else { self.filling(m, rows, unit.m(), lanes) }, columns]
             }
-            (_, true) => tiles(&[
-                self.shortest_tile(256),
-                self.shortest_tile(128),
-                self.narrowest_tile(WIDEST),
-                self.shortest_tile(192),
-            ]),
-            (_, false) => tiles(&[
-                self.shortest_tile(256),
-                self.shortest_tile(128),
-                self.shortest_tile(64),
-                self.narrowest_tile(WIDEST),
-            ]),
         }
     }
 
     fn count(&self, [rows, columns]: [u32; 2]) -> u32 {
-        let Work { m, n, problems, .. } = self.work;
+        let Work { m, n, problems, .. } = *self.work;
         m.div_ceil(rows).saturating_mul(problems).saturating_mul(n.div_ceil(columns))
-    }
-
-    /// The lowest tile of at most this width that takes no more rounds than the tallest.
-    fn shortest_tile(&self, most_columns: u32) -> [u32; 2] {
-        let (Work { m, n, problems, uneven_rows, .. }, unit) = (self.work, self.kernel.pipeline.unit);
-        let columns = aligned(most_columns.min(n), unit.n());
-        let tallest = self.rows_within((self.accumulators() / columns).min(256) & !(unit.m() - 1));
-        let lanes = n.div_ceil(columns).saturating_mul(problems);
-        [if uneven_rows { tallest } else { self.filling(m, tallest, unit.m(), lanes) }, columns]
-    }
-
-    /// The narrowest tile of the usual height that takes no more rounds than one of this width.
-    fn narrowest_tile(&self, most_columns: u32) -> [u32; 2] {
-        let (Work { m, n, problems, .. }, unit) = (self.work, self.kernel.pipeline.unit.n());
-        let rows = self.rows_within(128);
-        let widest = self.widest(rows).min(aligned(most_columns, unit));
-        [rows, self.filling(n, widest, unit, m.div_ceil(rows).saturating_mul(problems))]
     }
 
     /// The least size that cuts `length` for each of `lanes` into no more rounds of tiles than `most` does.
     fn filling(&self, length: u32, most: u32, unit: u32, lanes: u32) -> u32 {
-        let cores = self.work.useful_cores;
+        let cores = self.useful_cores;
         let places = lanes.saturating_mul(length.div_ceil(most)).div_ceil(cores).saturating_mul(cores);
         aligned(length.div_ceil((places / lanes).max(1)), unit).min(most)
     }
 
     pub fn long_list(&self, mut offer: impl FnMut(Choice)) {
-        let Work { m, n, problems, cores, .. } = self.work;
+        let Work { m, n, problems, cores, .. } = *self.work;
         let unit = self.kernel.pipeline.unit;
         // Any other size cuts the length into as many tiles as a smaller one does, and aligns them no better.
         let sizes = |length: u32, unit: u32, most: u32| {
@@ -125,7 +99,7 @@ impl<'a> Variant<'a> {
 
     /// Groups vary about their average, so their tiles are not fitted to it.
     fn rows_within(&self, most: u32) -> u32 {
-        let (Work { m, uneven_rows, .. }, unit) = (self.work, self.kernel.pipeline.unit.m());
+        let (Work { m, uneven_rows, .. }, unit) = (*self.work, self.kernel.pipeline.unit.m());
         if uneven_rows { (2 * m.min(most)).next_power_of_two().clamp(unit, most) } else { evened(m, most, unit) }
     }
 
@@ -147,7 +121,7 @@ impl<'a> Variant<'a> {
     /// The bytes of L1 that a tile leaves for its operands.
     fn l1_room(&self, rows: u32, columns: u32) -> u64 {
         let pipeline = &self.kernel.pipeline;
-        let (fixed, per_lane) = pipeline.l1_beside_operands();
+        let (fixed, per_lane) = pipeline.l1_beside_operands(MOST_RUN_TIME_STAGES);
         pipeline.capacities.l1 - fixed - per_lane * u64::from(if pipeline.swapped { rows } else { columns })
     }
 
@@ -163,25 +137,35 @@ impl<'a> Variant<'a> {
         if splits == 1 && self.scheduler == Scheduler::SplitK {
             return None;
         }
-        // The lines that one stage of both operands can hold.
-        let room = self.l1_room(rows, columns) as u32 / 2 / LINE;
+        // What L1 holds, in lines for a lane.
+        let (room, both) = (self.l1_room(rows, columns) as u32 / LINE, rows + columns);
         // A stage that holds much of k would leave nothing to overlap with.
         let useful = (all_lines / splits / 4).clamp(1, MOST_LINES);
-        let lines = (room / (rows + columns)).min(useful);
-        let depth = if lines == 0 { line / 2 } else { line << lines.ilog2() };
-        let mut depths = [depth; 2];
-        if lines == 1 && useful > 1 {
-            let [a, b] = self.costs.rows_along_k();
-            let deepens = |along_k: bool, lanes: u32| if along_k && rows + columns + lanes <= room { lanes } else { 0 };
-            match (deepens(a, rows), deepens(b, columns)) {
-                (0, 0) => {}
-                (a, b) => depths[usize::from(b > a)] *= 2,
+        let crowded = Side::BOTH.map(|side| self.costs.is_crowded(side) && useful > 1);
+        let (mut depths, mut stages) = ([line; 2], [2; 2]);
+        match room / both {
+            0..2 => (depths, stages) = ([line / 2; 2], [if 2 * room >= 3 * both { 3 } else { 2 }; 2]),
+            6.. => (depths, stages) = ([line << (room / both / 3).min(useful).ilog2(); 2], [3; 2]),
+            4.. if crowded != [false; 2] => depths = [2 * line; 2],
+            _ => {
+                let (lanes, mut spare) = ([rows, columns], room - 2 * both);
+                // Crowding costs most at HBM, so it is the larger operand that needs longer rows.
+                let larger_first = if self.work.m > self.work.n { [0, 1] } else { [1, 0] };
+                if let Some(index) = larger_first.into_iter().find(|&index| crowded[index] && 2 * lanes[index] <= spare)
+                {
+                    (depths[index], spare) = (2 * line, spare - 2 * lanes[index]);
+                }
+                for index in if rows > columns { [0, 1] } else { [1, 0] } {
+                    if depths[index] == line && lanes[index] <= spare {
+                        (stages[index], spare) = (3, spare - lanes[index]);
+                    }
+                }
             }
         }
-        Some(self.fitted(Tile::new(rows, columns, depth), depths, splits))
+        Some(self.fitted(Tile::new(rows, columns, depths[0].min(depths[1])), depths, stages, splits))
     }
 
-    /// All of k for the operand on `side`, and the deepest two stages of the other that fit beside it.
+    /// All of k for the operand on `side`, and the deepest stages of the other that fit beside it.
     /// `None` if no two tiles would share it.
     fn holding(&self, side: Side, rows: u32, columns: u32) -> Option<Choice> {
         let pipeline = &self.kernel.pipeline;
@@ -192,23 +176,21 @@ impl<'a> Variant<'a> {
         }
         let (held, streamed) = side.pick((rows, columns), (columns, rows));
         let all_of_k = |depth: u32| aligned(self.work.k, depth);
-        let fits = |&depth: &u32| {
-            u64::from(held) * u64::from(all_of_k(depth)) + u64::from(2 * streamed * depth) <= room
-                && (depth <= line || 2 * depth <= self.work.k)
+        let fits = |&(depth, stages): &(u32, u32)| {
+            u64::from(held) * u64::from(all_of_k(depth)) + u64::from(stages * streamed * depth) <= room
+                && (depth <= line || 3 * depth <= self.work.k)
         };
-        let depth = [4 * line, 2 * line, line, line / 2].into_iter().find(fits)?;
-        Some(self.fitted(
-            Tile::new(rows, columns, depth),
-            side.pick([all_of_k(depth), depth], [depth, all_of_k(depth)]),
-            1,
-        ))
+        let feeds = [(4 * line, 3), (2 * line, 3), (line, 3), (line, 2), (line / 2, 3), (line / 2, 2)];
+        let (depth, stages) = feeds.into_iter().find(fits)?;
+        let depths = side.pick([all_of_k(depth), depth], [depth, all_of_k(depth)]);
+        Some(self.fitted(Tile::new(rows, columns, depth), depths, side.pick([1, stages], [stages, 1]), 1))
     }
 
-    fn fitted(&self, tile: Tile, depths: [u32; 2], splits: u32) -> Choice {
+    fn fitted(&self, tile: Tile, depths: [u32; 2], stages: [u32; 2], splits: u32) -> Choice {
         let pipeline = &self.kernel.pipeline;
         let stage = (pipeline.capacities.l0 as u32 / 2) >> pipeline.element.size().ilog2();
         let step = tile.k().min(stage >> tile.m().max(tile.n()).next_power_of_two().ilog2());
-        let choice = Choice { unit: self.index, tile, step, depths, splits };
+        let choice = Choice { unit: self.index, tile, step, depths, stages, splits };
         debug_assert!(
             pipeline.retiled(tile).suits_run_time_tiles() && pipeline.retiled(tile).l0.k() == step,
             "{choice:?}"

@@ -5,7 +5,7 @@ use gemm_dsl::internal::{Number, OnCube};
 
 use super::operand::{Operand, copy_along_right, left_and_right};
 use super::walk::{self, LOOKAHEAD, Walk};
-use crate::design::Side;
+use crate::design::{MOST_RUN_TIME_STAGES, Side};
 use crate::ir::{
     Block, Buffer, Condition, End, Index, Kernel, Kind, Layout, Memory, Node, Object, Operation, Ring, RingId, Step,
     Transfer, View,
@@ -18,7 +18,7 @@ use crate::lower::tiles::{TILE, Tile};
 struct Feed {
     ring: RingId,
     operands: Vec<Operand>,
-    stages: u64,
+    stages: Index,
     /// How much of k one stage holds.
     depth: Index,
     /// How many stages are loaded, or on their way.
@@ -51,8 +51,11 @@ impl Feed {
         sides: &[Side],
     ) -> Self {
         let (design, side) = (context.design, sides[0]);
-        let stages = side.pick(design.pipeline.a, design.pipeline.b).stages.into();
-        let ring = kernel.add_ring(Ring::new(name, stages));
+        let stages = context.launch.tiling.stages[side.index()];
+        let ring = kernel.add_ring(match stages.as_number() {
+            Some(stages) => Ring::new(name, stages),
+            None => Ring { in_use: Some(stages), ..Ring::new(name, MOST_RUN_TIME_STAGES) },
+        });
         let feed = Self {
             ring,
             operands: sides.iter().map(|&side| Operand::declare(context, kernel, code, side, ring)).collect(),

@@ -94,10 +94,14 @@ fn start(context: &Context<'_>, kernel: &mut Kernel) -> Function {
     code.set(walk.total, Index::select(tile.depth.equals(0), unit, tile.depth));
     code.set(walk.left, walk.total);
     code.set(walk.depth, 0);
-    if rotation.is_some() {
-        code.comment("Cores start at different places and wrap round, so that they do not read one address together.");
-    }
-    code.set(walk.offset, rotation.map_or(0.into(), |unit| context.core % walk.total.div_ceil(unit) * unit));
+    let offset = rotation.map_or(0.into(), |unit| {
+        code.comment(
+            "Cores start at places spread over k and wrap round, so that each fetches a share of what they all read.",
+        );
+        let (places, blocks) = (code.define("places", walk.total.div_ceil(unit)), context.launch.blocks);
+        context.core * places.max(blocks) / blocks % places * unit
+    });
+    code.set(walk.offset, offset);
     method
 }
 

@@ -54,7 +54,7 @@ impl Regime {
         let (launches, median, p90) = match self {
             Self::Short => (49, 0.33, 0.44),
             Self::Ragged => (10, 0.08, 0.16),
-            Self::Streaming => (16, 0.09, 0.15),
+            Self::Streaming => (16, 0.09, 0.13),
             Self::Dense => (53, 0.11, 0.24),
         };
         ErrorBand { launches, median, p90 }

@@ -69,7 +69,8 @@ impl ProfileOptions {
     }
 
     /// What an auto kernel does, in place of its own choice.
-    pub(crate) fn choice(self, choice: Choice) -> Self {
+    #[doc(hidden)]
+    pub fn choice(self, choice: Choice) -> Self {
         Self { choice: Some(choice), ..self }
     }
 

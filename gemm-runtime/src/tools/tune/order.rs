@@ -36,9 +36,9 @@ pub fn batch_invariant_table(table: &TuningTable) -> Result<TuningTable> {
     })
 }
 
-/// The auto policy chooses settings of this class itself.
+/// The auto policy chooses settings of this class itself, unless it is told not to.
 fn reorders(spec: &KernelSpec) -> bool {
-    spec.policy() == PolicyKind::Auto || !spec.has_defaults(Class::Order)
+    !spec.resolved().batch_invariant() && (spec.policy() == PolicyKind::Auto || !spec.has_defaults(Class::Order))
 }
 
 /// The bias table starts the sum, where every other way adds the bias last.
