@@ -89,7 +89,7 @@ impl MemorySystem {
         let (missed, earlier_reader) = self.look_up(transfer, false);
         let hbm_bytes = if transfer.bypasses_l2 { transfer.moved() } else { missed * LINE };
         let port = if kind == CoreKind::Cube { self.timing.cube_read_rate } else { self.timing.vector_port_rate };
-        let splits = transfer.requests() - transfer.lines() as f64;
+        let splits = transfer.splits();
         let [bytes, bursts, misaligned] = self.port_cycles(transfer, kind, port, splits * self.fitted.split_read);
         let per_miss_ns = self.cycles_per_ns * self.slowdown;
         let miss_ns = hbm_bytes as f64 / LINE as f64 * self.fitted.miss_ns + transfer.runs(missed) * self.fitted.run_ns;
@@ -145,7 +145,7 @@ impl MemorySystem {
         self.coming_writes.push(Reverse((start.to_bits(), passes * transfer.moved())));
         self.serve_writes(0.0);
         let port = if kind == CoreKind::Cube { self.timing.cube_write_rate } else { self.timing.vector_port_rate };
-        let splits = (transfer.requests() - transfer.lines() as f64) * self.fitted.split_write;
+        let splits = transfer.splits() * self.fitted.split_write;
         passes as f64 * self.port_cycles(transfer, kind, port, splits).iter().sum::<f64>()
     }
 

@@ -44,8 +44,8 @@ impl Transfer {
         self.matrices * self.bursts * self.burst_bytes.div_ceil(LINE)
     }
 
-    /// The requests that it does take. A burst is cut into pieces no longer than its start is aligned.
-    pub fn requests(&self) -> f64 {
+    /// The further requests that it does take. A burst is cut into pieces no longer than its start is aligned.
+    pub fn splits(&self) -> f64 {
         let lowest_bit = |value: u64| 1u64 << (value | LINE).trailing_zeros();
         let (first, step) = (lowest_bit(self.region.start), lowest_bit(if self.bursts > 1 { self.pitch } else { 0 }));
         let each = if first < step {
@@ -56,7 +56,7 @@ impl Transfer {
             let alignments = (step.ilog2()..=LINE.ilog2()).map(|bit| 1 << bit);
             alignments.map(|alignment| share(alignment) * self.requests_from(alignment)).sum()
         };
-        (self.matrices * self.bursts) as f64 * each
+        (self.matrices * self.bursts) as f64 * each - self.lines() as f64
     }
 
     /// Those of one burst whose start has this alignment.

@@ -97,18 +97,13 @@ pub(super) fn copy(kernel: &Kernel, copy: &Transfer, lines: &mut Lines) {
             format!("LoadBiasTable({}, {}, {columns})", whole(target), whole(source))
         }
         (_, Layout::Fractals { pitch }, Place::Global(address), Layout::Rows { pitch: ld }) => {
-            let conversion = format!("QuantMode_t::{}, {}", conversion_to(address.element.element), copy.relu);
-            let function = match &copy.scales {
-                Some(scales) => format!("StoreScaled({}, ", tensor(kernel, scales, scales.origin[1])),
-                None => format!("StoreAccumulator<{conversion}>("),
-            };
-            format!(
-                "{function}{}, {}, {}, {}, {rows}, {columns})",
-                pointer(address),
-                index(ld),
-                whole(source),
-                index(pitch)
-            )
+            let (conversion, relu) = (conversion_to(address.element.element), copy.relu);
+            let (address, ld, sums, pitch) = (pointer(address), index(ld), whole(source), index(pitch));
+            let arguments = format!("{address}, {ld}, {sums}, {pitch}, {rows}, {columns}");
+            match &copy.scales {
+                Some(scales) => format!("StoreScaled({}, {arguments})", tensor(kernel, scales, scales.origin[1])),
+                None => format!("StoreAccumulator<QuantMode_t::{conversion}, {relu}>({arguments})"),
+            }
         }
         _ => unreachable!("the cube core has no path from {source:?} to {target:?}"),
     };
