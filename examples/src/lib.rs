@@ -55,12 +55,12 @@ pub fn transposed<T: Copy>(matrix: &[T], rows: usize, columns: usize) -> Vec<T> 
 }
 
 /// The f64 product of the row-major matrices at the start of `a` and `b`.
-pub fn product<A: Number, B: Number>(a: &[A], b: &[B], [m, n, k]: [usize; 3]) -> Vec<f64> {
+pub fn product<A: Copy + Into<f64>, B: Number>(a: &[A], b: &[B], [m, n, k]: [usize; 3]) -> Vec<f64> {
     let mut c = vec![0.0; m * n];
     for depth in 0..k {
         let b_row: Vec<f64> = b[depth * n..][..n].iter().map(|value| value.wide()).collect();
         for (row, c_row) in c.chunks_mut(n).enumerate() {
-            let factor = a[row * k + depth].wide();
+            let factor: f64 = a[row * k + depth].into();
             c_row.iter_mut().zip(&b_row).for_each(|(sum, value)| *sum += factor * value);
         }
     }

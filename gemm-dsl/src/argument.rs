@@ -9,11 +9,11 @@ use crate::{ElementType, LayoutKind, ListKind, Split};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Role {
-    /// `a` or `b`.
+    /// `a` or `b`, or the second weight of a gated kernel.
     In,
     /// `a` or `b`, as a tensor for each group.
     InList,
-    /// `c`.
+    /// `c`, or a further output with a value for each element.
     Out,
     /// `c`, as a tensor for each group.
     OutList,
@@ -31,6 +31,12 @@ pub enum Role {
     RowScales,
     /// A group list.
     Groups(Split, ListKind),
+    /// A prologue input with a value for each column of `a`.
+    PerDepth,
+    /// An input with a value for each group or product.
+    PerGroup,
+    /// A further output with a value for each row.
+    OutPerRow,
 }
 
 /// The name, role, element type and layout of one launch argument.
@@ -80,12 +86,24 @@ impl Argument {
 
     /// Whether the kernel writes to it.
     pub const fn is_written(&self) -> bool {
-        matches!(self.role, Role::Out | Role::OutList | Role::InOut | Role::RowScales)
+        matches!(self.role, Role::Out | Role::OutList | Role::InOut | Role::RowScales | Role::OutPerRow)
     }
 
     /// Whether it is a tensor for each group.
     pub const fn is_list(&self) -> bool {
         matches!(self.role, Role::InList | Role::OutList)
+    }
+
+    /// Whether it is `b`, or the second weight of a gated kernel.
+    #[doc(hidden)]
+    pub const fn is_weight(&self) -> bool {
+        matches!(self.role, Role::In | Role::InList) && !matches!(self.name().as_bytes(), b"a")
+    }
+
+    /// Whether it is a plain run of elements.
+    #[doc(hidden)]
+    pub const fn is_vector(&self) -> bool {
+        !self.is_matrix() && !matches!(self.role, Role::Scalar | Role::Groups(..))
     }
 
     /// Whether it is an i64 for each row or column. Such an input holds scales in Fixpipe's format: the bits of an f32,

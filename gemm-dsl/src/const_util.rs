@@ -29,6 +29,16 @@ macro_rules! for_each {
     };
 }
 
+/// `for formula in spec.formulas()`.
+macro_rules! for_each_formula {
+    ($formula:ident in $spec:expr => $body:block) => {
+        let slots = $spec.formula_slots();
+        for_each!(slot in slots.as_slice() => {
+            if let Some($formula) = slot $body
+        });
+    };
+}
+
 pub(crate) const fn min(left: u32, right: u32) -> u32 {
     if left < right { left } else { right }
 }

@@ -15,13 +15,27 @@ pub enum Culprit<'a> {
     Setting(&'a str),
     /// A field.
     Argument(&'a str),
+    /// The expression of a further output.
+    Output(&'a str),
+}
+
+impl<'a> Culprit<'a> {
+    const fn kind_and_name(self) -> (u8, &'a str) {
+        match self {
+            Self::Setting(name) => (0, name),
+            Self::Argument(name) => (1, name),
+            Self::Output(name) => (2, name),
+        }
+    }
 }
 
 /// Why a [`KernelSpec`](crate::KernelSpec) cannot work.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct SpecError {
     culprit: Name,
-    in_argument: bool,
+    culprit_kind: u8,
+    /// The name or method at fault within the culprit's expression, or nothing.
+    token: Name,
     message: [u8; MESSAGE_CAPACITY],
     len: usize,
 }
@@ -29,10 +43,13 @@ pub struct SpecError {
 impl SpecError {
     /// Each `#` in `template` takes the next of `numbers`, and each `$` the next of `words`.
     pub(crate) const fn new(culprit: Culprit<'_>, template: &str, words: &[&str], numbers: &[u64]) -> Self {
-        let (Culprit::Setting(name) | Culprit::Argument(name)) = culprit;
-        let in_argument = matches!(culprit, Culprit::Argument(_));
-        Self { culprit: Name::new(name), in_argument, message: [0; MESSAGE_CAPACITY], len: 0 }
+        let (culprit_kind, name) = culprit.kind_and_name();
+        Self { culprit: Name::new(name), culprit_kind, token: Name::EMPTY, message: [0; MESSAGE_CAPACITY], len: 0 }
             .and(template, words, numbers)
+    }
+
+    pub(crate) const fn at_token(self, token: &str) -> Self {
+        Self { token: Name::new(token), ..self }
     }
 
     /// Appends to the message.
@@ -105,8 +122,8 @@ impl SpecError {
     }
 
     const fn blames(&self, culprit: Culprit<'_>) -> bool {
-        let (Culprit::Setting(name) | Culprit::Argument(name)) = culprit;
-        self.in_argument == matches!(culprit, Culprit::Argument(_)) && same_text(self.subject(), name)
+        let (kind, name) = culprit.kind_and_name();
+        self.culprit_kind == kind && same_text(self.subject(), name)
     }
 }
 
@@ -132,11 +149,27 @@ impl fmt::Debug for SpecError {
 
 impl std::error::Error for SpecError {}
 
-/// Fails the build at the caller's span if `culprit` is at fault.
+/// Fails the build at the caller's span if `culprit` is at fault, but for its `tokens`, which have checks of their own.
 #[track_caller]
-pub const fn report(verdict: &Result<(), SpecError>, culprit: Culprit<'_>) {
+pub const fn report(verdict: &Result<(), SpecError>, culprit: Culprit<'_>, tokens: &[&str]) {
     if let Err(error) = verdict
         && error.blames(culprit)
+    {
+        for_each!(token in tokens => {
+            if same_text(error.token.as_str(), token) {
+                return;
+            }
+        });
+        panic!("{}", error.message());
+    }
+}
+
+/// Fails the build at the caller's span if this token of `culprit` is at fault.
+#[track_caller]
+pub const fn report_token(verdict: &Result<(), SpecError>, culprit: Culprit<'_>, token: &str) {
+    if let Err(error) = verdict
+        && error.blames(culprit)
+        && same_text(error.token.as_str(), token)
     {
         panic!("{}", error.message());
     }

@@ -19,7 +19,8 @@ pub trait Kernel {
 /// A type that a field of a kernel can have.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be a kernel argument",
-    note = "use In, Out, InOut, InList, OutList, PerRow, PerColumn, PerElement, RowScales, Groups, f32, f16 or bf16"
+    note = "use In, Out, InOut, InList, OutList, PerRow, PerColumn, PerElement, PerDepth, PerGroup, OutPerRow, RowScales, \
+            Groups, f32, f16 or bf16"
 )]
 pub trait KernelArgument<'a>: Sealed {
     /// What the type says about the argument. The name is empty.

@@ -33,6 +33,7 @@ mod element;
 mod error;
 mod expr;
 mod file;
+mod formula;
 mod fractal;
 mod groups;
 mod kernel;
@@ -71,15 +72,18 @@ pub use swizzle::{
 };
 pub use table::TuningTable;
 pub use tile::{GemmShape, Tile, TileShape};
-pub use view::{Groups, In, InList, InOut, Out, OutList, PerColumn, PerElement, PerRow, RowScales};
+pub use view::{
+    Groups, In, InList, InOut, Out, OutList, OutPerRow, PerColumn, PerDepth, PerElement, PerGroup, PerRow, RowScales,
+};
 
 /// What the macros and the sibling crates need. None of it is a stable interface.
 #[doc(hidden)]
 pub mod internal {
     pub use crate::arch::{Capacities, Chip};
     pub use crate::element::{ElementFormat, Encoding, NumberKind};
-    pub use crate::error::{Culprit, report, report_unless};
-    pub use crate::expr::{Binary, Lift, Node, Unary};
+    pub use crate::error::{Culprit, report, report_token, report_unless};
+    pub use crate::expr::{Binary, Lift, Logic, Node, Reduction, Relation, Terms, Unary, Whole};
+    pub use crate::formula::{Formula, Scope, Weights};
     pub use crate::fractal::nz_offset;
     pub use crate::groups::{GroupListError, GroupSize, decode_groups};
     pub use crate::number::{Number, Saturating};

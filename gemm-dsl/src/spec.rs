@@ -1,6 +1,7 @@
 //! The description of one kernel. Setters never fail: [`KernelSpec::validate`] judges the whole.
 
 use crate::const_util::{same_text, sorts_before};
+use crate::expr::Shelf;
 use crate::name::Name;
 use crate::settings::Settings;
 use crate::validate::{self, Design};
@@ -8,6 +9,10 @@ use crate::{ArchKind, Argument, ElementType, Expr, PolicyKind, Role, SpecError, 
 
 /// The most arguments that a kernel can have.
 pub const MAX_ARGUMENTS: usize = 16;
+/// The most further outputs.
+pub(crate) const MAX_OUTPUTS: usize = 4;
+/// No argument can have this name.
+pub(crate) const PROLOGUE: &str = " prologue";
 
 /// A kernel: its arguments, tiles, policy, swizzle and epilogue. The problem's shape is not part of it.
 ///
@@ -30,6 +35,8 @@ pub struct KernelSpec {
     arguments: [Argument; MAX_ARGUMENTS],
     argument_count: usize,
     pub(crate) too_many_arguments: bool,
+    /// The further outputs, and the prologue under [`PROLOGUE`].
+    pub(crate) shelf: Shelf,
     pub(crate) settings: Settings,
 }
 
@@ -41,6 +48,7 @@ impl KernelSpec {
             arguments: [Argument::new("", Role::Scalar, ElementType::F32); MAX_ARGUMENTS],
             argument_count: 0,
             too_many_arguments: false,
+            shelf: Shelf::EMPTY,
             settings: Settings::NONE,
         }
     }
@@ -70,6 +78,19 @@ impl KernelSpec {
             self.argument_count += 1;
         }
         self.arguments[place] = argument;
+        self
+    }
+
+    /// Sets what each element of `a` becomes before it is multiplied.
+    pub const fn with_prologue(self, prologue: Expr) -> Self {
+        self.with_output(PROLOGUE, prologue)
+    }
+
+    /// Sets what is stored in the further output of this name, an [`Out`](Role::Out) or [`OutPerRow`](Role::OutPerRow).
+    ///
+    /// It reads `acc` as the epilogue does, or `gate` and `up`, or `a` as the prologue does.
+    pub const fn with_output(mut self, name: &str, expression: Expr) -> Self {
+        self.shelf = self.shelf.with(name, expression.terms());
         self
     }
 
@@ -129,6 +150,16 @@ impl KernelSpec {
         or!(&self.settings.epilogue, &Expr::ACC)
     }
 
+    /// The prologue, if one was set.
+    pub const fn prologue(&self) -> Option<Expr> {
+        self.output(PROLOGUE)
+    }
+
+    /// What is stored in the further output of this name.
+    pub const fn output(&self, name: &str) -> Option<Expr> {
+        if let Some(terms) = self.shelf.get(name) { Some(terms.to_expr()) } else { None }
+    }
+
     /// The expression that combines `gate` and `up`, if the kernel is gated.
     pub const fn gated(&self) -> Option<&Expr> {
         self.settings.gated.as_ref()
@@ -157,6 +188,8 @@ impl std::fmt::Debug for KernelSpec {
         fields
             .field("name", &self.name)
             .field("arguments", &self.arguments())
+            .field("prologue", &self.prologue())
+            .field("outputs", &self.outputs().collect::<Vec<_>>())
             .field("settings", &self.settings)
             .finish()
     }

@@ -2,6 +2,8 @@
 
 use std::marker::PhantomData;
 
+use crate::Expr;
+use crate::expr::{MAX_NODES, Node, Run};
 use crate::sealed::Sealed;
 
 /// Which way the bands of an identity swizzle run, known at run time.
@@ -23,6 +25,46 @@ pub struct TileOrder {
     direction: Direction,
     panel: u32,
     aswt: bool,
+    pub(crate) map: Option<TileMap>,
+}
+
+/// The expression of a user's swizzle. It has no room for names, since a [`TileOrder`] is passed by value.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct TileMap {
+    nodes: Run<Node, MAX_NODES>,
+    too_large: bool,
+}
+
+impl TileMap {
+    /// The inputs. The last stands for any name that a swizzle does not have.
+    pub(crate) const NAMES: &[&str] = &["tile", "rows", "columns", "unknown"];
+
+    const fn new(expression: &Expr) -> Self {
+        let mut map = Self { nodes: Run::empty(Node::FILLER), too_large: expression.terms().too_large };
+        for_each!(node in expression.nodes() => {
+            let node = match *node {
+                Node::Input(name) => Node::Input(match expression.input_name(name).as_bytes() {
+                    b"tile" => 0,
+                    b"rows" => 1,
+                    b"columns" => 2,
+                    _ => 3,
+                }),
+                node => node,
+            };
+            map.nodes.extend(&[node]);
+        });
+        map
+    }
+
+    const fn expression(&self) -> Expr {
+        Expr::from_nodes(self.nodes.as_slice(), Self::NAMES, self.too_large)
+    }
+}
+
+impl std::fmt::Debug for TileMap {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "{}", self.expression())
+    }
 }
 
 impl TileOrder {
@@ -31,7 +73,37 @@ impl TileOrder {
 
     /// See [`IdentitySwizzle`].
     pub const fn identity(offset: u32, direction: Direction) -> Self {
-        Self { offset, direction, panel: 0, aswt: false }
+        Self { offset, direction, panel: 0, aswt: false, map: None }
+    }
+
+    /// Your own order: the row and the column of each tile, from [`Expr::TILE`], [`Expr::ROWS`] and [`Expr::COLUMNS`].
+    ///
+    /// It must reach every tile once, which the simulator checks for each launch.
+    ///
+    /// ```
+    /// use gemm_dsl::{Expr, TileOrder};
+    ///
+    /// let down_each_column = TileOrder::custom(Expr::TILE % Expr::ROWS, Expr::TILE / Expr::ROWS);
+    /// assert!(down_each_column.is_custom());
+    /// ```
+    pub const fn custom(row: Expr, column: Expr) -> Self {
+        Self::from_pair(row.pair(column))
+    }
+
+    #[doc(hidden)]
+    pub const fn from_pair(pair: Expr) -> Self {
+        Self { map: Some(TileMap::new(&pair)), ..Self::identity(1, Direction::Rows) }
+    }
+
+    /// Of a custom order. Its inputs 0, 1 and 2 are the tile's number, the rows and the columns.
+    #[doc(hidden)]
+    pub const fn pair(&self) -> Option<Expr> {
+        if let Some(map) = &self.map { Some(map.expression()) } else { None }
+    }
+
+    /// Whether this is a [`custom`](Self::custom) order.
+    pub const fn is_custom(self) -> bool {
+        self.map.is_some()
     }
 
     /// Cuts the bands after `tiles` tiles and finishes that panel first, so that its operand stays in L2. 0 is no cut.

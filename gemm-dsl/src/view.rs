@@ -66,7 +66,7 @@ view! {
     InList<T, L: Layout = RowMajor>, Role::InList, L::KIND, Copy
 }
 view! {
-    /// The result `c`: one matrix, or evenly spaced ones for batches and groups.
+    /// The result `c` or a further output: one matrix, or evenly spaced ones for batches and groups.
     Out<T, L: Layout = RowMajor>, Role::Out, L::KIND
 }
 view! {
@@ -88,6 +88,18 @@ view! {
 view! {
     /// An epilogue input with the shape of the product and the layout of `c`, such as a residual.
     PerElement<T, L: Layout = RowMajor>, Role::PerElement, L::KIND, Copy
+}
+view! {
+    /// A prologue input with a value for each column of `a`, such as a norm's weight. Groups may share it.
+    PerDepth<T>, Role::PerDepth, LayoutKind::RowMajor, Copy
+}
+view! {
+    /// An input with one value for each group or product, such as an expert's scale. A dense kernel has one in all.
+    PerGroup<T>, Role::PerGroup, LayoutKind::RowMajor, Copy
+}
+view! {
+    /// A further output with a value for each row, such as a sum of squares.
+    OutPerRow<T>, Role::OutPerRow, LayoutKind::RowMajor
 }
 view! {
     /// A second output that turns on requantisation: each row of an i8 `c` is divided by `max(|row|) / 127`, and that

@@ -94,22 +94,22 @@ impl<'a> Arguments<'a> {
         self.with(name, Given::Scalar(value))
     }
 
-    /// Binds `a`, `b` or a per-element input.
+    /// Binds `a`, a weight or a per-element input.
     pub fn matrix<T>(self, name: &'a str, buffer: &'a Buffer<T>, geometry: impl Into<Geometry>) -> Self {
         self.buffer(name, buffer, Some(geometry.into()), false)
     }
 
-    /// Binds `c`.
+    /// Binds `c`, or a further output with a value for each element.
     pub fn matrix_mut<T>(self, name: &'a str, buffer: &'a mut Buffer<T>, geometry: impl Into<Geometry>) -> Self {
         self.buffer(name, buffer, Some(geometry.into()), true)
     }
 
-    /// Binds a whole buffer as a per-row or per-column input, or as a group list that the host has not seen.
+    /// Binds a whole buffer as an input per row, column, depth or group, or as a group list that the host has not seen.
     pub fn vector<T>(self, name: &'a str, buffer: &'a Buffer<T>) -> Self {
         self.buffer(name, buffer, None, false)
     }
 
-    /// Binds a whole buffer as the row scales of requantisation.
+    /// Binds a whole buffer as an output with a value for each row.
     pub fn vector_mut<T>(self, name: &'a str, buffer: &'a mut Buffer<T>) -> Self {
         self.buffer(name, buffer, None, true)
     }
@@ -187,7 +187,7 @@ impl<'a> Given<'a> {
                 (Some(geometry), ..) if argument.is_matrix() && !argument.is_list() => {
                     Some(geometry.select(whole, element, argument.layout())?)
                 }
-                (None, Role::PerRow | Role::PerColumn | Role::RowScales, _) => Some(whole),
+                (None, ..) if argument.is_vector() => Some(whole),
                 (None, Role::Groups(..), Shape::Vector(len)) => {
                     Some(Value { shape: Shape::Groups { len, sizes: None }, ..whole })
                 }

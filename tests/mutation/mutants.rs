@@ -50,6 +50,12 @@ impl Mutants {
     fn pieces(&self) -> BTreeSet<String> {
         let used = fs::read_to_string(self.dir.path().join("used")).unwrap();
         let barriers = (1..).zip(self.text.lines()).filter(|(_, line)| line.contains("PipeBarrier<"));
-        used.lines().map(String::from).chain(barriers.map(|(number, _)| format!("barrier on line {number}"))).collect()
+        let name = |(number, _)| format!("barrier on line {number}");
+        let mut pieces: BTreeSet<_> = used.lines().map(String::from).chain(barriers.clone().map(name)).collect();
+        // The simulator's Select has the barriers of one release of CANN, so the loss of ours cannot show.
+        for doubled in barriers.filter(|(_, line)| line.ends_with("// CANN may have its own.")) {
+            pieces.remove(&name(doubled));
+        }
+        pieces
     }
 }

@@ -54,6 +54,17 @@ pub fn swizzle(spec: KernelSpec, rng: &mut Rng) -> KernelSpec {
     spec.with_swizzle(TileOrder::identity(rng.u32(1..=4), direction).with_panel(pick(rng, &[0, 0, 1, 2, 3])))
 }
 
+/// Each is a permutation on any grid.
+pub fn own_swizzle(spec: KernelSpec, rng: &mut Rng) -> KernelSpec {
+    let (tile, rows, columns) = (Expr::TILE, Expr::ROWS, Expr::COLUMNS);
+    let (row, column) = (tile / columns, tile % columns);
+    let snake = (row & 1.0).equals(0.0.into()).select(column, columns - 1.0 - column);
+    let swapped = (row | 1.0).lt(rows).and(!columns.le(1.0.into())).select(row ^ 1.0, row);
+    let places = [(tile % rows, tile / rows), (row, snake), (swapped, (column + row) % columns)];
+    let (row, column) = pick(rng, &places);
+    spec.with_swizzle(TileOrder::custom(row, column))
+}
+
 pub fn aswt(spec: KernelSpec, _: &mut Rng) -> KernelSpec {
     spec.with_swizzle(TileOrder::ASWT)
 }
@@ -172,7 +183,7 @@ pub fn epilogue(mut spec: KernelSpec, rng: &mut Rng) -> KernelSpec {
     spec = retyped(spec, "c", result);
     let mut terms = vec![if element(&spec, "b") == I8 { Expr::ACC * (1.0 / 8192.0) } else { Expr::ACC }];
     for name in ["x", "y", "z"].into_iter().take(rng.usize(..=3)) {
-        let role = pick(rng, &[Role::Scalar, Role::PerRow, Role::PerColumn, Role::PerElement]);
+        let role = pick(rng, &[Role::Scalar, Role::PerRow, Role::PerColumn, Role::PerElement, Role::PerGroup]);
         spec = spec.input(name, role, pick(rng, &[F16, Bf16, F32, F32, I32]));
         if role == Role::PerElement {
             spec = spec.layout(name, spec.argument("c").unwrap().layout());
@@ -188,10 +199,17 @@ pub fn epilogue(mut spec: KernelSpec, rng: &mut Rng) -> KernelSpec {
     rng.shuffle(&mut terms);
     let expression = terms.into_iter().reduce(|x, y| {
         let (x, y) = (unary(x, rng), unary(y, rng));
-        pick(rng, &[x + y, y + x, x - y, y - x, x * y, y * x, x / (y.abs() + 0.5), x.min(y), x.max(y)])
+        let choice = condition(x, y, rng).select(pick(rng, &[x, y, 0.5.into()]), pick(rng, &[x, -y, 0.0.into()]));
+        pick(rng, &[choice, choice, x + y, y + x, x - y, y - x, x * y, y * x, x / (y.abs() + 0.5), x.min(y), x.max(y)])
     });
     let expression = unary(expression.unwrap(), rng);
     spec.with_epilogue(if result == I8 { expression * 50.0 } else { expression })
+}
+
+fn condition(x: Expr, y: Expr, rng: &mut Rng) -> Expr {
+    let mut compare = |y| pick(rng, &[Expr::lt, Expr::le, Expr::gt, Expr::ge, Expr::equals, Expr::differs])(x, y);
+    let (first, second) = (compare(y), compare(1.0.into()));
+    pick(rng, &[first, first, !first, first.and(second), first.or(!second)])
 }
 
 fn unary(x: Expr, rng: &mut Rng) -> Expr {
@@ -207,6 +225,17 @@ fn unary(x: Expr, rng: &mut Rng) -> Expr {
         x.gelu(),
         x.tanh(),
         x.clamp(low, high),
+        x.gelu_erf(),
+        x.erf(),
+        x.softplus(),
+        (x.abs() + 0.5).ln(),
+        (x.abs() + 0.5).rsqrt(),
+        (x.abs() + 0.5).recip(),
+        x.round(),
+        x.floor(),
+        x.ceil(),
+        x.clamp(low, high).to_f16(),
+        x.to_bf16(),
     ];
     if rng.bool() { x } else { pick(rng, &functions) }
 }
@@ -266,9 +295,77 @@ pub fn gated(spec: KernelSpec, rng: &mut Rng) -> KernelSpec {
     let choices = [
         spec.with_gated(gate.silu() * up),
         spec.with_gated(up * gate.gelu()),
+        spec.input("smooth", Role::PerColumn, F16).with_gated(gate.gelu_erf() * up * Expr::input("smooth")),
+        spec.input("skip", Role::PerElement, Bf16).with_gated(gate.sigmoid() * up + Expr::input("skip")),
         limited.with_gated(gate.min(limit).silu() * up.clamp(-limit.abs(), limit.abs())),
     ];
     pick(rng, &choices)
+}
+
+pub fn interleaved(spec: KernelSpec, rng: &mut Rng) -> KernelSpec {
+    gated(spec, rng).with_interleaved(true)
+}
+
+pub fn two_weights(spec: KernelSpec, rng: &mut Rng) -> KernelSpec {
+    let (spec, b) = (gated(spec, rng), *spec.argument("b").unwrap());
+    let second = spec.with_argument(b.with_name(pick(rng, &["up", "b_up"])));
+    pick(rng, &[second, second, spec.role("b", Role::InList)])
+}
+
+/// What whole rows make of `x`. It is never NaN.
+fn reduced(x: Expr, rng: &mut Rng) -> Expr {
+    let (power, centred) = ((x.tanh() - x.tanh().row_max()).exp(), x - x.row_mean());
+    let choices = [
+        x * ((x * x).row_mean() + 0.01).rsqrt(),
+        power / power.row_sum(),
+        centred * ((centred * centred).row_mean() + 0.5).rsqrt(),
+        x.row_max().gt(1.0.into()).select(x, x.abs().row_sum() / 64.0),
+        x.row_mean(),
+    ];
+    pick(rng, &choices)
+}
+
+pub fn reductions(spec: KernelSpec, rng: &mut Rng) -> KernelSpec {
+    let spec = if element(&spec, "c") == I32 { retyped(spec, "c", F32) } else { spec };
+    match spec.gated() {
+        Some(gated) if rng.bool() => spec.with_gated(reduced(*gated, rng)),
+        _ => spec.with_epilogue(reduced(*spec.epilogue(), rng)),
+    }
+}
+
+/// In any scope that the kernel has.
+pub fn outputs(mut spec: KernelSpec, rng: &mut Rng) -> KernelSpec {
+    let layout = spec.argument("c").unwrap().layout();
+    let mut sources = vec![(Expr::ACC, layout), (*spec.epilogue(), layout)];
+    sources.extend(spec.gated().into_iter().flat_map(|gated| [(*gated, layout), (Expr::UP, layout)]));
+    sources.extend(spec.prologue().map(|prologue| (prologue, LayoutKind::RowMajor)));
+    for name in ["first", "second"].into_iter().take(rng.usize(1..=2)) {
+        let (x, layout) = pick(rng, &sources);
+        spec = match rng.bool() {
+            true => {
+                spec.input(name, Role::Out, pick(rng, &[F16, Bf16, F32, I8])).layout(name, layout).with_output(name, x)
+            }
+            false => {
+                let value = pick(rng, &[(x * x).row_sum(), x.row_max(), x.abs().row_sum().sqrt() + x.row_sum()]);
+                spec.input(name, Role::OutPerRow, pick(rng, &FLOATS)).with_output(name, value)
+            }
+        };
+    }
+    spec
+}
+
+pub fn prologue(spec: KernelSpec, rng: &mut Rng) -> KernelSpec {
+    let mut spec = spec.layout("a", LayoutKind::RowMajor);
+    if element(&spec, "a") == I8 {
+        spec = retyped(spec, "a", pick(rng, &FLOATS)).with_quantise(I8).with_dynamic(rng.bool());
+        if rng.u8(..4) == 0 {
+            return spec;
+        }
+    }
+    let roles = [Role::PerDepth, Role::PerDepth, Role::PerElement, Role::PerRow, Role::PerGroup, Role::Scalar];
+    let spec = spec.input("gamma", pick(rng, &roles), pick(rng, &FLOATS));
+    let x = pick(rng, &[Expr::A * Expr::input("gamma"), Expr::A + Expr::input("gamma")]);
+    spec.with_prologue(if rng.bool() { reduced(x, rng) } else { unary(x, rng) })
 }
 
 pub fn requantised(spec: KernelSpec, _: &mut Rng) -> KernelSpec {
@@ -285,11 +382,14 @@ pub fn anything(spec: KernelSpec, rng: &mut Rng) -> KernelSpec {
             0.7,
             &[bias, row_bias, epilogue, epilogue, integer_epilogue, integer_sums, w8a8, fixpipe_scales, w8a16, atomic],
         ),
-        (0.2, &[gated]),
+        (0.3, &[gated, interleaved, two_weights]),
+        (0.25, &[prologue]),
+        (0.15, &[reductions]),
+        (0.2, &[outputs]),
         (0.2, &[requantised]),
         (0.8, &[tiles]),
         (0.6, &[preload, preload, preload, small, auto]),
-        (0.5, &[swizzle, aswt]),
+        (0.5, &[swizzle, aswt, own_swizzle]),
         (0.4, &[stages]),
         (0.3, &[depths]),
         (0.3, &[shuffle_k]),
@@ -324,9 +424,11 @@ pub fn problem(spec: &KernelSpec, rng: &mut Rng) -> Problem {
     let sizes = |rng: &mut Rng| {
         let most_rows = pick(rng, &[area.isqrt(), area.isqrt(), 24, area / 40]).max(1);
         let m = length(rng, tile.m(), most_rows);
-        // A row with no columns has no scale, so requantisation refuses it.
-        let n = length(rng, tile.n(), (area / most_rows).min(600)).max(spec.argument("scales").is_some().into());
+        // A row with no columns is skipped, which some outputs refuse.
+        let has_outputs = spec.arguments()[3..].iter().any(|argument| argument.is_written());
+        let n = length(rng, tile.n(), (area / most_rows).min(600)).max(has_outputs.into());
         let k = length(rng, tile.k(), if is_small { 128 } else { (5 * tile.k() as usize).min(1100) });
+        let k = if spec.has_prologue() { k.min(2 * area / m.max(1)) } else { k };
         [m, if spec.gated().is_some() { n.next_multiple_of(2) } else { n }, k]
     };
     let [m, n, k] = sizes(rng);
@@ -356,7 +458,8 @@ pub fn problem(spec: &KernelSpec, rng: &mut Rng) -> Problem {
     }
     for argument in spec.arguments() {
         let can_share = match family {
-            Family::Batched => !argument.is_written() && argument.role() != Role::Scalar,
+            Family::Batched => !argument.is_written() && !matches!(argument.role(), Role::Scalar | Role::PerGroup),
+            Family::Grouped(Split::M, _) => argument.role() == Role::PerDepth,
             Family::Grouped(Split::K, _) => argument.role() == Role::PerRow,
             _ => false,
         };

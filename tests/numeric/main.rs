@@ -8,13 +8,18 @@ mod checker;
 mod dense;
 mod draw;
 mod exact;
+mod expressions;
+mod functions;
+mod gating;
 mod grouped;
 mod large;
 mod launches;
 mod on_cube;
+mod prologues;
 mod quantised;
 mod strides;
 mod sweeps;
+mod swizzles;
 mod wild;
 
 use gemm_dsl::{Argument, ElementType, KernelSpec, LayoutKind, ListKind, Role, Split};
@@ -42,6 +47,12 @@ impl Rig {
     #[track_caller]
     fn new(spec: &KernelSpec) -> Self {
         Self::load(spec).unwrap_or_else(|error| panic!("{error}\n{}", spec.to_toml()))
+    }
+
+    /// `settings` and `arguments` are lines of a spec file.
+    #[track_caller]
+    fn read(settings: &str, arguments: &str) -> Self {
+        Self::new(&KernelSpec::from_toml(&format!("{settings}\n[args]\n{arguments}")).unwrap())
     }
 
     /// Seeded inputs against the library's reference.

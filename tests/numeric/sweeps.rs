@@ -82,6 +82,15 @@ sweeps! {
     gating: 2 x [gated, tiles];
     requantisation: 2 x [requantised, tiles];
     expert_layers: 2 x [split_m, w8a8, fractal, gated, requantised];
+    interleaved_gating: 3 x [epilogue, interleaved, tiles];
+    gating_two_weights: 3 x [two_weights, tiles];
+    row_reductions: 4 x [epilogue, reductions, tiles];
+    gated_reductions_and_outputs: 3 x [gated, reductions, outputs, tiles];
+    further_outputs: 3 x [epilogue, outputs, tiles];
+    prologues: 4 x [prologue, outputs, tiles];
+    quantising_prologues: 3 x [w8a8, prologue, tiles, preload, depths];
+    grouped_prologues: 2 x [split_m, prologue, tiles, preload];
+    own_swizzles: 2 x [tiles, own_swizzle];
 
     preloading: 4 x [tiles, preload, stages, shuffle_k];
     preloading_across_groups: 2 x [split_m, tiles, preload];

@@ -16,10 +16,15 @@ fn spoilt(spec: KernelSpec, rng: &mut Rng) -> KernelSpec {
     let (x, tile) = (number(), Tile::new(number(), number(), number()));
     let name = pick(rng, &["a", "b", "c", "x", "bias", "groups", "gate", ""]);
     let lists = [Role::InList, Role::OutList, Role::Groups(Split::K, ListKind::Sparse)];
-    let inputs = [Role::Scalar, Role::PerRow, Role::PerColumn, Role::PerElement];
-    let role = pick(rng, &[&[Role::In, Role::Out, Role::InOut, Role::RowScales][..], &lists, &inputs].concat());
+    let inputs = [Role::Scalar, Role::PerRow, Role::PerColumn, Role::PerElement, Role::PerDepth, Role::PerGroup];
+    let role = pick(
+        rng,
+        &[&[Role::In, Role::Out, Role::InOut, Role::RowScales, Role::OutPerRow][..], &lists, &inputs].concat(),
+    );
     let retyped = spec.input(name, role, pick(rng, &[F16, Bf16, F32, I8, I32, I64]));
-    match rng.u8(..14) {
+    let term = pick(rng, &[Expr::ACC, Expr::A, Expr::UP, Expr::TILE, Expr::input(name), Expr::constant(x as f32)]);
+    let term = pick(rng, &[term, term.row_sum(), term.lt(Expr::ACC), term % 2.0, term.select(term, Expr::A)]);
+    match rng.u8(..19) {
         0 => spec.with_l1(tile),
         1 => spec.with_l0(tile),
         2 => spec.with_stages(x),
@@ -33,6 +38,11 @@ fn spoilt(spec: KernelSpec, rng: &mut Rng) -> KernelSpec {
         10 => spec.with_padding(x),
         11 => spec.with_swizzle(TileOrder::identity(x, Direction::Auto).with_panel(tile.m())),
         12 => retyped,
+        13 => spec.with_prologue(term),
+        14 => retyped.with_output(name, term),
+        15 => spec.with_quantise(pick(rng, &[I8, F16, I64])),
+        16 => spec.with_swizzle(TileOrder::custom(term, Expr::ROWS)),
+        17 => spec.with_epilogue(term),
         _ => retyped.layout(name, pick(rng, &[LayoutKind::ColumnMajor, LayoutKind::FractalNz])),
     }
 }
@@ -40,7 +50,7 @@ fn spoilt(spec: KernelSpec, rng: &mut Rng) -> KernelSpec {
 #[test]
 fn no_spec_panics_and_a_file_is_judged_as_its_builder() {
     let (mut rng, mut valid) = (Rng::with_seed(1), 0);
-    for _ in 0..3000 * crate::widening() {
+    for _ in 0..6000 * crate::widening() {
         let spec = anything(matrices(&mut rng), &mut rng);
         let spec = (0..rng.u8(1..4)).fold(spec, |spec, _| spoilt(spec, &mut rng));
         let outcome = std::panic::catch_unwind(|| (spec.l0(), spec.to_attributes(), spec.validate(), generate(&spec)));

@@ -11,7 +11,7 @@ use gemm_codegen::generate;
 use gemm_runtime::internal::{Sample, catalogue};
 use gemm_runtime::{Device, DeviceName, LaunchOptions, LoadOptions, Result, SimulatorOptions, check};
 
-const PINNED: [&str; 14] = [
+const PINNED: [&str; 16] = [
     "default_f16",
     "dense_f32_transposed",
     "dense_i8",
@@ -26,6 +26,8 @@ const PINNED: [&str; 14] = [
     "arithmetic",
     "expert_swiglu",
     "w8a16",
+    "conditions",
+    "norm_w8a8",
 ];
 
 #[test]

@@ -1,10 +1,11 @@
 //! From `--in` and `--set` to logical tensors of the kernel's element types.
 
+use gemm_dsl::internal::{Family, Scope, Weights};
 use gemm_dsl::{Argument, KernelSpec, Role};
 use gemm_runtime::Result;
 use gemm_runtime::check::{HostTensor, Tensors};
 
-use super::{Args, Named, argument, has_independent_members, is_transposed};
+use super::{Args, Named, argument, family, has_independent_members, is_transposed};
 use crate::bad_input;
 use crate::files::{Location, warn_of_underflow};
 
@@ -75,7 +76,29 @@ fn from_files(spec: &KernelSpec, args: &Args, argument: &Argument, files: &[Stri
             .map(|(index, member)| (format!("{name}.{index}"), member))
             .collect());
     }
-    Ok(Tensors::from([(name.into(), stacked(name, members)?)]))
+    let is_pair = members.len() == 2 && has_both_halves(spec, argument);
+    let tensor = stacked(name, members)?;
+    Ok(Tensors::from([(name.into(), if is_pair { joined(spec, argument, &tensor)? } else { tensor })]))
+}
+
+/// Whether the argument has the gate's columns and the up projection's, and no other reason to be given twice.
+fn has_both_halves(spec: &KernelSpec, argument: &Argument) -> bool {
+    let has_n_columns = match argument.role() {
+        Role::PerColumn | Role::PerElement => spec.scope_of(argument) == Scope::Epilogue,
+        _ => argument.is_weight() && !matches!(spec.weights(), Weights::Second(_)),
+    };
+    has_n_columns && spec.gated().is_some() && family(spec) == Family::Dense
+}
+
+/// A stack of two, as the one tensor whose columns the kernel gates.
+fn joined(spec: &KernelSpec, argument: &Argument, pair: &HostTensor) -> Result<HostTensor> {
+    let mut shape = if argument.is_matrix() { pair.shape()[1..].to_vec() } else { vec![pair.values().len() / 2] };
+    let columns = shape.pop().unwrap_or(1);
+    shape.push(2 * columns);
+    let run = pair.element().size() * if spec.resolved().interleaved() { 1 } else { columns.max(1) };
+    let (gate, up) = pair.bytes().split_at(pair.bytes().len() / 2);
+    let runs: Vec<_> = gate.chunks(run).zip(up.chunks(run)).flat_map(|(gate, up)| [gate, up]).collect();
+    HostTensor::from_bytes(pair.element(), &shape, runs.concat())
 }
 
 /// Several tensors as one with a new first axis, since checkpoints keep each expert apart.

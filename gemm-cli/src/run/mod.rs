@@ -3,6 +3,7 @@
 mod inputs;
 mod outputs;
 
+use gemm_dsl::internal::Family;
 use gemm_dsl::{Argument, KernelSpec};
 use gemm_runtime::check::{Operands, Problem};
 use gemm_runtime::internal::printable;
@@ -28,7 +29,8 @@ Examples:
 pub(crate) struct Args {
     #[command(flatten)]
     spec: SpecArgs,
-    /// Read an argument from a file. Repeat a name to give a tensor for each group or product
+    /// Read an argument from a file. Repeat a name to give a tensor for each group or product, or the gate's and then
+    /// the up projection's
     #[arg(long = "in", value_name = "NAME=FILE[:TENSOR]", value_parser = named)]
     inputs: Vec<Named>,
     /// Write an output to a file. Outputs can share a .safetensors file
@@ -128,5 +130,9 @@ fn is_transposed(spec: &KernelSpec, args: &Args, wanted: &Argument) -> Result<bo
 
 /// Whether each of the argument's tensors has a shape of its own, and so a name of its own.
 fn has_independent_members(spec: &KernelSpec, argument: &Argument) -> bool {
-    argument.is_list() && !spec.arguments().iter().any(|each| matches!(each.role(), gemm_dsl::Role::Groups(..)))
+    argument.is_list() && family(spec) == Family::Independent
+}
+
+fn family(spec: &KernelSpec) -> Family {
+    spec.design().expect("it was validated when it was read").family
 }

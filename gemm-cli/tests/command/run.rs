@@ -176,3 +176,36 @@ fn only_the_values_of_an_in_place_file_change() {
     let line = "run add.toml --in a=a.npy --in b=b.npy --in c=c.npy --in c=c.safetensors --out c=c.npy";
     desk.refuses(line, "holds inputs, which would be lost");
 }
+
+#[test]
+fn the_gate_and_the_up_projection_may_come_from_two_files() {
+    let desk = Desk::new();
+    desk.npy("a.npy", &[1, 2], &[1.0, 10.0]);
+    desk.npy("gate.npy", &[2, 2], &[1.0, 2.0, 3.0, 4.0]);
+    desk.npy("up.npy", &[2, 2], &[5.0, 6.0, 7.0, 8.0]);
+    let gated = format!("gated = 'gate - 100.0 * up'\n{F32_GEMM}");
+    let listed = "gated = 'gate - 100.0 * up'\nargs = { a = 'f32', b = { type = 'f32', list = true }, c = 'f32' }";
+    for (spec, second) in [
+        (gated.clone(), "b"),
+        (format!("interleaved = true\n{gated}"), "b"),
+        (listed.into(), "b"),
+        (format!("{gated}w3 = 'f32'"), "w3"),
+    ] {
+        desk.write("gated.toml", spec);
+        desk.succeeds(&format!("run gated.toml --in a=a.npy --in b=gate.npy --in {second}=up.npy --out c=c.npy"));
+        assert_eq!(desk.read_npy::<f32>("c.npy"), (vec![1, 2], vec![31.0 - 7500.0, 42.0 - 8600.0]));
+    }
+}
+
+#[test]
+fn further_outputs_go_to_files_of_their_own() {
+    let desk = Desk::new();
+    let extras =
+        "gamma = { type = 'f32', per = 'depth' }\nsums = { type = 'f32', per = 'row', output = 'acc.row_sum()' }";
+    desk.write("norm.toml", format!("prologue = 'a * gamma'\n{F32_GEMM}{extras}"));
+    desk.npy("gamma.npy", &[3], &[2.0; 3]);
+    let line = "run norm.toml --in a=a.npy --in b=b.npy --in gamma=gamma.npy --out c=c.npy";
+    desk.refuses(line, "sums has nowhere to go");
+    desk.succeeds(&format!("{line} --out sums=sums.npy"));
+    assert_eq!(desk.read_npy("sums.npy"), (vec![2], vec![2.0 * (C[0] + C[1]), 2.0 * (C[2] + C[3])]));
+}

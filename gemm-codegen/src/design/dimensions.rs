@@ -1,22 +1,24 @@
 //! The shape of each argument, in terms of the launch's sizes. Rust, C and Python all check arguments against this.
 
-use gemm_dsl::internal::Family;
+use gemm_dsl::internal::{Family, Scope};
 use gemm_dsl::{Argument, KernelSpec, ListKind, Role, Split};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Axis {
     M,
     N,
-    /// The columns of a gated `c`.
+    /// The columns of a gated `c`, or of one of two weights.
     HalfN,
     K,
     /// The number of problems, or of weights under a sparse list.
     Count,
     /// The number of pairs in a sparse list.
     Pairs,
+    One,
     Two,
     /// The n of independent problems, added up.
     AllColumns,
+    HalfOfAllColumns,
 }
 
 impl Axis {
@@ -28,8 +30,10 @@ impl Axis {
             Self::K => "k",
             Self::Count => "count",
             Self::Pairs => "pairs",
+            Self::One => "1",
             Self::Two => "2",
             Self::AllColumns => "the sum of n",
+            Self::HalfOfAllColumns => "the sum of n / 2",
         }
     }
 }
@@ -46,28 +50,35 @@ pub(crate) struct Dimensions {
 
 impl Dimensions {
     pub(super) fn of(spec: &KernelSpec, family: Family, argument: &Argument) -> Self {
-        use Axis::{AllColumns, Count, HalfN, K, M, N, Pairs, Two};
-        let (name, role) = (argument.name(), argument.role());
-        let axes: &[Axis] = match (name, role) {
-            ("a", _) => &[M, K],
-            ("b", _) => &[K, N],
-            ("c", _) if spec.gated().is_some() => &[M, HalfN],
-            (_, Role::Scalar) => &[],
-            (_, Role::PerRow | Role::RowScales) => &[M],
-            (_, Role::PerColumn) if family == Family::Independent => &[AllColumns],
-            (_, Role::PerColumn) => &[N],
-            (_, Role::Groups(_, ListKind::Sparse)) => &[Pairs, Two],
-            (_, Role::Groups(..)) => &[Count],
-            _ => &[M, N],
+        use Axis::{AllColumns, Count, HalfN, HalfOfAllColumns, K, M, N, One, Pairs, Two};
+        let (role, is_independent) = (argument.role(), family == Family::Independent);
+        let axes: &[Axis] = match (role, spec.scope_of(argument)) {
+            _ if argument.is_weight() && spec.has_two_weights() => &[K, HalfN],
+            _ if argument.is_weight() => &[K, N],
+            (Role::In | Role::InList, _) => &[M, K],
+            (Role::Scalar, _) => &[],
+            (Role::PerRow | Role::RowScales | Role::OutPerRow, _) => &[M],
+            (Role::PerColumn, Scope::Gated) if is_independent => &[HalfOfAllColumns],
+            (Role::PerColumn, Scope::Gated) => &[HalfN],
+            (Role::PerColumn, _) if is_independent => &[AllColumns],
+            (Role::PerColumn, _) => &[N],
+            (Role::PerDepth, _) => &[K],
+            (Role::PerGroup, _) if family == Family::Dense => &[One],
+            (Role::Groups(_, ListKind::Sparse), _) => &[Pairs, Two],
+            (Role::Groups(..) | Role::PerGroup, _) => &[Count],
+            (_, Scope::Prologue) => &[M, K],
+            (_, Scope::Epilogue) => &[M, N],
+            (_, Scope::Gated) => &[M, HalfN],
         };
         let per_problem = match (family, role) {
-            (_, Role::Scalar | Role::Groups(..)) | (Family::Dense | Family::Independent, _) => false,
-            (Family::Batched, _) | (_, Role::PerColumn) => true,
-            (Family::Grouped(Split::M, _), _) => name == "b",
+            (_, Role::Scalar | Role::Groups(..) | Role::PerGroup) | (Family::Dense | Family::Independent, _) => false,
+            (Family::Batched, _) | (_, Role::PerColumn | Role::PerDepth) => true,
+            (Family::Grouped(Split::M, _), _) => argument.is_weight(),
             (Family::Grouped(..), role) => role != Role::In,
         };
         let is_stacked = per_problem && !argument.is_list();
-        let may_share = is_stacked && !argument.is_written() && (family == Family::Batched || role == Role::PerRow);
+        let is_often_shared = family == Family::Batched || matches!(role, Role::PerRow | Role::PerDepth);
+        let may_share = is_stacked && !argument.is_written() && is_often_shared;
         Self { axes, is_stacked, may_share }
     }
 }

@@ -3,7 +3,7 @@
 mod dimensions;
 mod parameters;
 
-use gemm_dsl::internal::{Design, Family, Finish, Pipeline};
+use gemm_dsl::internal::{Design, Family, Finish, Pipeline, Scope, Weights};
 use gemm_dsl::{
     Argument, Direction, ElementType, KernelSpec, LayoutKind, Operand, PolicyKind, Role, SpecError, Split, TileOrder,
 };
@@ -23,6 +23,9 @@ pub(crate) const MOST_RUN_TIME_STAGES: u32 = 3;
 pub(crate) const STAGING_STAGES: u64 = 2;
 /// A wave's slot is known to be free only once the next wave is whole, so there is one slot more than there are stages.
 pub(crate) const WAVE_SLOTS: u64 = STAGING_STAGES + 1;
+
+/// A cube core answers no wave of the prologue, and its flag counts only to 15.
+pub(crate) const MOST_PREPARED_WAVES: u64 = 14;
 
 /// Which core computes which tile: CUTLASS's tile scheduler.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -87,7 +90,7 @@ impl Side {
 #[derive(Clone, Debug)]
 pub(crate) struct KernelDesign {
     pub name: String,
-    pub spec: KernelSpec,
+    pub spec: Box<KernelSpec>,
     pub family: Family,
     pub pipeline: Pipeline,
     pub finish: Finish,
@@ -99,6 +102,12 @@ pub(crate) struct KernelDesign {
     /// For each argument.
     pub dimensions: Vec<Dimensions>,
     pub parameters: Vec<Parameter>,
+    /// Whether vector cores prepare `a` in the workspace.
+    pub has_prologue: bool,
+    pub weights: Weights,
+    /// The index of an output that is written even where the product has no columns.
+    pub output_without_columns: Option<usize>,
+    band: u64,
     repacks: [Option<Repack>; 2],
 }
 
@@ -107,7 +116,7 @@ impl KernelDesign {
         let Design { family, pipeline, finish, epilogue_buffers, .. } = spec.design()?;
         let mut design = Self {
             name,
-            spec,
+            spec: Box::new(spec),
             family,
             pipeline,
             finish,
@@ -116,8 +125,16 @@ impl KernelDesign {
             scheduler: scheduler(&spec, finish),
             dimensions: spec.arguments().iter().map(|argument| Dimensions::of(&spec, family, argument)).collect(),
             parameters: Vec::new(),
+            has_prologue: spec.has_prologue(),
+            weights: spec.weights(),
+            output_without_columns: spec.arguments().iter().position(|argument| {
+                argument.role() == Role::OutPerRow
+                    || (argument.is_written() && spec.scope_of(argument) == Scope::Prologue)
+            }),
+            band: 0,
             repacks: [None; 2],
         };
+        design.band = design.order().offset().into();
         design.repacks = Side::BOTH.map(|side| design.reason_to_repack(side));
         design.parameters = parameters::list(&design);
         Ok(design)
@@ -176,6 +193,11 @@ impl KernelDesign {
         }
     }
 
+    /// The lines of tiles in a band of the swizzle.
+    pub fn band(&self) -> u64 {
+        self.band
+    }
+
     pub fn padding(&self) -> u32 {
         self.spec.resolved().padding().unwrap_or(DEFAULT_PADDING)
     }
@@ -185,6 +207,9 @@ impl KernelDesign {
     }
 
     fn reason_to_repack(&self, side: Side) -> Option<Repack> {
+        if side == Side::A && self.has_prologue {
+            return None;
+        }
         let operand = self.operand(side);
         // A group may start anywhere along k, which is the axis that these fractals cut into strips.
         let cut_across_strips =
@@ -225,6 +250,10 @@ impl KernelDesign {
         self.family == Family::Independent
     }
 
+    pub fn has_two_weights(&self) -> bool {
+        self.weights != Weights::Joined
+    }
+
     pub fn has_lists(&self) -> bool {
         self.spec.arguments().iter().any(Argument::is_list)
     }
@@ -252,7 +281,7 @@ impl KernelDesign {
     }
 
     pub fn has_all_core_barrier(&self) -> bool {
-        self.has_waves() || self.has_streamed_tail() || self.repacked_sides().next().is_some()
+        self.has_waves() || self.has_streamed_tail() || self.has_prologue || self.repacked_sides().next().is_some()
     }
 
     pub fn is_mixed(&self) -> bool {

@@ -115,9 +115,9 @@ fn place(
         ));
     };
     if field.argument.is_list() {
-        let table = index(sizes.count * size_of_val(&LIST_ENTRY.map(|_| 0u64)) as u64);
+        let table = index(sizes.listed(writer.design) * size_of_val(&LIST_ENTRY.map(|_| 0u64)) as u64);
         writer.lines.statement(format!("Note(\"{name}\", {}, {table}, 8, READ)", index(address)));
-        writer.each("index", sizes.count, |writer, position| {
+        writer.each("index", sizes.listed(writer.design), |writer, position| {
             let (address, extent) = writer.list_entry(argument, position);
             note(writer, address, &extent);
             Ok(())

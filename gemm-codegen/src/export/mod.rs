@@ -59,7 +59,8 @@ impl<'a> Project<'a> {
         let design = &unit.design;
         let op = format!("{}_op", design.name);
         let arguments = design.spec.arguments().iter().zip(&design.dimensions);
-        let fields = arguments.map(|(argument, dimensions)| Field::new(argument, *dimensions)).collect();
+        let fields =
+            arguments.map(|(argument, dimensions)| Field::new(argument, *dimensions, design.weights)).collect();
         Self { unit, design, upper: op.to_uppercase(), op, sizes: field::sizes(design), fields }
     }
 
@@ -69,7 +70,8 @@ impl<'a> Project<'a> {
 
     /// PyTorch has no way to say the shapes of other lists from the inputs alone.
     fn has_python(&self) -> bool {
-        let is_expert_weights = |field: &Field| field.name == "b" && self.design.split() == Some(gemm_dsl::Split::M);
+        let is_expert_weights =
+            |field: &Field| field.argument.is_weight() && self.design.split() == Some(gemm_dsl::Split::M);
         self.fields.iter().all(|field| !field.argument.is_list() || is_expert_weights(field))
     }
 

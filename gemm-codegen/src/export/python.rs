@@ -44,8 +44,12 @@ impl Module<'_> {
         }
     }
 
-    fn result(&self) -> &'static str {
-        ["None", "torch.Tensor", "tuple[torch.Tensor, torch.Tensor]"][self.outputs().len()]
+    fn result(&self) -> String {
+        match self.outputs().len() {
+            0 => "None".into(),
+            1 => "torch.Tensor".into(),
+            count => format!("tuple[{}]", vec!["torch.Tensor"; count].join(", ")),
+        }
     }
 
     fn mutated(&self) -> &'static str {

@@ -1,11 +1,18 @@
 //! All that a kernel's parameters say of one launch, and how many blocks and bytes of workspace that takes.
 
-use gemm_dsl::internal::{MAX_ARGUMENTS, Number, Pipeline, Saturating};
+use gemm_dsl::internal::{MAX_ARGUMENTS, Number, Pipeline, Saturating, Weights};
 
 use super::{Checked, Machine, Workspace};
 use crate::design::{ASWT_PIECE, Axis, KernelDesign, Scheduler, Slot};
 
 const MAX_BLOCKS: u64 = 65535;
+/// A prologue on fewer elements than this takes less time than another block takes to start.
+const PREPARED_PER_BLOCK: u64 = 16384;
+
+/// No tile spans two weights.
+pub(crate) fn tiles_across<N: Number>(design: &KernelDesign, n: N, tile_n: N) -> N {
+    if design.has_two_weights() { (n / 2).div_ceil(tile_n) * 2 } else { n.div_ceil(tile_n) }
+}
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Sizes<N> {
@@ -18,6 +25,11 @@ pub(crate) struct Sizes<N> {
 }
 
 impl<N: Number> Sizes<N> {
+    /// The tensors in each list.
+    pub fn listed(&self, design: &KernelDesign) -> N {
+        if design.weights == Weights::Listed { 2.into() } else { self.count }
+    }
+
     pub fn of(&self, axis: Axis) -> N {
         match axis {
             Axis::M => self.m,
@@ -26,8 +38,10 @@ impl<N: Number> Sizes<N> {
             Axis::K => self.k,
             Axis::Count => self.count,
             Axis::Pairs => self.pairs,
+            Axis::One => 1.into(),
             Axis::Two => 2.into(),
             Axis::AllColumns => self.all_columns,
+            Axis::HalfOfAllColumns => self.all_columns / 2,
         }
     }
 }
@@ -144,7 +158,7 @@ impl<N: Number> Launch<N> {
     /// At least the number of cores that would have work, and 0 if there is nothing to write.
     fn work(&self, design: &KernelDesign) -> N {
         let (Sizes { n, k, .. }, tile) = (self.sizes, self.tiling);
-        let tiles = self.row_blocks(design, tile.m) * n.div_ceil(tile.n);
+        let tiles = self.row_blocks(design, tile.m) * tiles_across(design, n, tile.n);
         let cube = match design.scheduler {
             Scheduler::StreamK => tiles * k.div_ceil(tile.k).max(1),
             Scheduler::Aswt => self.row_blocks(design, tile.m.min(ASWT_PIECE)) * n.div_ceil(tile.n.min(ASWT_PIECE)),
@@ -153,7 +167,13 @@ impl<N: Number> Launch<N> {
         // Every vector core can take a share of the repacking.
         let repacking =
             design.repacked_sides().map(|side| Workspace::repacks(design, self, side) * tiles.min(1) * MAX_BLOCKS);
-        repacking.fold(cube, N::max)
+        let preparing = design.has_prologue.then(|| self.all_rows(design) * k / PREPARED_PER_BLOCK * tiles.min(1));
+        repacking.chain(preparing).fold(cube, N::max)
+    }
+
+    /// Of all problems together. An upper bound.
+    pub fn all_rows(&self, design: &KernelDesign) -> N {
+        if design.stacks_rows() { self.sizes.m } else { self.sizes.m * self.sizes.count }
     }
 
     /// The rows of all problems together, counted in whole multiples of `unit` for each problem. An upper bound.

@@ -2,7 +2,7 @@
 //!
 //! C needs none of this, as its caller gives the sizes.
 
-use gemm_dsl::internal::{GroupSize, Saturating, Shape, Value};
+use gemm_dsl::internal::{GroupSize, Saturating, Shape, Value, Weights};
 use gemm_dsl::{ListKind, Role};
 
 use super::machine::Evaluator;
@@ -70,8 +70,11 @@ impl Arguments<'_> {
                         rules::check_apart(machine, argument, &extent.map(Saturating))?;
                     }
                 }
+                (Role::InList, Shape::List(items)) if self.design.weights == Weights::Listed && items.len() != 2 => {
+                    reject!("`b` has {} tensors, but takes two: the gate's, then the up projection's", items.len())
+                }
                 (Role::InList | Role::OutList, Shape::List(items)) if items.iter().all(|item| item.count == 1) => {}
-                (Role::PerRow | Role::PerColumn | Role::RowScales, Shape::Vector(_)) => {}
+                (_, Shape::Vector(_)) if argument.is_vector() => {}
                 (Role::Scalar, Shape::Scalar(_)) | (Role::Groups(..), Shape::Groups { .. }) => {}
                 _ => reject!("the value given for `{}` is not of the kind that `{argument}` takes", argument.name()),
             }
@@ -84,6 +87,7 @@ impl Arguments<'_> {
         let held = |index: usize| {
             let dimensions = &self.design.dimensions[index];
             match self.values[index].shape {
+                Shape::List(_) if self.design.weights == Weights::Listed => None,
                 Shape::List(items) => Some((items.len() as u64, true, false)),
                 Shape::Matrices(extent) => Some((extent.count, dimensions.is_stacked, dimensions.may_share)),
                 _ => None,
@@ -145,8 +149,15 @@ impl Arguments<'_> {
                     }
                 }
             }
-            (Shape::Vector(len), role) => {
-                let (one, per) = (sizes.of(dimensions.axes[0]).0, NOUNS[usize::from(role == Role::PerColumn)]);
+            (Shape::Vector(len), _) => {
+                let per = match dimensions.axes[0] {
+                    Axis::M => "rows",
+                    Axis::K => "columns in `a`",
+                    Axis::Count | Axis::One => "groups or products",
+                    Axis::HalfN | Axis::HalfOfAllColumns => "columns after gating",
+                    _ => "columns",
+                };
+                let one = sizes.of(dimensions.axes[0]).0;
                 let all = one.saturating_mul(count);
                 if !dimensions.is_stacked && len != one {
                     reject!("`{name}` has {len} elements, but there are {one} {per}");
@@ -172,7 +183,11 @@ impl Arguments<'_> {
         let has = |Shown { length, argument, side }| format!("`{}` has {length} {}", self.name(argument), NOUNS[side]);
         let axis = ["m", "n", "k"][place];
         let is_halved = place == 1 && self.design.spec.gated().is_some();
-        let gated = if is_halved { "; a gated `c` has half the columns of `b`" } else { "" };
+        let gated = match (is_halved, self.design.has_two_weights()) {
+            (false, _) => "",
+            (true, false) => "; a gated `c` has half the columns of `b`",
+            (true, true) => "; each of two weights has the columns of `c`",
+        };
         match self.shown[place] {
             Some(first) => reject!("{} and {}, so they disagree on {axis}{gated}", has(first), has(second)),
             None => reject!("{}, but {axis} is {wanted}", has(second)),
@@ -219,6 +234,6 @@ fn place(axis: Axis) -> Option<(usize, u64)> {
         Axis::N => Some((1, 1)),
         Axis::HalfN => Some((1, 2)),
         Axis::K => Some((2, 1)),
-        Axis::Count | Axis::Pairs | Axis::Two | Axis::AllColumns => None,
+        Axis::Count | Axis::Pairs | Axis::One | Axis::Two | Axis::AllColumns | Axis::HalfOfAllColumns => None,
     }
 }

@@ -27,11 +27,12 @@ mod measure;
 mod plan;
 pub(crate) mod rules;
 pub(crate) mod small;
+mod tile_order;
 mod workspace;
 
 pub use auto::{Candidate, Rule, Weighing};
 pub(crate) use auto::{Memo, auto_variants};
-pub(crate) use launch::{Cores, Launch, Placement, Sizes, Tiling};
+pub(crate) use launch::{Cores, Launch, Placement, Sizes, Tiling, tiles_across};
 pub(crate) use machine::{Checked, Machine, Refusal};
 pub use plan::{Choice, Plan, Request};
 pub(crate) use workspace::Workspace;

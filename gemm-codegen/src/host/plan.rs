@@ -57,7 +57,7 @@ impl Choice {
         Self { unit: 0, tile: Tile::new(m, n, k), step, depths, stages, splits }
     }
 
-    fn tiling(&self) -> Tiling<Saturating> {
+    pub(super) fn tiling(&self) -> Tiling<Saturating> {
         let wide = |size: u32| u64::from(size).into();
         let [m, n, k, step, splits] = [self.tile.m(), self.tile.n(), self.tile.k(), self.step, self.splits].map(wide);
         Tiling { m, n, k, step, depths: self.depths.map(wide), stages: self.stages.map(wide), splits }

@@ -1,7 +1,7 @@
 //! What sizes, distances and tensor lists must satisfy. After these, no parameter can lead a kernel outside an extent.
 
 use gemm_dsl::Argument;
-use gemm_dsl::internal::{Extent, Number};
+use gemm_dsl::internal::{Extent, Number, Weights};
 
 use super::{Checked, Machine, Sizes};
 use crate::design::{Axis, KernelDesign};
@@ -23,13 +23,22 @@ pub(crate) fn check_sizes<M: Machine>(machine: &mut M, design: &KernelDesign, si
     if design.spec.gated().is_some() {
         require!(machine, (n % 2).equals(0), [n] "a gated kernel halves n, which must be even, not {n}");
     }
+    let rows = if design.has_groups() && !design.stacks_rows() { m * count } else { m };
+    check_columns(machine, design, rows, n)?;
     if let Some(scales) = design.row_scales() {
-        let is_stacked = design.has_groups() && !design.stacks_rows();
-        let rows = if is_stacked { m * count } else { m };
         require!(machine, n.above(0) | rows.equals(0), [] "rows with no columns have no scale to store in `{}`", scales.name());
     }
     require!(machine, pairs.equals(0) | pairs.at_most(count), [pairs, count]
         "the group list has {pairs} pairs, but a sparse list has at most one for each of the {count} groups");
+    Ok(())
+}
+
+/// A product with no columns is skipped.
+fn check_columns<M: Machine>(machine: &mut M, design: &KernelDesign, rows: M::Number, n: M::Number) -> Checked {
+    if let Some(output) = design.output_without_columns {
+        require!(machine, n.above(0) | rows.equals(0), []
+            "a product with no columns is skipped, so `{}` would not be written", design.spec.arguments()[output].name());
+    }
     Ok(())
 }
 
@@ -70,6 +79,7 @@ pub(crate) fn independent_sizes<M: Machine>(
         let agree = depth.equals(b_rows) & rows.equals(c_rows) & columns.equals(c_columns * halves);
         require!(machine, agree, [index, rows, depth, b_rows, columns, c_rows, c_columns]
             "in problem {index}, a {rows}x{depth} `a` and a {b_rows}x{columns} `b` do not give a {c_rows}x{c_columns} `c`");
+        check_columns(machine, design, rows, columns)?;
         let next = [m + rows, n.max(columns), k.max(depth), all_columns + columns];
         [&mut m, &mut n, &mut k, &mut all_columns].into_iter().zip(next).for_each(|(size, next)| machine.assign(size, next));
         Ok(())
@@ -79,6 +89,9 @@ pub(crate) fn independent_sizes<M: Machine>(
 
 /// Checks the lists of a kernel with a group list. They need not cover the axis that the groups share out.
 pub(crate) fn check_lists<M: Machine>(machine: &mut M, design: &KernelDesign, sizes: &Sizes<M::Number>) -> Checked {
+    if design.weights == Weights::Listed {
+        return check_listed_weights(machine, design, sizes);
+    }
     let Some(shared) = design.shared_axis() else { return Ok(()) };
     let mut earlier: Option<(usize, usize)> = None;
     for (argument, list) in design.spec.arguments().iter().enumerate().filter(|(_, list)| list.is_list()) {
@@ -111,6 +124,16 @@ pub(crate) fn check_lists<M: Machine>(machine: &mut M, design: &KernelDesign, si
         }
     }
     Ok(())
+}
+
+fn check_listed_weights<M: Machine>(machine: &mut M, design: &KernelDesign, sizes: &Sizes<M::Number>) -> Checked {
+    machine.each("index", 2.into(), |machine, index| {
+        let (item @ Extent { rows, columns, .. }, k, half) = (machine.list_item(1, index), sizes.k, sizes.n / 2);
+        check_extent(machine, &design.spec.arguments()[1], &item)?;
+        require!(machine, rows.equals(k) & columns.equals(half), [index, rows, columns, k, half]
+            "tensor {index} of `b` is {rows}x{columns}, but the gate's and the up projection's must each be {k}x{half}");
+        Ok(())
+    })
 }
 
 fn check_together<M: Machine>(

@@ -1,12 +1,13 @@
 //! The layout of the workspace. The host sizes it and the kernel finds its way in it by this one piece of code.
 //!
-//! It holds, in this order, the repacked operands, the staged accumulators, and the parts of streamed tiles.
+//! It holds, in this order, the repacked operands, the staged accumulators, the parts of streamed tiles, and what
+//! the prologue makes of `a`.
 
 use gemm_dsl::Split;
 use gemm_dsl::internal::{Finish, Number};
 
 use super::{Launch, Sizes};
-use crate::design::{KernelDesign, Repack, STAGING_STAGES, Side, WAVE_SLOTS};
+use crate::design::{KernelDesign, MOST_PREPARED_WAVES, Repack, STAGING_STAGES, Side, WAVE_SLOTS};
 use crate::ir::Type;
 
 /// GM moves fastest from multiples of this many bytes.
@@ -24,6 +25,9 @@ pub(crate) struct Workspace<N> {
     pub staging: N,
     pub waves: Waves<N>,
     pub tail_parts: N,
+    pub prepared: Prepared<N>,
+    /// Of all problems together.
+    pub all_rows: N,
     pub end: N,
 }
 
@@ -41,11 +45,20 @@ pub(crate) struct Packed<N> {
 /// A wave is some whole rows of the product, once for each part of k.
 #[derive(Clone, Copy)]
 pub(crate) struct Waves<N> {
-    pub all_rows: N,
     pub rows: N,
     pub leading: N,
     pub part_size: N,
     pub size: N,
+}
+
+/// The prologue's result: the rows of all problems, end to end. The cube gets them a wave at a time.
+#[derive(Clone, Copy)]
+pub(crate) struct Prepared<N> {
+    pub place: N,
+    pub leading: N,
+    /// The place of an f32 for each row.
+    pub scales: N,
+    pub wave_rows: N,
 }
 
 impl<N: Number> Workspace<N> {
@@ -54,10 +67,15 @@ impl<N: Number> Workspace<N> {
         let mut workspace = Self {
             packed: [Packed { is_made: zero, place: zero, leading: zero, stride: zero, count: zero }; 2],
             staging: zero,
-            waves: Waves { all_rows: zero, rows: zero, leading: zero, part_size: zero, size: zero },
+            waves: Waves { rows: zero, leading: zero, part_size: zero, size: zero },
             tail_parts: zero,
+            prepared: Prepared { place: zero, leading: zero, scales: zero, wave_rows: zero },
+            all_rows: zero,
             end: zero,
         };
+        if design.has_waves() || design.has_prologue {
+            workspace.all_rows = define("allRows", launch.all_rows(design));
+        }
         for side in design.repacked_sides() {
             workspace.place_packed(design, launch, side, define);
         }
@@ -72,6 +90,9 @@ impl<N: Number> Workspace<N> {
             // A core's share of the tail reaches into at most two tiles.
             let parts = launch.blocks * 2 * sums.bytes(launch.tiling.m * launch.tiling.n);
             workspace.tail_parts = workspace.place("tailParts", parts, define);
+        }
+        if design.has_prologue {
+            workspace.place_prepared(design, launch, define);
         }
         workspace
     }
@@ -113,8 +134,7 @@ impl<N: Number> Workspace<N> {
 
     /// A wave has about two tiles for each core, so the workspace grows with the cores and with n, but not with m.
     fn place_waves(&mut self, design: &KernelDesign, launch: &Launch<N>, sums: Type, define: Define<'_, N>) {
-        let (Sizes { m, n, count, .. }, tile) = (launch.sizes, launch.tiling);
-        let all_rows = define("allRows", if design.stacks_rows() { m } else { m * count });
+        let (n, tile, all_rows) = (launch.sizes.n, launch.tiling, self.all_rows);
         let tile_rows = (launch.blocks * 2).div_ceil(n.div_ceil(tile.n) * tile.splits);
         let rows = define("waveRows", (tile_rows.max(WAVE_TILE_ROWS) * tile.m).min(all_rows.round_up(tile.m)));
         let (outer, inner) = design.c().layout().stored(rows, n);
@@ -124,8 +144,26 @@ impl<N: Number> Workspace<N> {
         // Rows that do not fit one wave may take any number, since slices end on a tile's edge. Going by the lowest
         // wave lets a workspace serve fewer blocks too.
         let slots = N::select(all_rows.above(tile.m * WAVE_TILE_ROWS), WAVE_SLOTS, 1);
-        self.waves = Waves { all_rows, rows, leading, part_size, size };
+        self.waves = Waves { rows, leading, part_size, size };
         self.staging = self.place("staging", sums.bytes(size * slots), define);
+    }
+
+    /// A wave is whole bands of the swizzle, with two tiles for each core or more.
+    fn place_prepared(&mut self, design: &KernelDesign, launch: &Launch<N>, define: Define<'_, N>) {
+        let (Sizes { n, k, .. }, tile, element) = (launch.sizes, launch.tiling, design.pipeline.element);
+        // Rows that lie an odd number of lines apart do not crowd into few of L2's channels.
+        let line = element.format().elements_in(ALIGNMENT);
+        let leading = define("preparedLd", (k.div_ceil(line) / 2 * 2 + 1) * line);
+        let busy_rows = (launch.blocks * 2).div_ceil(n.div_ceil(tile.n) * tile.splits) * tile.m;
+        let least = if design.has_waves() { self.waves.rows } else { busy_rows };
+        let unit = if design.has_waves() { tile.m } else { tile.m * design.band() };
+        let wave_rows =
+            define("preparedWaveRows", least.max(self.all_rows.div_ceil(MOST_PREPARED_WAVES)).round_up(unit));
+        let place = self.place("prepared", Type::from(element).bytes(self.all_rows * leading), define);
+        self.prepared = Prepared { place, leading, wave_rows, ..self.prepared };
+        if design.spec.quantises_dynamically() {
+            self.prepared.scales = self.place("preparedScales", self.all_rows * 4, define);
+        }
     }
 }
 

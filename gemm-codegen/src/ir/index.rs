@@ -40,6 +40,9 @@ pub(crate) enum Arithmetic {
     Max,
     DivideUp,
     RoundUp,
+    BitAnd,
+    BitOr,
+    BitXor,
 }
 
 /// What a core can ask about its place in the launch.
@@ -93,6 +96,10 @@ impl Index {
         if let IndexKind::Number(number) = self.kind() { Some(*number) } else { None }
     }
 
+    pub fn is_leaf(self) -> bool {
+        matches!(self.kind(), IndexKind::Number(_) | IndexKind::Name(_))
+    }
+
     /// `None` unless it is made of numbers and of names that `known` gives a value.
     pub fn evaluate(self, known: &impl Fn(Index) -> Option<u64>) -> Option<u64> {
         match *self.kind() {
@@ -133,6 +140,9 @@ impl Arithmetic {
             Self::Max => Some(x.max(y)),
             Self::DivideUp => (y > 0).then(|| x.div_ceil(y)),
             Self::RoundUp => x.checked_next_multiple_of(y),
+            Self::BitAnd => Some(x & y),
+            Self::BitOr => Some(x | y),
+            Self::BitXor => Some(x ^ y),
         }
     }
 }
@@ -213,7 +223,7 @@ macro_rules! operators {
     )*};
 }
 
-operators!(Add add, Sub sub, Mul mul, Div div, Rem rem);
+operators!(Add add, Sub sub, Mul mul, Div div, Rem rem, BitAnd bitand, BitOr bitor, BitXor bitxor);
 
 impl Condition {
     pub fn named(name: impl Into<String>) -> Self {

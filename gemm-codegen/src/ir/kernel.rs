@@ -52,7 +52,7 @@ impl Field {
     }
 }
 
-/// A struct. If it has methods its members start at 0, and otherwise they have no value until they are set.
+/// A struct. If it has methods or a constructor its members start at 0, and otherwise they have no value until they are set.
 #[derive(Debug)]
 pub(crate) struct Record {
     pub comment: &'static str,

@@ -12,7 +12,9 @@ mod view;
 
 pub(crate) use index::{Arithmetic, Comparison, Condition, ConditionKind, CoreQuery, Index, IndexKind};
 pub(crate) use kernel::{Constant, Field, Function, Item, Kernel, Record, Role};
-pub(crate) use node::{Block, End, Flag, Node, Pipe, Reach, Step, Sync};
-pub(crate) use operation::{BinaryOp, Elementwise, Map, Mmad, Operation, Reduce, Reduction, Transfer, UnaryOp};
+pub(crate) use node::{Block, End, Flag, Naming, Node, Pipe, Reach, Step, Sync};
+pub(crate) use operation::{
+    BinaryOp, Elementwise, Map, Mmad, Operation, Reduce, Reduction, Relation, Transfer, UnaryOp,
+};
 pub(crate) use value::{Call, Kind, Object, Owner, Pointer, Scalar, Type, Value};
 pub(crate) use view::{Buffer, BufferId, Core, Layout, Memory, Place, Ring, RingId, View};

@@ -34,6 +34,7 @@ pub(crate) enum Node {
         index: Index,
         end: Index,
         step: Index,
+        is_never_empty: bool,
         body: Block,
     },
     While {
@@ -59,8 +60,17 @@ pub(crate) enum Node {
     Tensor {
         buffer: BufferId,
         address: Index,
+        naming: Naming,
     },
     Sync(Sync),
+}
+
+/// One block may go through several stages of a buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Naming {
+    Once,
+    First,
+    Again,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -271,7 +281,14 @@ impl Block {
         body: impl FnOnce(&mut Block, Index),
     ) {
         let index = Index::named(index);
-        self.push(Node::For { index, end: end.into(), step: step.into(), body: Self::build(|code| body(code, index)) });
+        let body = Self::build(|code| body(code, index));
+        self.push(Node::For { index, end: end.into(), step: step.into(), is_never_empty: false, body });
+    }
+
+    /// Promises that the loop that was just added runs at least once.
+    pub fn assume_a_pass(&mut self) {
+        let Some(Node::For { is_never_empty, .. }) = self.0.last_mut() else { unreachable!("it follows a loop") };
+        *is_never_empty = true;
     }
 
     pub fn repeat_while(&mut self, condition: Condition, body: impl FnOnce(&mut Block)) {

@@ -68,17 +68,35 @@ pub(crate) enum Elementwise<T = View> {
     Unary(UnaryOp, T),
     WithScalar(BinaryOp, T, Scalar),
     Binary(BinaryOp, T, T),
+    /// Writes out what a repeated row, column or value stands for.
+    Expand(T),
+    /// Gives a bit for each element. These and the next two take no repeated operand.
+    Compare(Relation, T, T),
+    CompareScalar(Relation, T, Scalar),
+    /// The bits, what a 1 picks, and what a 0 picks.
+    Select(T, T, T),
+    SelectScalar(T, T, Scalar),
+    /// Every second element of rows that are twice as wide, starting with the first or with the second.
+    Alternate {
+        source: T,
+        odd: bool,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum UnaryOp {
     Abs,
     Exp,
+    Ln,
     Sqrt,
     Relu,
+    /// To nearest even.
+    Round,
+    Floor,
+    Ceil,
 }
 
-pub(crate) use gemm_dsl::internal::Binary as BinaryOp;
+pub(crate) use gemm_dsl::internal::{Binary as BinaryOp, Relation};
 
 /// Rows are reduced in two steps, since a row may come in pieces.
 #[derive(Clone, Debug)]
@@ -91,7 +109,7 @@ pub(crate) struct Reduce {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Reduction {
-    /// Combines each element of a source that is at most one vector wide with the target's. Padding is left out.
+    /// Combines each vector of a row, from left to right, with the target's one vector. Padding is left out.
     IntoLanes,
     /// Combines each row of such a target to one value, and leaves those side by side.
     AcrossLanes,
@@ -102,7 +120,9 @@ impl<T: Copy> Elementwise<T> {
         match *self {
             Self::Fill(_) => vec![],
             Self::Convert(x) | Self::Broadcast(x) | Self::Unary(_, x) | Self::WithScalar(_, x, _) => vec![x],
-            Self::Binary(_, x, y) => vec![x, y],
+            Self::Expand(x) | Self::CompareScalar(_, x, _) | Self::Alternate { source: x, .. } => vec![x],
+            Self::Binary(_, x, y) | Self::Compare(_, x, y) | Self::SelectScalar(x, y, _) => vec![x, y],
+            Self::Select(bits, x, y) => vec![bits, x, y],
         }
     }
 
@@ -114,6 +134,12 @@ impl<T: Copy> Elementwise<T> {
             Self::Unary(function, x) => Elementwise::Unary(function, operand(x)),
             Self::WithScalar(function, x, scalar) => Elementwise::WithScalar(function, operand(x), scalar),
             Self::Binary(function, x, y) => Elementwise::Binary(function, operand(x), operand(y)),
+            Self::Expand(x) => Elementwise::Expand(operand(x)),
+            Self::Compare(relation, x, y) => Elementwise::Compare(relation, operand(x), operand(y)),
+            Self::CompareScalar(relation, x, scalar) => Elementwise::CompareScalar(relation, operand(x), scalar),
+            Self::Select(bits, x, y) => Elementwise::Select(operand(bits), operand(x), operand(y)),
+            Self::SelectScalar(bits, x, scalar) => Elementwise::SelectScalar(operand(bits), operand(x), scalar),
+            Self::Alternate { source, odd } => Elementwise::Alternate { source: operand(source), odd },
         }
     }
 }

@@ -41,6 +41,8 @@ pub(crate) enum Scalar {
         name: Index,
         negated: bool,
     },
+    /// A size, as an f32.
+    Length(Index),
 }
 
 impl From<f32> for Scalar {
@@ -57,6 +59,7 @@ impl ops::Neg for Scalar {
             Self::Float(bits) => (-f32::from_bits(bits)).into(),
             Self::Integer(value) => Self::Integer(value.wrapping_neg()),
             Self::Parameter { name, negated } => Self::Parameter { name, negated: !negated },
+            Self::Length(_) => unreachable!("a length only divides"),
         }
     }
 }

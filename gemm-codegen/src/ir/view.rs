@@ -72,7 +72,7 @@ impl Ring {
         Self { name, stages: stages.into(), in_use: None, reused: true, among_all_blocks: false, by_fractal: false }
     }
 
-    /// Hands over one result, from all blocks to all blocks.
+    /// Hands over results that are never overwritten, from all blocks to all blocks.
     pub fn once_among_all_blocks(name: &'static str) -> Self {
         Self { reused: false, among_all_blocks: true, ..Self::new(name, 1u64) }
     }
@@ -117,6 +117,8 @@ pub(crate) enum Layout {
     RepeatedRow,
     /// One value for each row stands for the whole row.
     RepeatedColumn,
+    /// One value stands for all.
+    RepeatedValue,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,6 +1,7 @@
 //! What every part knows: the design, and the kernel's names for its types, tiles, parameters and workspace.
 
 use gemm_dsl::Role;
+use gemm_dsl::internal::Scope;
 
 use super::handover::Handovers;
 use super::problems::{Matrix, Problem};
@@ -63,17 +64,20 @@ impl<'a> Context<'a> {
         Self { design, target, element, accumulator, result, c0, launch, core: parameter(CORE), workspace, handovers }
     }
 
-    /// Where argument number `input` has its value for (`row`, `column`) of `problem`, and its leading dimension.
+    /// Where argument number `input`, which may be an output, has its value for (`row`, `column`) of `problem`, and its leading dimension.
     pub fn input_at(&self, input: usize, problem: &Problem, [row, column]: [Index; 2]) -> (Pointer, Index) {
         let (argument, placement) = (&self.design.spec.arguments()[input], self.launch.arguments[input]);
-        if argument.role() == Role::InOut {
+        if argument.name() == "c" {
             return (problem.at(Matrix::C, [row, column]), problem.leading(Matrix::C));
         }
         let first = Pointer::at(placement.address, argument.element()) + problem.group * placement.stride;
-        let row = problem.first_row + row;
+        let (row, scope) = (problem.first_row + row, self.design.spec.scope_of(argument));
         let offset = match argument.role() {
-            Role::PerElement => Matrix::C.offset([row, column], placement.leading),
-            Role::PerColumn => problem.first_column + column,
+            _ if argument.is_matrix() && scope == Scope::Prologue => row * placement.leading + column,
+            _ if argument.is_matrix() => Matrix::C.offset([row, column], placement.leading),
+            Role::PerColumn if scope == Scope::Gated => problem.first_column / 2 + column,
+            Role::PerColumn | Role::PerDepth => problem.first_column + column,
+            Role::PerGroup => problem.group,
             _ => row,
         };
         (first + offset, placement.leading)

@@ -2,6 +2,7 @@
 //!
 //! Accumulators are staged the way `c` is stored, so the vector cores always work along its contiguous axis.
 
+use gemm_dsl::ElementType;
 use gemm_dsl::internal::{Finish, Number};
 
 use super::context::Context;
@@ -16,6 +17,8 @@ pub(super) struct Handovers {
     pub repacked: Option<RingId>,
     /// The parts of the tiles that stream-K cuts.
     pub tail: Option<RingId>,
+    /// Waves of the rows that the prologue has prepared.
+    pub prepared: Option<RingId>,
 }
 
 impl Handovers {
@@ -29,6 +32,7 @@ impl Handovers {
             staging: staging.map(|ring| (kernel.add_ring(ring), ring.stage())),
             repacked: design.repacked_sides().next().map(|_| kernel.add_ring(Ring::once_among_all_blocks("repacked"))),
             tail: design.has_streamed_tail().then(|| kernel.add_ring(Ring::once_among_all_blocks("tail"))),
+            prepared: design.has_prologue.then(|| kernel.add_ring(Ring::once_among_all_blocks("prepared"))),
         }
     }
 }
@@ -75,7 +79,15 @@ impl Context<'_> {
 
     /// Whose memory the cube may find an operand in.
     pub fn owner_of(&self, side: Side) -> Owner {
-        self.design.repack(side).and(self.handovers.repacked).map_or(Owner::Launch, Owner::Ring)
+        let prepared = self.handovers.prepared.filter(|_| side == Side::A);
+        prepared.or(self.design.repack(side).and(self.handovers.repacked)).map_or(Owner::Launch, Owner::Ring)
+    }
+
+    /// The scale that the prologue gave a problem's row. The barrier that ends its wave also covers this.
+    pub fn prepared_scale(&self, problem: &Problem, row: Index) -> Pointer {
+        Pointer::at(self.launch.workspace + self.workspace.prepared.scales, ElementType::F32)
+            + problem.prepared_row
+            + row
     }
 
     fn slot(&self, area: Index, ring: RingId, slot: Index) -> Staged {

@@ -38,7 +38,9 @@ pub(super) fn clamped_entry(index: Index, low: impl Into<Index>, high: Index) ->
 pub(super) fn refresh(context: &Context<'_>, code: &mut Block) {
     let tensors = context.design.spec.arguments().iter().zip(context.launch.arguments);
     let mut lists: Vec<_> = (tensors.filter(|(argument, _)| argument.is_list()))
-        .map(|(_, list)| (list.address, context.launch.sizes.count * Type::from(WORD).bytes(Index::from(WORDS))))
+        .map(|(_, list)| {
+            (list.address, context.launch.sizes.listed(context.design) * Type::from(WORD).bytes(Index::from(WORDS)))
+        })
         .collect();
     lists.extend(group_list(context).map(|(list, entries)| (list.base, list.element.bytes(entries))));
     if !lists.is_empty() {

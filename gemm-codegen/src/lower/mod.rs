@@ -7,6 +7,7 @@ mod lists;
 mod problems;
 mod schedule;
 mod slices;
+mod swizzle;
 mod tiles;
 mod vector;
 
@@ -73,5 +74,8 @@ fn summary(design: &KernelDesign) -> Vec<String> {
         Finish::Rows => "vector cores finish whole rows",
     };
     lines.push(format!("The policy is {}, and {place}.", design.spec.policy().name()));
+    lines.extend(
+        design.has_prologue.then(|| "Vector cores prepare each row of a once, a wave ahead of the cube.".into()),
+    );
     lines
 }

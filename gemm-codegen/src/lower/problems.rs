@@ -2,7 +2,7 @@
 //!
 //! Whatever a group list holds, the problems stay inside the tensors that the host checked.
 
-use gemm_dsl::internal::{Extent, Family, Number};
+use gemm_dsl::internal::{Extent, Family, Number, Weights};
 use gemm_dsl::{ListKind, Split};
 
 use super::context::Context;
@@ -56,6 +56,8 @@ pub(super) struct Problem {
     pub first_column: Index,
     pub wave: Index,
     pub wave_row: Index,
+    /// Among the rows that the prologue prepares.
+    pub prepared_row: Index,
 }
 
 impl Problem {
@@ -68,9 +70,22 @@ impl Problem {
             Pointer::named(object.index(matrix.name()), element).owned_by(owner)
         });
         let [m, n, k] = ["m", "n", "k"].map(|member| object.index(member));
-        let [group, first_row, first_column, wave, wave_row] =
+        let [group, first_row, first_column, wave, wave_row, prepared_row] =
             optional_members(context).map(|(member, is_there)| if is_there { object.index(member) } else { 0.into() });
-        Self { object, pointers, m, n, k, group, first_row, first_column, wave, wave_row }
+        Self { object, pointers, m, n, k, group, first_row, first_column, wave, wave_row, prepared_row }
+    }
+
+    /// The `a` that a prologue reads, and its leading dimension. The cube reads the prepared one.
+    pub fn given_a(&self, context: &Context<'_>) -> (Pointer, Index) {
+        (
+            Pointer::named(self.object.index("given"), context.design.operand(Side::A).element()),
+            self.object.index("ldGiven"),
+        )
+    }
+
+    /// The second of two weights, and its leading dimension.
+    pub fn up(&self, context: &Context<'_>) -> (Pointer, Index) {
+        (Pointer::named(self.object.index("up"), context.element), self.object.index("ldUp"))
     }
 
     pub fn pointer(&self, matrix: Matrix) -> Pointer {
@@ -86,7 +101,7 @@ impl Problem {
     }
 }
 
-fn optional_members(context: &Context<'_>) -> [(&'static str, bool); 5] {
+fn optional_members(context: &Context<'_>) -> [(&'static str, bool); 6] {
     let design = context.design;
     [
         ("group", design.has_groups()),
@@ -94,6 +109,7 @@ fn optional_members(context: &Context<'_>) -> [(&'static str, bool); 5] {
         ("firstColumn", design.is_independent()),
         ("wave", design.has_waves()),
         ("waveRow", design.has_waves()),
+        ("preparedRow", design.has_prologue),
     ]
 }
 
@@ -102,6 +118,14 @@ pub(super) fn add(context: &Context<'_>, kernel: &mut Kernel) {
     problem.members(Kind::Pointer(context.element), ["a", "b"]);
     problem.members(Kind::Pointer(context.result), ["c"]);
     problem.members(Kind::Index, ["lda", "ldb", "ldc"]);
+    if context.design.has_prologue {
+        problem.members(Kind::Pointer(context.design.operand(Side::A).element().into()), ["given"]);
+        problem.indices(["ldGiven"]);
+    }
+    if context.design.has_two_weights() {
+        problem.members(Kind::Pointer(context.element), ["up"]);
+        problem.indices(["ldUp"]);
+    }
     problem.members(Kind::Index, ["m", "n", "k"]);
     problem.members(Kind::Index, optional_members(context).iter().filter(|member| member.1).map(|member| member.0));
     kernel.add_record(problem);
@@ -115,6 +139,7 @@ pub(super) fn add(context: &Context<'_>, kernel: &mut Kernel) {
         Family::Independent => 3,
     };
     problems.members(Kind::Index, COUNTERS.into_iter().take(counters));
+    problems.members(Kind::Index, context.design.has_prologue.then_some(PREPARED));
     let mut next = Function::new("", "Next").returning(Kind::Flag);
     let problem = Problem::new(context, next.changes_object("problem", PROBLEM));
     let [entry, start, start_column] = COUNTERS.map(Index::named);
@@ -141,6 +166,8 @@ fn offset_function(context: &Context<'_>, matrix: Matrix) -> Function {
 }
 
 const COUNTERS: [&str; 3] = ["entry", "start", "startColumn"];
+/// The member that counts the rows of the problems so far, as the prologue lays them end to end.
+const PREPARED: &str = "prepared";
 
 /// Builds the method that fills in the next problem.
 struct Next<'a> {
@@ -178,7 +205,12 @@ impl Next<'_> {
                 Family::Dense | Family::Batched => {}
             }
             code.increase(entry, 1);
-            code.when(has_result, |code| code.give(true));
+            code.when(has_result, |code| {
+                if context.design.has_prologue {
+                    code.increase(Index::named(PREPARED), problem.m);
+                }
+                code.give(true);
+            });
         });
         code.give(false);
     }
@@ -208,7 +240,27 @@ impl Next<'_> {
     fn describe(&self, code: &mut Block, size: Index) {
         let Self { context, problem, start, start_column, .. } = *self;
         let (design, Sizes { m, n, k, .. }) = (context.design, context.launch.sizes);
-        let [a, b, c] = Matrix::ALL.map(|matrix| self.locate(code, matrix));
+        let [a, b, c] = Matrix::ALL.map(|matrix| {
+            let is_prepared = matrix == Matrix::A && design.has_prologue;
+            let members =
+                if is_prepared { problem.given_a(context) } else { (problem.pointer(matrix), problem.leading(matrix)) };
+            self.locate(code, matrix, (matrix.index(), problem.group), members)
+        });
+        let second = match design.weights {
+            Weights::Joined => None,
+            Weights::Second(argument) => Some((argument, problem.group)),
+            Weights::Listed => Some((Side::B.index(), 1.into())),
+        };
+        if let Some(second) = second {
+            self.locate(code, Matrix::Operand(Side::B), second, problem.up(context));
+        }
+        if design.has_prologue {
+            let prepared = context.workspace.prepared;
+            let first = Pointer::at(context.launch.workspace + prepared.place, context.element);
+            code.set(problem.prepared_row, Index::named(PREPARED));
+            code.set(problem.leading(Matrix::A), prepared.leading);
+            code.set(problem.pointer(Matrix::A), first + problem.prepared_row * prepared.leading);
+        }
         // A group cannot be longer than its own tensors.
         let clamped = |limits: [Option<Index>; 2]| limits.into_iter().flatten().fold(size, Index::min);
         let (rows, columns) = (|item: Extent<Index>| item.rows, |item: Extent<Index>| item.columns);
@@ -229,19 +281,25 @@ impl Next<'_> {
         }
     }
 
-    /// Sets the problem's pointer and leading dimension for a matrix. Returns its extent if it comes from a list.
-    fn locate(&self, code: &mut Block, matrix: Matrix) -> Option<Extent<Index>> {
+    /// Sets a pointer and a leading dimension for one tensor of an argument. Returns its extent if it is from a list.
+    fn locate(
+        &self,
+        code: &mut Block,
+        matrix: Matrix,
+        (argument, tensor): (usize, Index),
+        (pointer, leading): (Pointer, Index),
+    ) -> Option<Extent<Index>> {
         let Self { context, problem, start, .. } = *self;
-        let (design, pointer, leading) = (context.design, problem.pointer(matrix), problem.leading(matrix));
-        let placement = self.placement(matrix);
-        if design.spec.arguments()[matrix.index()].is_list() {
-            let (address, extent) = lists::item(code, matrix.name(), placement.address, problem.group);
+        let (design, placement) = (context.design, self.placement(matrix, argument));
+        if design.spec.arguments()[argument].is_list() {
+            let name = if pointer == problem.up(context).0 { "up" } else { matrix.name() };
+            let (address, extent) = lists::item(code, name, placement.address, tensor);
             code.set(leading, extent.leading);
             code.set(pointer, Pointer::at(address, pointer.element));
             return Some(extent);
         }
         let offset = match design.split() {
-            _ if design.dimensions[matrix.index()].is_stacked => problem.group * placement.stride,
+            _ if design.dimensions[argument].is_stacked => problem.group * placement.stride,
             None => 0.into(),
             Some(Split::K) if matrix == Matrix::A => matrix.offset([0.into(), start], leading),
             Some(_) => matrix.offset([start, 0.into()], leading),
@@ -252,9 +310,9 @@ impl Next<'_> {
     }
 
     /// Where the cube finds a matrix: as it was given, or repacked.
-    fn placement(&self, matrix: Matrix) -> Placement<Index> {
+    fn placement(&self, matrix: Matrix, argument: usize) -> Placement<Index> {
         let context = self.context;
-        let given = context.launch.arguments[matrix.index()];
+        let given = context.launch.arguments[argument];
         let Matrix::Operand(side) = matrix else { return given };
         let is_repacked = match context.design.repack(side) {
             None => return given,

@@ -38,6 +38,9 @@ pub(super) fn record(context: &Context<'_>) -> Record {
         code.set(slice.pointer(matrix), slice.at(matrix, [top, 0.into()]));
     }
     code.increase(slice.first_row, top);
+    if context.design.has_prologue {
+        code.increase(slice.prepared_row, top);
+    }
     code.set(slice.wave, wave);
     code.set(slice.wave_row, filled);
     code.increase(filled, slice.m);

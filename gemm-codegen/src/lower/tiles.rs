@@ -1,17 +1,20 @@
 //! The part of a kernel that cuts problems into tiles, and numbers those in the swizzle's order.
 
+use gemm_dsl::Direction;
 use gemm_dsl::internal::Number;
-use gemm_dsl::{Direction, TileOrder};
 
 use super::context::Context;
-use super::problems::{PROBLEM, PROBLEMS, Problem};
+use super::problems::{Matrix, PROBLEM, PROBLEMS, Problem};
 use super::slices::{self, SLICES};
+use super::swizzle::{self, SWIZZLE};
 use crate::design::{Scheduler, Side};
+use crate::host::tiles_across;
 use crate::ir::{Block, Call, Condition, Function, Index, Kernel, Kind, Object, Record};
 
 pub(super) const TILE: &str = "Tile";
 pub(super) const TILES: &str = "Tiles";
-const SWIZZLE: &str = "Swizzle";
+/// A `b` of this many bytes stays in the smallest L2 while bands of rows pass.
+const CACHED_WEIGHTS: u64 = 64 << 20;
 
 /// A variable that holds a block of `c`, and the stretch of k that a core multiplies for it.
 #[derive(Clone, Copy)]
@@ -28,6 +31,8 @@ pub(super) struct Tile {
     pub part: Index,
     /// Whether stream-K left it uncut.
     pub is_whole: Condition,
+    /// The column at which the weight in `problem` starts, if there are two.
+    weight_start: Index,
 }
 
 const MEMBERS: [&str; 6] = ["row", "column", "rows", "columns", "firstK", "depth"];
@@ -39,7 +44,8 @@ impl Tile {
         let part = if scheduler.cuts_k() { object.index("part") } else { 0.into() };
         let is_whole = if scheduler == Scheduler::StreamK { object.flag("whole") } else { true.into() };
         let problem = Problem::new(context, object.object("problem"));
-        Self { object, problem, row, column, rows, columns, first_k, depth, part, is_whole }
+        let weight_start = if context.design.has_two_weights() { object.index("weightStart") } else { 0.into() };
+        Self { object, problem, row, column, rows, columns, first_k, depth, part, is_whole, weight_start }
     }
 
     pub fn declare(context: &Context<'_>, code: &mut Block) -> Self {
@@ -48,7 +54,12 @@ impl Tile {
 
     /// An operand's lanes are its rows of `c`, or its columns.
     pub fn first_lane(&self, side: Side) -> Index {
-        side.pick(self.row, self.column)
+        side.pick(self.row, self.column - self.weight_start)
+    }
+
+    /// How many rows the prologue must have prepared for this tile.
+    pub fn prepared_end(&self) -> Index {
+        self.problem.prepared_row + self.row + self.rows
     }
 
     pub fn lanes(&self, side: Side) -> Index {
@@ -84,42 +95,13 @@ pub(super) fn add(context: &Context<'_>, kernel: &mut Kernel) {
     MEMBERS.chunks(2).for_each(|pair| tile.members(Kind::Index, pair.iter().copied()));
     tile.members(Kind::Index, scheduler.cuts_k().then_some("part"));
     tile.members(Kind::Flag, (scheduler == Scheduler::StreamK).then_some("whole"));
+    tile.members(Kind::Index, design.has_two_weights().then_some("weightStart"));
     kernel.add_record(tile);
     if scheduler != Scheduler::OneTile {
-        let swizzle = swizzle(design.order(), kernel);
+        let swizzle = swizzle::function(design.order(), kernel);
         kernel.add_function(swizzle);
     }
     kernel.add_record(tiles(context));
-}
-
-fn swizzle(order: TileOrder, kernel: &mut Kernel) -> Function {
-    let comment = "Finds tile `index` among `lines` lines of `length` tiles. Bands of lines are walked back and forth.";
-    let mut function = Function::new(comment, SWIZZLE);
-    let [mut index, lines, mut length] = function.takes_indices(["index", "lines", "length"]);
-    let [line, position] = ["line", "position"].map(|name| function.changes(name, Kind::Index));
-    let (code, band_lines) = (&mut function.body, kernel.constant("BAND", order.offset()));
-    let mut origin = Index::from(0);
-    if order.panel() > 0 {
-        code.comment("One panel is finished before the next begins, so that its operand stays in L2.");
-        let panel = kernel.constant("PANEL", order.panel());
-        origin = code.define("origin", index / (panel * lines) * panel);
-        index = code.define("inPanel", index - origin * lines);
-        length = code.define("panelLength", panel.min(length - origin));
-    }
-    let (band, width) = if order.is_aswt() {
-        code.comment("The last band takes the lines that are left over.");
-        let last = code.define("lastBand", (lines / band_lines).max(1) - 1);
-        let band = code.define("band", (index / (band_lines * length)).min(last));
-        (band, Index::select(band.equals(last), lines - band * band_lines, band_lines))
-    } else {
-        let band = code.define("band", index / (band_lines * length));
-        (band, band_lines.min(lines - band * band_lines))
-    };
-    let width = code.define("width", width);
-    let within = code.define("within", index - band * band_lines * length);
-    code.set(line, band * band_lines + within % width);
-    code.set(position, origin + Index::select((band % 2).equals(0), within / width, length - 1 - within / width));
-    function
 }
 
 fn tiles(context: &Context<'_>) -> Record {
@@ -137,16 +119,20 @@ fn tiles(context: &Context<'_>) -> Record {
     code.repeat_while(index.at_least(end), |code| {
         code.when(!problems.call("Next", [problem.object.into()]).condition(), |code| code.give(false));
         code.set(down, problem.m.div_ceil(size.m));
-        code.set(across, problem.n.div_ceil(size.n));
+        code.set(across, tiles_across(design, problem.n, size.n));
         code.set(first, end);
         code.increase(end, down * across);
     });
     let [row, column] = place(context, code, &problem, index - first, [down, across]);
     code.set(tile.problem.object, problem.object);
     code.set(tile.row, row * size.m);
-    code.set(tile.column, column * size.n);
+    let (first_column, weight_end) = match design.has_two_weights() {
+        true => choose_weight(context, code, &tile, column, across),
+        false => (column * size.n, problem.n),
+    };
+    code.set(tile.column, first_column);
     code.set(tile.rows, size.m.min(problem.m - tile.row));
-    code.set(tile.columns, size.n.min(problem.n - tile.column));
+    code.set(tile.columns, size.n.min(weight_end - tile.column));
     code.set(tile.first_k, 0);
     code.set(tile.depth, problem.k);
     code.give(true);
@@ -162,6 +148,19 @@ fn tiles(context: &Context<'_>) -> Record {
     record
 }
 
+/// Makes the tile's `b` the weight that its column of tiles lies in. Returns its first column, and that weight's end.
+fn choose_weight(context: &Context<'_>, code: &mut Block, tile: &Tile, column: Index, across: Index) -> (Index, Index) {
+    let (problem, b) = (tile.problem, Matrix::Operand(Side::B));
+    code.set(tile.weight_start, 0);
+    code.when(column.at_least(across / 2), |code| {
+        let (up, leading) = problem.up(context);
+        code.set(tile.weight_start, problem.n / 2);
+        code.set(problem.pointer(b), up);
+        code.set(problem.leading(b), leading);
+    });
+    (tile.weight_start + column % (across / 2) * context.launch.tiling.n, tile.weight_start + problem.n / 2)
+}
+
 /// The row and column of a problem's tile number `index`, counted in tiles.
 fn place(context: &Context<'_>, code: &mut Block, problem: &Problem, index: Index, grid: [Index; 2]) -> [Index; 2] {
     let [down, across] = grid;
@@ -174,6 +173,10 @@ fn place(context: &Context<'_>, code: &mut Block, problem: &Problem, index: Inde
     let goes_by_rows = match context.design.order().direction() {
         Direction::Rows => true.into(),
         Direction::Columns => false.into(),
+        // Rows become ready in their order.
+        _ if context.design.has_prologue => {
+            problem.m.above(problem.n) | context.element.bytes(problem.n * problem.k).at_most(CACHED_WEIGHTS)
+        }
         _ => problem.m.above(problem.n),
     };
     code.either(goes_by_rows, by_rows, by_columns);

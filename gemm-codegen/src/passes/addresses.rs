@@ -1,9 +1,10 @@
 //! Lays the buffers out in their memories, and declares each where it is needed.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::effects::views;
-use crate::ir::{Arithmetic, Block, BufferId, Constant, Index, IndexKind, Kernel, Memory, Node};
+use crate::ir::{Arithmetic, Block, BufferId, Constant, Index, IndexKind, Kernel, Memory, Naming, Node};
 use crate::target::Target;
 
 pub(super) fn assign(kernel: &mut Kernel, target: &dyn Target) {
@@ -34,7 +35,11 @@ pub(super) fn assign(kernel: &mut Kernel, target: &dyn Target) {
     kernel.rewrite_programs(|kernel, function| {
         declare_stages(kernel, &places, &mut function.body);
         let fixed = touched(&function.body.0).into_iter().filter(|&buffer| kernel[buffer].ring.is_none());
-        let mut code = Block(fixed.map(|buffer| Node::Tensor { buffer, address: places[buffer.0].start }).collect());
+        let mut code = Block(
+            fixed
+                .map(|buffer| Node::Tensor { buffer, address: places[buffer.0].start, naming: Naming::Once })
+                .collect(),
+        );
         code.gap();
         code.append(std::mem::take(&mut function.body));
         function.body = code;
@@ -60,9 +65,17 @@ fn declare_stages(kernel: &Kernel, places: &[Placement], block: &mut Block) {
         let buffers = touched(&rest[..next.unwrap_or(rest.len())]);
         let tensors = buffers.into_iter().filter(|&buffer| kernel[buffer].ring == Some(ring)).map(|buffer| {
             let Placement { start, stage_bytes } = places[buffer.0];
-            Node::Tensor { buffer, address: start + kernel[ring].stage_at(end) * stage_bytes }
+            Node::Tensor { buffer, address: start + kernel[ring].stage_at(end) * stage_bytes, naming: Naming::Once }
         });
         block.0.splice(position + 1..position + 1, tensors);
+    }
+    let mut first_namings = BTreeMap::new();
+    for node in &mut block.0 {
+        let Node::Tensor { buffer, naming, .. } = node else { continue };
+        match first_namings.entry(*buffer) {
+            Entry::Vacant(first) => _ = first.insert(naming),
+            Entry::Occupied(first) => (**first.into_mut(), *naming) = (Naming::First, Naming::Again),
+        }
     }
 }
 

@@ -39,10 +39,10 @@ fn order_products(kernel: &Kernel, target: &dyn Target, function: &mut Function)
 }
 
 fn order_pipe(kernel: &Kernel, target: &dyn Target, function: &mut Function, pipe: Pipe) {
-    let is_on_pipe = |operation: &Operation| target.pipe(kernel, operation) == pipe;
+    let is_on_pipe = |operation: &Operation| target.pipe(kernel, operation) == pipe && !target.is_fenced(operation);
     let mut count = 0;
     // The function may be called again while its last operations still run.
-    let flow = [Flow::Loop(flow_of(kernel, &function.body, &is_on_pipe, &mut count))];
+    let flow = [Flow::Loop(flow_of(kernel, target, pipe, &function.body, &mut count))];
     let mut barriers = vec![false; count];
     while add_barriers(&flow, &mut barriers) {}
     let mut needed = vec![false; count];
@@ -67,8 +67,11 @@ enum Flow {
     Operation(usize, Touched),
     /// Flags order all later uses of these buffers behind the earlier ones.
     Handover(Vec<BufferId>),
+    /// An operation that brings its own barriers.
+    Fence,
     Branch(Condition, Vec<Flow>, Vec<Flow>),
     Loop(Vec<Flow>),
+    AtLeastOnce(Vec<Flow>),
     Counted(Index, u64, Vec<Flow>),
 }
 
@@ -90,11 +93,13 @@ impl Touched {
     }
 }
 
-fn flow_of(kernel: &Kernel, block: &Block, is_on_pipe: &impl Fn(&Operation) -> bool, count: &mut usize) -> Vec<Flow> {
+fn flow_of(kernel: &Kernel, target: &dyn Target, pipe: Pipe, block: &Block, count: &mut usize) -> Vec<Flow> {
     let flows = block.0.iter().filter_map(|node| {
-        let mut inner = |block| flow_of(kernel, block, is_on_pipe, count);
+        let mut inner = |block| flow_of(kernel, target, pipe, block, count);
         Some(match node {
-            Node::Operation(operation) if is_on_pipe(operation) => {
+            Node::Operation(operation) if target.pipe(kernel, operation) != pipe => return None,
+            Node::Operation(operation) if target.is_fenced(operation) => Flow::Fence,
+            Node::Operation(operation) => {
                 let reads = operation.sources().iter().filter_map(|source| source.buffer()).collect();
                 *count += 1;
                 Flow::Operation(
@@ -104,8 +109,9 @@ fn flow_of(kernel: &Kernel, block: &Block, is_on_pipe: &impl Fn(&Operation) -> b
             }
             Node::Step(ring, Step::Commit | Step::Release) => Flow::Handover(kernel.buffers_of(*ring).collect()),
             Node::If { condition, then, otherwise } => Flow::Branch(*condition, inner(then), inner(otherwise)),
-            Node::For { index, end, step, body } => match (end.as_number(), step.as_number()) {
+            Node::For { index, end, step, is_never_empty, body } => match (end.as_number(), step.as_number()) {
                 (Some(end @ ..=UNROLLED), Some(1)) => Flow::Counted(*index, end, inner(body)),
+                _ if *is_never_empty => Flow::AtLeastOnce(inner(body)),
                 _ => Flow::Loop(inner(body)),
             },
             Node::While { body, .. } => Flow::Loop(inner(body)),
@@ -125,7 +131,7 @@ fn mark_neighbours(flows: &[Flow], needed: &mut [bool]) {
             (Flow::Branch(_, then, otherwise), _) => {
                 [then, otherwise].iter().for_each(|arm| mark_neighbours(arm, needed))
             }
-            (Flow::Loop(body) | Flow::Counted(.., body), _) => mark_neighbours(body, needed),
+            (Flow::Loop(body) | Flow::AtLeastOnce(body) | Flow::Counted(.., body), _) => mark_neighbours(body, needed),
             _ => {}
         }
     }
@@ -163,9 +169,14 @@ impl Search<'_> {
                     in_flight.reads.retain(|buffer| !buffers.contains(buffer));
                     in_flight.writes.retain(|buffer| !buffers.contains(buffer));
                 }
+                Flow::Fence => *in_flight = Touched::default(),
                 Flow::Branch(condition, then, otherwise) => self.branch(*condition, then, otherwise, in_flight),
                 // A second pass meets all that any number of earlier ones can leave.
                 Flow::Loop(body) => (0..2).for_each(|_| self.branch_unknown(body, &[], in_flight)),
+                Flow::AtLeastOnce(body) => {
+                    self.follow(body, in_flight);
+                    self.branch_unknown(body, &[], in_flight);
+                }
                 Flow::Counted(index, end, body) => {
                     for value in 0..*end {
                         self.indices.push((*index, value));

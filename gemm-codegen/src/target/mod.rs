@@ -70,6 +70,9 @@ pub(crate) trait Target {
     /// The pipes on which an operation may start before the one that it depends on has ended.
     fn unordered_pipes(&self) -> &'static [Pipe];
 
+    /// Whether an operation is printed between two barriers of its pipe.
+    fn is_fenced(&self, operation: &Operation) -> bool;
+
     /// Whether the next product into the same sums may start before this one has ended.
     fn may_be_overtaken(&self, mmad: &Mmad) -> Condition;
 

@@ -1,7 +1,7 @@
 
 def _measure(values: _Values) -> dict[str, int]:
     """Checks dtypes, devices and shapes, and finds the sizes. They may be symbolic."""
-    sizes = {"2": 2}
+    sizes = {"1": 1, "2": 2}
     device = values["a"].device
     for argument in _TENSORS:
         if argument.returned:
@@ -10,7 +10,8 @@ def _measure(values: _Values) -> dict[str, int]:
         if isinstance(given, list):
             if not given:
                 raise ValueError(f"{name} is an empty list")
-            sizes["count"] = len(given)
+            if sizes.setdefault("count", len(given)) != len(given):
+                raise ValueError(f"{name} has {len(given)} tensors, but b has {sizes['count']}")
         for tensor in given if isinstance(given, list) else [given]:
             if tensor.dtype != argument.dtype:
                 raise TypeError(f"{name} is {tensor.dtype}, but must be {argument.dtype}")
@@ -33,6 +34,8 @@ def _match_shape(argument: _Argument, shape: torch.Size, sizes: dict[str, int]) 
         if axis not in sizes:
             sizes[axis] = length
             sizes[f"{axis} / 2"] = length // 2
+            if axis == "n / 2":
+                sizes["n"] = 2 * length
         elif length != sizes[axis]:
             raise ValueError(f"{expected} with {axis} = {sizes[axis]}, but is {list(shape)}")
 

@@ -1,6 +1,8 @@
 //! Prints the `Kernel` impl, and one const check for each attribute and field, so that an error lands on its cause.
 
-use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream};
+use std::collections::BTreeMap;
+
+use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
@@ -38,11 +40,13 @@ pub(crate) fn kernel(kernel: &Kernel<'_>) -> TokenStream {
     }
 }
 
-fn setter(Setting { key, value, own_names, .. }: &Setting, fields: &[Field<'_>]) -> TokenStream {
-    let method = format_ident!("with_{key}");
+fn setter(Setting { key, is_output, value, own_names, .. }: &Setting, fields: &[Field<'_>]) -> TokenStream {
+    let name = key.unraw().to_string();
+    let method = format_ident!("with_{}", if *is_output { "output" } else { &name });
     if own_names.is_empty() {
         return quote!(.#method(#value));
     }
+    let output = is_output.then(|| quote!(#name,));
     let own = own_names.iter().map(|name| (Ident::new(name, key.span()), *name));
     let inputs = fields.iter().map(|field| (field.ident.clone(), field.name.as_str())).chain(own);
     // The spans keep their hygiene but leave the user's code, so that rustc does not offer to rename a field.
@@ -50,13 +54,13 @@ fn setter(Setting { key, value, own_names, .. }: &Setting, fields: &[Field<'_>])
         ident.set_span(ident.span().located_at(Span::call_site()));
         quote!(#[allow(unused_variables, non_snake_case)] let #ident = ::gemm_dsl::Expr::input(#name);)
     });
-    quote!(.#method({ #(#bindings)* #value }))
+    quote!(.#method(#output { #(#bindings)* #value }))
 }
 
 fn checks(Kernel { ident, fields, settings, .. }: &Kernel<'_>) -> TokenStream {
-    let of_settings = settings.iter().map(|Setting { key, written, .. }| {
-        let key = key.to_string();
-        (quote!(::gemm_dsl::internal::Culprit::Setting(#key)), written.clone())
+    let of_settings = settings.iter().map(|Setting { key, is_output, written, .. }| {
+        let (key, kind) = (key.unraw().to_string(), if *is_output { quote!(Output) } else { quote!(Setting) });
+        (quote!(::gemm_dsl::internal::Culprit::#kind(#key)), written.clone())
     });
     let of_fields = fields.iter().map(|Field { ident, name, .. }| {
         (quote!(::gemm_dsl::internal::Culprit::Argument(#name)), ident.to_token_stream())
@@ -64,8 +68,26 @@ fn checks(Kernel { ident, fields, settings, .. }: &Kernel<'_>) -> TokenStream {
     let culprits: Vec<_> = of_settings.chain(of_fields).collect();
     let all = culprits.iter().map(|(culprit, _)| culprit);
     let mut checks = check_at(ident.to_token_stream(), "report_unless", quote!(&[#(#all),*]));
-    checks.extend(culprits.iter().map(|(culprit, written)| check_at(written.clone(), "report", culprit.clone())));
+    for (culprit, written) in &culprits {
+        let mut words = BTreeMap::new();
+        first_of_each_word(written.clone(), &mut words);
+        let names = words.keys();
+        checks.extend(check_at(written.clone(), "report", quote!(#culprit, &[#(#names),*])));
+        for (name, word) in &words {
+            checks.extend(check_at(word.to_token_stream(), "report_token", quote!(#culprit, #name)));
+        }
+    }
     checks
+}
+
+fn first_of_each_word(tokens: TokenStream, words: &mut BTreeMap<String, Ident>) {
+    for token in tokens {
+        match token {
+            TokenTree::Group(group) => first_of_each_word(group.stream(), words),
+            TokenTree::Ident(word) => _ = words.entry(word.unraw().to_string()).or_insert(word),
+            TokenTree::Punct(_) | TokenTree::Literal(_) => {}
+        }
+    }
 }
 
 /// A call that starts at the first token of `written` and ends at its last, so that rustc underlines all of it.

@@ -18,11 +18,15 @@ use syn::parse_macro_input;
 /// | The method takes | The attribute's value is |
 /// |---|---|
 /// | `ArchKind`, `PolicyKind`, `TileOrder`, `Tile` | a type, such as `Preload` or `GemmShape<128, 256, 256>` |
+/// | `TileOrder` | also a closure, such as `\|tile, rows, columns\| (tile % rows, tile / rows)` |
+/// | `ElementType` | a type, such as `i8` |
 /// | `u32` | a const `u32`; a bare `padding` means 256 |
 /// | `bool` | a const `bool`; the bare key means true |
 /// | `Operand` | `a` or `b` |
-/// | `Expr` | an expression over the fields and `acc`; for `gated`, over the fields, `gate` and `up` |
+/// | `Expr` | an expression over the fields and `acc`; for `prologue` it has `a`, and for `gated`, `gate` and `up` |
 /// | `&str` | a string; the default `name` is the struct's in snake case |
+///
+/// `outputs(field = expression, ..)` calls `with_output` for each further output.
 #[proc_macro_derive(Kernel, attributes(kernel))]
 pub fn derive_kernel(input: TokenStream) -> TokenStream {
     let input = parse_macro_input!(input as syn::DeriveInput);
@@ -31,12 +35,12 @@ pub fn derive_kernel(input: TokenStream) -> TokenStream {
 
 /// Builds an `Expr` in const code, where operators cannot be overloaded.
 ///
-/// It takes `+ - * /`, negation, numbers, names of `Expr` or `f32` values, calls of methods and `const fn`s, and
+/// It takes operators, `if` and `else`, numbers, names of `Expr` or `f32` values, calls of methods and `const fn`s, and
 /// blocks that name terms with `let`.
 #[proc_macro]
 pub fn expr(input: TokenStream) -> TokenStream {
     let input = parse_macro_input!(input as syn::Expr);
-    expression::rewrite(&input).unwrap_or_else(syn::Error::into_compile_error).into()
+    expression::Dialect::Any.rewrite(&input).unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
 /// Calls the macro of the given name with the table of settings. For gemm-dsl alone.

@@ -7,7 +7,7 @@ use syn::parse::ParseStream;
 use syn::spanned::Spanned;
 use syn::{Data, DeriveInput, Error, Expr, Fields, GenericParam, Generics, Ident, Result, Token, Type};
 
-use crate::expression;
+use crate::expression::{self, Dialect};
 use crate::row::Row;
 use crate::settings::ROWS;
 
@@ -25,7 +25,9 @@ pub(crate) struct Field<'a> {
 }
 
 pub(crate) struct Setting {
+    /// For a further output, its field.
     pub key: Ident,
+    pub is_output: bool,
     /// The argument of the spec's setter.
     pub value: TokenStream,
     /// The value as the user wrote it, or the key if it stands alone.
@@ -51,6 +53,7 @@ impl Syntax {
             "ArchKind" => Self::Marker("Arch", "KIND"),
             "PolicyKind" => Self::Marker("Policy", "KIND"),
             "TileOrder" => Self::Marker("Swizzle", "ORDER"),
+            "ElementType" => Self::Marker("Element", "TYPE"),
             "Tile" => Self::Marker("TileShape", "TILE"),
             "bool" => Self::Flag,
             "Operand" => Self::Operand,
@@ -61,7 +64,9 @@ impl Syntax {
 }
 
 fn keys() -> impl Iterator<Item = (&'static str, Syntax)> + Clone {
-    [("name", Syntax::Constant(None))].into_iter().chain(ROWS.iter().map(|row| (row.key, Syntax::of(row))))
+    [("name", Syntax::Constant(None)), ("prologue", Syntax::Expression(&["a"]))]
+        .into_iter()
+        .chain(ROWS.iter().map(|row| (row.key, Syntax::of(row))))
 }
 
 pub(crate) fn kernel(input: &DeriveInput) -> Result<Kernel<'_>> {
@@ -78,7 +83,7 @@ pub(crate) fn kernel(input: &DeriveInput) -> Result<Kernel<'_>> {
         if let Some(attribute) = field.attrs.iter().find(|each| each.path().is_ident("kernel")) {
             return Err(Error::new_spanned(
                 attribute,
-                "`#[kernel(..)]` goes on the struct; a field's type says it all",
+                "`#[kernel(..)]` goes on the struct, as in `#[kernel(quantise = i8, outputs(pre = acc))]`",
             ));
         }
         fields.extend(field.ident.as_ref().map(|ident| Field {
@@ -92,8 +97,9 @@ pub(crate) fn kernel(input: &DeriveInput) -> Result<Kernel<'_>> {
 
     let mut settings: Vec<Setting> = Vec::new();
     for attribute in input.attrs.iter().filter(|each| each.path().is_ident("kernel")) {
-        for setting in attribute.parse_args_with(|input: ParseStream| input.parse_terminated(setting, Token![,]))? {
-            if settings.iter().any(|earlier| earlier.key == setting.key) {
+        let entries = attribute.parse_args_with(|input: ParseStream| input.parse_terminated(entry, Token![,]))?;
+        for setting in entries.into_iter().flatten() {
+            if settings.iter().any(|earlier| earlier.key == setting.key && earlier.is_output == setting.is_output) {
                 return Err(Error::new_spanned(&setting.key, format!("`{}` is set twice", setting.key)));
             }
             settings.push(setting);
@@ -102,8 +108,26 @@ pub(crate) fn kernel(input: &DeriveInput) -> Result<Kernel<'_>> {
     Ok(Kernel { ident: &input.ident, generics: &input.generics, fields, settings })
 }
 
-fn setting(input: ParseStream) -> Result<Setting> {
+fn entry(input: ParseStream) -> Result<Vec<Setting>> {
     let key: Ident = input.parse()?;
+    if key != "outputs" && key != "output" {
+        return Ok(vec![setting(key, input)?]);
+    }
+    if !input.peek(syn::token::Paren) {
+        return Err(Error::new_spanned(key, "further outputs are written `outputs(field = expression, ..)`"));
+    }
+    let outputs;
+    syn::parenthesized!(outputs in input);
+    Ok(outputs.parse_terminated(output, Token![,])?.into_iter().collect())
+}
+
+fn output(input: ParseStream) -> Result<Setting> {
+    let (key, _, written): (Ident, Token![=], Expr) = (input.parse()?, input.parse()?, input.parse()?);
+    let (value, own_names) = (Dialect::Floats.value(&written)?, &["acc", "gate", "up"]);
+    Ok(Setting { key, is_output: true, value, written: written.into_token_stream(), own_names })
+}
+
+fn setting(key: Ident, input: ParseStream) -> Result<Setting> {
     let Some((_, syntax)) = keys().find(|(name, _)| key == name) else {
         return Err(unknown_key(&key));
     };
@@ -114,6 +138,10 @@ fn setting(input: ParseStream) -> Result<Setting> {
             (Literal::u32_unsuffixed(bare).into_token_stream(), key.to_token_stream())
         }
         _ if !has_value => return Err(Error::new_spanned(&key, format!("`{key}` needs a value: `{key} = ..`"))),
+        Syntax::Marker("Swizzle", _) if input.peek(Token![|]) => {
+            let closure: syn::ExprClosure = input.parse()?;
+            (expression::swizzle(&closure)?, closure.into_token_stream())
+        }
         Syntax::Marker(marker, constant) => {
             let ty: Type = input.parse()?;
             let [marker, constant] = [marker, constant].map(|name| Ident::new(name, Span::call_site()));
@@ -134,16 +162,16 @@ fn setting(input: ParseStream) -> Result<Setting> {
         }
         Syntax::Expression(_) => {
             let written: Expr = input.parse()?;
-            (expression::rewrite(&written)?, written.into_token_stream())
+            (Dialect::Floats.value(&written)?, written.into_token_stream())
         }
     };
     let own_names = if let Syntax::Expression(names) = syntax { names } else { &[] };
-    Ok(Setting { key, value, written, own_names })
+    Ok(Setting { key, is_output: false, value, written, own_names })
 }
 
 fn unknown_key(key: &Ident) -> Error {
     let written = key.to_string();
-    let names = keys().map(|(name, _)| name);
+    let names = keys().map(|(name, _)| name).chain(["outputs"]);
     let hint = match names.clone().min_by_key(|name| strsim::damerau_levenshtein(name, &written)) {
         Some(name) if strsim::damerau_levenshtein(name, &written) <= 2 => format!("did you mean `{name}`?"),
         _ => format!("the keys are {}", names.collect::<Vec<_>>().join(", ")),

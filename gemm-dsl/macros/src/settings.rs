@@ -7,7 +7,7 @@
 //! |---|---|
 //! | default | It may read `spec`. A setting without one is off unless it is written |
 //! | class | What it changes: `Arithmetic` the function, `Order` the last bits, `Speed` neither |
-//! | section | Where a spec file has it: at the `Top`, or in the `Policy` table |
+//! | section | Where a spec file has it: at the `Top`, in the `Policy` table, or in that `OfA` |
 //! | `settled_by` | The policies that choose it themselves, and so refuse it |
 //! | `bare` | The number that the key alone stands for in the derive, and `true` in a file |
 //! | `binds` | The names that an expression sees besides the arguments |
@@ -63,8 +63,14 @@ rows! {
     batch_invariant: bool = false, Arithmetic, in Top;
     /// Multiplies a batch of equally shaped problems in one launch.
     batched: bool = false, Arithmetic, in Top;
+    /// Rounds `a` to this type after the prologue, so that a float `a` meets an integer `b` on the cube.
+    quantise: ElementType, Arithmetic, in OfA;
+    /// Whether quantising first divides each row by `max(|row|) / 127`, a scale that `acc` then includes. On by default.
+    dynamic: bool = true, Arithmetic, in OfA;
     /// Sets what is computed from each element of the product.
     epilogue: Expr, Arithmetic, in Top, binds: [acc];
     /// Combines the two halves of the epilogue's columns, `gate` and `up`, into a `c` of n / 2 columns.
     gated: Expr, Arithmetic, in Top, binds: [gate, up];
+    /// Takes `gate` from column 2j and `up` from column 2j + 1.
+    interleaved: bool = false, Arithmetic, in Top;
 }

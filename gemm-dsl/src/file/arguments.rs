@@ -1,11 +1,12 @@
 //! The `[args]` table, both ways. Which roles suit which names is left to the validator.
 
 use super::entry::{Choice, Entry, Table, spelling};
+use super::write::string;
 use super::{Result, quoted};
 use crate::element::ElementFormat;
-use crate::{Argument, ElementType, LayoutKind, ListKind, Role, Split};
+use crate::{Argument, ElementType, Expr, LayoutKind, ListKind, Role, Split};
 
-const KEYS: &[&str] = &["type", "layout", "per", "list", "split", "inout", "output"];
+const KEYS: &[&str] = &["type", "layout", "per", "list", "split", "inout", "output", "quantise", "dynamic"];
 
 // A bare "nz" is left out: it is the plain packing to the vendor, and the transposed one to CATLASS.
 const LAYOUTS: &[Choice<LayoutKind>] = &[
@@ -20,6 +21,8 @@ const EXTENTS: &[Choice<Role>] = &[
     (&["row", "token"], Role::PerRow),
     (&["column", "col", "channel"], Role::PerColumn),
     (&["element"], Role::PerElement),
+    (&["depth", "k"], Role::PerDepth),
+    (&["group", "expert", "product", "batch"], Role::PerGroup),
 ];
 
 const SPLITS: &[Choice<Split>] = &[(&["m"], Split::M), (&["k"], Split::K)];
@@ -30,8 +33,8 @@ const LISTS: &[Choice<ListKind>] = &[
     (&["sparse"], ListKind::Sparse),
 ];
 
-/// Reads one entry of `siblings`.
-pub(super) fn read(entry: Entry<'_>, siblings: &Table<'_>) -> Result<Argument> {
+/// Reads one entry of `siblings`. A gated kernel may have a second weight.
+pub(super) fn read<'a>(entry: Entry<'a>, siblings: &Table<'_>, is_gated: bool) -> Result<(Argument, Table<'a>)> {
     let table = entry.table_or("type")?.holding(KEYS)?;
     let lowercase = entry.key.to_lowercase();
     let is_matrix = matches!(lowercase.as_str(), "a" | "b" | "c");
@@ -41,11 +44,16 @@ pub(super) fn read(entry: Entry<'_>, siblings: &Table<'_>) -> Result<Argument> {
     let element = table.read("type", element)?;
     let element = element.ok_or_else(|| entry.error(format!("{} needs a `type`, such as \"f16\"", quoted(name))))?;
     let layout = table.read("layout", |entry| entry.choice("layout", LAYOUTS))?;
-    let role = role(entry, name, &table)?;
-    Ok(Argument::new(name, role, element).with_layout(layout.unwrap_or(LayoutKind::RowMajor)))
+    if let Some(key) = table.get("quantise").or(table.get("dynamic")).filter(|_| name != "a") {
+        return Err(
+            key.error(format!("only `a` takes {}; for an i8 `c`, add row scales as an output", quoted(key.key)))
+        );
+    }
+    let role = role(entry, name, &table, is_gated)?;
+    Ok((Argument::new(name, role, element).with_layout(layout.unwrap_or(LayoutKind::RowMajor)), table))
 }
 
-fn element(entry: Entry<'_>) -> Result<ElementType> {
+pub(super) fn element(entry: Entry<'_>) -> Result<ElementType> {
     let spellings = |element: &ElementType| {
         let ElementFormat { name, aliases, torch, .. } = element.format();
         let words = [name, torch].into_iter().chain(*aliases).map(|word| word.to_string());
@@ -56,11 +64,12 @@ fn element(entry: Entry<'_>) -> Result<ElementType> {
     entry.choice("type", &choices)
 }
 
-fn role(entry: Entry<'_>, name: &str, table: &Table<'_>) -> Result<Role> {
+fn role(entry: Entry<'_>, name: &str, table: &Table<'_>, is_gated: bool) -> Result<Role> {
     let flag = |key| Ok(table.read(key, Entry::flag)?.unwrap_or(false));
     let refuse = |why: &str| Err(entry.error(format!("{} {why}", quoted(name))));
     let per = table.read("per", |entry| entry.choice("`per` value", EXTENTS))?;
-    let (inout, output) = (flag("inout")?, flag("output")?);
+    let has_expression = table.get("output").is_some_and(|output| output.value.is_str());
+    let (inout, output) = (flag("inout")?, has_expression || flag("output")?);
 
     if table.get("split").is_some()
         || (table.get("list").is_some_and(|list| list.value.is_str()) && !matches!(name, "a" | "b" | "c"))
@@ -77,12 +86,20 @@ fn role(entry: Entry<'_>, name: &str, table: &Table<'_>) -> Result<Role> {
     }
     match (per, name == "c", flag("list")?, inout) {
         (Some(_), _, true, _) | (Some(_), _, _, true) => refuse("has a `per`, so it takes no `list` or `inout`"),
+        (_, true, ..) if has_expression => refuse("takes the value of `epilogue`; set that instead of `output`"),
+        (Some(Role::PerRow), ..) if has_expression => Ok(Role::OutPerRow),
+        (Some(Role::PerElement), ..) if has_expression => Ok(Role::Out),
+        _ if has_expression => refuse("is a further output, so it needs `per = \"element\"` or \"row\""),
         (Some(Role::PerRow), ..) if output => Ok(Role::RowScales),
-        (_, false, ..) if output => refuse("cannot be an output: only `c` and scales with `per = \"row\"` can"),
+        (_, false, ..) if output => refuse(
+            "cannot be an output without an expression, such as `output = \"acc\"`; only `c` and scales with \
+             `per = \"row\"` can",
+        ),
         (Some(role), ..) => Ok(role),
-        _ if !matches!(name, "a" | "b" | "c") => {
-            refuse("needs `per = \"launch\"`, \"row\", \"column\" or \"element\"; the matrices are `a`, `b` and `c`")
-        }
+        _ if !matches!(name, "a" | "b" | "c") && !is_gated => refuse(
+            "needs `per = \"launch\"`, \"row\", \"column\", \"element\", \"depth\" or \"group\"; the matrices are \
+             `a`, `b` and `c`",
+        ),
         (None, _, true, true) => refuse("cannot be both a list and `inout`"),
         (None, _, _, true) => Ok(Role::InOut),
         (None, true, true, _) => Ok(Role::OutList),
@@ -93,12 +110,14 @@ fn role(entry: Entry<'_>, name: &str, table: &Table<'_>) -> Result<Role> {
 }
 
 /// The `key = value` pairs of an argument's table.
-pub(super) fn write(argument: &Argument) -> Vec<String> {
+pub(super) fn write(argument: &Argument, output: Option<Expr>) -> Vec<String> {
     let mut pairs = vec![format!("type = \"{}\"", argument.element())];
     if argument.layout() != LayoutKind::RowMajor {
         pairs.push(format!("layout = \"{}\"", spelling(LAYOUTS, argument.layout())));
     }
     pairs.extend(match argument.role() {
+        Role::Out if output.is_some() => Some("per = \"element\"".into()),
+        Role::OutPerRow => Some("per = \"row\"".into()),
         Role::In | Role::Out => None,
         Role::InList | Role::OutList => Some("list = true".into()),
         Role::InOut => Some("inout = true".into()),
@@ -106,9 +125,10 @@ pub(super) fn write(argument: &Argument) -> Vec<String> {
         Role::Groups(split, kind) => {
             Some(format!("split = \"{}\", list = \"{}\"", spelling(SPLITS, split), spelling(LISTS, kind)))
         }
-        role @ (Role::Scalar | Role::PerRow | Role::PerColumn | Role::PerElement) => {
+        role @ (Role::Scalar | Role::PerRow | Role::PerColumn | Role::PerElement | Role::PerDepth | Role::PerGroup) => {
             Some(format!("per = \"{}\"", spelling(EXTENTS, role)))
         }
     });
+    pairs.extend(output.map(|expression| format!("output = {}", string(&expression.to_string()))));
     pairs
 }

@@ -61,6 +61,7 @@ impl<'a> Entry<'a> {
     pub fn is(&self, key: &str) -> bool {
         match folded(self.key).as_str() {
             "dtype" => key == "type",
+            "quantize" => key == "quantise",
             "arguments" => key == "args",
             written => written == folded(key),
         }

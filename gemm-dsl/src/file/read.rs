@@ -4,10 +4,10 @@ use toml::de::DeTable;
 
 use super::entry::{Entry, Table};
 use super::settings::{self, key_in_section};
-use super::values::tile;
+use super::values::{SettingValue, tile};
 use super::{Result, SpecFileError, VERSION, arguments, not_ascii, quoted};
 use crate::settings::{Class, Section, Setting, Settings};
-use crate::{KernelSpec, TuningTable};
+use crate::{Expr, KernelSpec, TuningTable};
 
 const DEFAULT_NAME: &str = "matmul";
 
@@ -18,7 +18,7 @@ fn outer_keys(wanted: fn(&Setting) -> bool) -> impl Iterator<Item = &'static str
 }
 
 fn top_keys() -> Vec<&'static str> {
-    ["version", "name"].into_iter().chain(outer_keys(|_| true)).chain(["args", "tuned"]).collect()
+    ["version", "name", "prologue"].into_iter().chain(outer_keys(|_| true)).chain(["args", "tuned"]).collect()
 }
 
 fn tuned_keys() -> Vec<&'static str> {
@@ -45,6 +45,9 @@ fn with_policy<'a>(table: Table<'a>, keys: &[&str]) -> Result<(Table<'a>, Table<
     if let Some((key, entry)) = policy_keys.iter().find_map(|key| Some(key).zip(table.get(key))) {
         return Err(entry.error(format!("`{key}` goes in the policy: `policy = {{ {key} = .. }}`")));
     }
+    if let Some(entry) = table.get("quantise") {
+        return Err(entry.error("`quantise` goes beside the type of `a`: `a = { type = \"bf16\", quantise = \"i8\" }`"));
+    }
     let table = table.holding(keys)?;
     let policy = table.read("policy", |entry| below_header(entry.table_or("kind")?)?.holding(&policy_keys))?;
     Ok((table, policy.unwrap_or_default()))
@@ -53,7 +56,7 @@ fn with_policy<'a>(table: Table<'a>, keys: &[&str]) -> Result<(Table<'a>, Table<
 fn add_entry(table: TuningTable, entry: Entry<'_>) -> Result<TuningTable> {
     let (own, policy) = with_policy(entry.table()?, &tuned_keys())?;
     let shape = own.read("shape", tile)?.ok_or_else(|| entry.error("a tuned kernel needs its `shape = [m, n, k]`"))?;
-    let spec = table.fallback().scheduled_like(&settings::read(table.fallback(), &own, &policy)?);
+    let spec = table.fallback().scheduled_like(&settings::read(table.fallback(), [&own, &policy, &Table::default()])?);
     table
         .with_entry([shape.m, shape.n, shape.k].map(|size| size as usize), spec)
         .map_err(|error| own.get(error.subject()).or_else(|| policy.get(error.subject())).unwrap_or(entry).error(error))
@@ -63,21 +66,33 @@ fn spec(top: &Table<'_>, policy: &Table<'_>) -> Result<KernelSpec> {
     let args = top.read("args", Entry::table)?.unwrap_or_default();
 
     let mut spec = KernelSpec::new(top.read("name", Entry::string)?.unwrap_or(DEFAULT_NAME));
-    let mut declared = Vec::new();
+    let (mut declared, mut outputs, mut of_a) = (Vec::new(), Vec::new(), Table::default());
     for &entry in &args.0 {
-        let argument = arguments::read(entry, &args).map_err(|error| misplaced(entry).unwrap_or(error))?;
+        let read = arguments::read(entry, &args, top.get("gated").is_some());
+        let (argument, table) = read.map_err(|error| misplaced(entry).unwrap_or(error))?;
         if spec.argument(argument.name()).is_some() && argument.name.is_identifier() {
             return Err(entry.error(format!("`{}` is declared twice", argument.name())));
         }
         spec = spec.with_argument(argument);
         declared.push((argument, entry));
+        outputs.extend(table.get("output").filter(|output| output.value.is_str()).map(|output| (entry.key, output)));
+        if argument.name() == "a" {
+            of_a = table;
+        }
     }
-    let spec = spec.with_settings(settings::read(&spec, top, policy)?);
+    if let Some(prologue) = top.get("prologue") {
+        spec = spec.with_prologue(Expr::read(prologue, &spec)?);
+    }
+    for (name, output) in outputs {
+        spec = spec.with_output(name, Expr::read(output, &spec)?);
+    }
+    let spec = spec.with_settings(settings::read(&spec, [top, policy, &of_a])?);
 
     spec.validate().map(|()| spec).map_err(|error| {
         let subject = error.subject();
         let argument = declared.iter().find(|(argument, _)| argument.name() == subject).map(|(_, entry)| *entry);
-        let culprit = argument.or_else(|| top.get(subject)).or_else(|| policy.get(subject));
+        let culprit =
+            argument.or_else(|| top.get(subject)).or_else(|| policy.get(subject)).or_else(|| of_a.get(subject));
         culprit.map_or_else(|| SpecFileError::new(error), |entry| entry.error(error))
     })
 }

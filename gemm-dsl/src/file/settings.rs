@@ -8,9 +8,9 @@ use crate::{KernelSpec, PolicyKind};
 
 macro_rules! read_and_spell {
     ($spec:ident; $($(#[$doc:meta])* $key:ident, $setter:ident: $ty:ident $default:tt $setting:expr;)*) => {
-        /// `spec` has its arguments already.
-        pub(super) fn read(spec: &KernelSpec, top: &Table<'_>, policy: &Table<'_>) -> Result<Settings> {
-            Ok(Settings { $($key: read_one(&$setting, spec, top, policy)?,)* })
+        /// `spec` has its arguments already. The sections are the top, the policy and `a`.
+        pub(super) fn read(spec: &KernelSpec, sections: [&Table<'_>; 3]) -> Result<Settings> {
+            Ok(Settings { $($key: read_one(&$setting, spec, sections)?,)* })
         }
 
         /// The settings that were set.
@@ -30,12 +30,12 @@ pub(super) fn key_in_section(setting: &Setting) -> &'static str {
 fn read_one<T: SettingValue>(
     setting: &Setting,
     spec: &KernelSpec,
-    top: &Table<'_>,
-    policy: &Table<'_>,
+    [top, policy, of_a]: [&Table<'_>; 3],
 ) -> Result<Option<T>> {
     let section = match setting.section {
         Section::Top => top,
         Section::Policy => policy,
+        Section::OfA => of_a,
     };
     let read = |entry: Entry<'_>| match (setting.bare.and_then(T::from_number), entry.value.as_bool()) {
         (None, _) => T::read(entry, spec).map(Some),

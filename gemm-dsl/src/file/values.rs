@@ -7,9 +7,9 @@ use toml::de::DeValue;
 use super::entry::{Choice, Entry, spelling, whole_number};
 use super::read::below_header;
 use super::write::{inline_table, string};
-use super::{Result, parse_expr, quoted};
+use super::{Result, arguments, parse_expr, print_expr, quoted};
 use crate::settings::Settings;
-use crate::{ArchKind, Direction, Expr, KernelSpec, Operand, PolicyKind, Tile, TileOrder};
+use crate::{ArchKind, Direction, ElementType, Expr, KernelSpec, Operand, PolicyKind, Tile, TileOrder};
 
 const OPERANDS: &[Choice<Operand>] = &[(&["a"], Operand::A), (&["b"], Operand::B)];
 const POLICIES: &[Choice<PolicyKind>] = &[
@@ -77,6 +77,16 @@ impl SettingValue for ArchKind {
     }
 }
 
+impl SettingValue for ElementType {
+    fn read(entry: Entry<'_>, _: &KernelSpec) -> Result<Self> {
+        arguments::element(entry)
+    }
+
+    fn spelt(self) -> Spelt {
+        word(self.name(), self)
+    }
+}
+
 impl SettingValue for PolicyKind {
     fn read(entry: Entry<'_>, _: &KernelSpec) -> Result<Self> {
         entry.choice("policy", POLICIES)
@@ -110,6 +120,10 @@ impl SettingValue for Tile {
 
 impl SettingValue for TileOrder {
     fn read(entry: Entry<'_>, _: &KernelSpec) -> Result<Self> {
+        if let Some(text) = entry.value.as_str().filter(|text| text.contains(['|', '(', '%', '/'])) {
+            let pair = parse_expr::swizzle(text).map_err(|why| entry.error(format!("in `swizzle`: {why}")))?;
+            return Ok(Self::from_pair(pair));
+        }
         let table = below_header(entry.table_or("kind")?)?.holding(&["kind", "offset", "direction", "panel"])?;
         let is_aswt =
             table.read("kind", |entry| entry.choice("swizzle", &[(&["identity"], false), (&["aswt"], true)]))?;
@@ -126,6 +140,10 @@ impl SettingValue for TileOrder {
     }
 
     fn spelt(self) -> Spelt {
+        if let Some(pair) = self.pair() {
+            let closure = print_expr::swizzle(&pair);
+            return word(&closure, &closure);
+        }
         let (offset, direction, panel) = (self.offset(), self.direction(), self.panel());
         let mut pairs = match self.is_aswt() {
             true => vec!["kind = \"aswt\"".into()],

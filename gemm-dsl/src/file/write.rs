@@ -4,7 +4,7 @@ use super::settings::{self, key_in_section};
 use super::values::Spelt;
 use super::{VERSION, arguments};
 use crate::settings::{Class, Section, Setting, Settings};
-use crate::{KernelSpec, TuningTable};
+use crate::{Expr, KernelSpec, TuningTable};
 
 /// Settings that were set and are printed together.
 type Group = Vec<(Setting, Spelt)>;
@@ -33,11 +33,15 @@ pub(super) fn toml(spec: &KernelSpec) -> String {
     let [.., arithmetic] = groups(spec.settings());
     let mut lines = vec![format!("version = {VERSION}"), format!("name = {}", string(spec.name()))];
     lines.extend(schedule(spec));
-    lines.extend(arithmetic.iter().map(pair));
+    let (of_a, top): (Group, Group) = arithmetic.into_iter().partition(|(setting, _)| setting.section == Section::OfA);
+    lines.extend(spec.prologue().map(|prologue| format!("prologue = {}", string(&prologue.to_string()))));
+    lines.extend(top.iter().map(pair));
     lines.push("\n[args]".into());
     for argument in spec.arguments() {
         let key = if argument.name.is_identifier() { argument.name().into() } else { string(argument.name()) };
-        lines.push(format!("{key} = {}", inline_table(arguments::write(argument))));
+        let mut pairs = arguments::write(argument, spec.output(argument.name()));
+        pairs.extend(of_a.iter().filter(|_| argument.name() == "a").map(pair));
+        lines.push(format!("{key} = {}", inline_table(pairs)));
     }
     lines.join("\n") + "\n"
 }
@@ -47,7 +51,10 @@ pub(super) fn attributes(spec: &KernelSpec) -> String {
         let pairs: Vec<_> = group.iter().map(|(setting, value)| format!("{} = {}", setting.key, value.rust)).collect();
         format!("#[kernel({})]\n", pairs.join(", "))
     };
-    groups(spec.settings()).iter().filter(|group| !group.is_empty()).map(attribute).collect()
+    let prologue = spec.prologue().map(|prologue| format!("prologue = {prologue}"));
+    let outputs = spec.outputs().map(|(name, expression)| format!("outputs({} = {expression})", Expr::input(name)));
+    let outputs = prologue.into_iter().chain(outputs).map(|setting| format!("#[kernel({setting})]\n"));
+    groups(spec.settings()).iter().filter(|group| !group.is_empty()).map(attribute).chain(outputs).collect()
 }
 
 /// The tiling, the policy and the arithmetic.

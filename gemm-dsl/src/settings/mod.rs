@@ -6,7 +6,7 @@ mod defaults;
 
 use crate::const_util::same_text;
 use crate::validate::pipeline_of;
-use crate::{ArchKind, Direction, Expr, KernelSpec, Operand, PolicyKind, Tile, TileOrder};
+use crate::{ArchKind, Direction, ElementType, Expr, KernelSpec, Operand, PolicyKind, Tile, TileOrder};
 
 /// What a setting changes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,6 +25,8 @@ pub enum Class {
 pub(crate) enum Section {
     Top,
     Policy,
+    /// Beside the type of the argument `a`.
+    OfA,
 }
 
 /// The columns of a row that do not depend on its type.
@@ -122,7 +124,7 @@ impl Setting {
 // A tuned entry has a policy table of its own, and must not change the function through it.
 const _: () = {
     for_each!(setting in Settings::ALL => {
-        assert!(!setting.is_in(Class::Arithmetic) || matches!(setting.section, Section::Top));
+        assert!(!setting.is_in(Class::Arithmetic) || !matches!(setting.section, Section::Policy));
     });
 };
 

@@ -11,6 +11,8 @@ use crate::{ArchKind, Argument, KernelSpec, Role, SpecError};
 enum Use {
     Operand(ArchKind),
     Output,
+    FurtherOutput,
+    RowOutput,
     Scalar,
     EpilogueInput,
     GroupList,
@@ -20,8 +22,8 @@ impl Use {
     const fn allows(self, element: ElementType) -> bool {
         match (element, self) {
             (_, Self::Operand(arch)) => arch.cube_support(element).is_some(),
-            (F16 | Bf16 | F32, _) => matches!(self, Self::Output | Self::Scalar | Self::EpilogueInput),
-            (I8, _) => matches!(self, Self::Output),
+            (F16 | Bf16 | F32, _) => !matches!(self, Self::GroupList),
+            (I8, _) => matches!(self, Self::Output | Self::FurtherOutput),
             (I32, _) => matches!(self, Self::Output | Self::EpilogueInput | Self::GroupList),
             (I64, _) => matches!(self, Self::GroupList),
         }
@@ -61,10 +63,8 @@ const fn plain_outputs(a: ElementType) -> &'static [ElementType] {
 
 /// What the cube multiplies, and how. For an invalid spec, whose tiles can still be asked for, it may be f16 instead.
 pub(crate) const fn cube_operand(spec: &KernelSpec) -> (ElementType, CubeSupport) {
-    if let [a, _, _, ..] = spec.arguments()
-        && let Some(support) = spec.arch().cube_support(a.element())
-    {
-        return (a.element(), support);
+    if let Some(support) = spec.arch().cube_support(spec.operand_element()) {
+        return (spec.operand_element(), support);
     }
     (F16, spec.arch().cube_support(F16).expect("every chip multiplies f16"))
 }
@@ -80,6 +80,17 @@ pub(super) const fn check_matrices(
     c: &Argument,
 ) -> Result<(), SpecError> {
     attempt!(Use::Operand(spec.arch()).check(a, "the cube multiplies "));
+    if let Some(element) = spec.settings.quantise {
+        if !element.is(I8) {
+            refuse!(Setting "quantise", "`a` can be quantised to i8, not to $", element.name());
+        }
+        if !b.element().is(element) {
+            refuse!(Argument "b", "`a` is quantised to $, so `b` must be that too, not $", element.name(), b.element().name());
+        }
+    }
+    if spec.quantises_dynamically() && c.element().is(I32) {
+        refuse!(Argument "c", "`acc` includes each row's scale, so it cannot be stored as i32; use a float, or `dynamic = false`");
+    }
     let is_in_place = matches!(c.role(), Role::InOut);
     let ((a, support), b, c) = (cube_operand(spec), b.element(), c.element());
     if !a.is(b) && !b.is_among(support.widened_weights) {
@@ -96,7 +107,8 @@ pub(super) const fn check_matrices(
         return Err(error.and(", so an $ `c` cannot be an InOut", &[c.name()], &[]));
     }
     let converted = spec.settings.epilogue.is_some() || spec.gated().is_some() || requantises(spec);
-    if !converted && !c.is_among(plain_outputs(a)) {
+    let is_scaled = spec.quantises_dynamically() && c.is_float();
+    if !converted && !is_scaled && !c.is_among(plain_outputs(a)) {
         refuse!(Argument "c", "a product of $ is $: storing it as $ takes an epilogue, such as `acc * scale`",
             a.name(), accumulator(a).name(), c.name());
     }
@@ -108,13 +120,15 @@ pub(super) const fn check_extra(extra: &Argument, c: &Argument) -> Result<(), Sp
     match extra.role() {
         Role::Scalar => Use::Scalar.check(extra, "the scalar `$` must be "),
         _ if extra.holds_fixpipe_scales() => Ok(()),
-        Role::PerRow | Role::PerColumn | Role::PerElement => {
+        Role::PerRow | Role::PerColumn | Role::PerElement | Role::PerDepth | Role::PerGroup => {
             Use::EpilogueInput.check(extra, "the epilogue input `$` must be ")
         }
         Role::Groups(..) => Use::GroupList.check(extra, "the group list `$` must be "),
         Role::RowScales if !extra.element().is(F32) || !c.element().is(I8) || c.layout().is_transposed() => {
             refuse!(Argument extra.name(), "requantisation stores f32 scales in `$` and needs a row-major i8 `c`", extra.name())
         }
-        Role::RowScales | Role::In | Role::InList | Role::Out | Role::OutList | Role::InOut => Ok(()),
+        Role::Out => Use::FurtherOutput.check(extra, "the output `$` must be "),
+        Role::OutPerRow => Use::RowOutput.check(extra, "the output `$` must be "),
+        Role::RowScales | Role::In | Role::InList | Role::OutList | Role::InOut => Ok(()),
     }
 }

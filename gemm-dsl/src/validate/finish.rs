@@ -1,9 +1,10 @@
 //! Finds the cheapest place that can compute an epilogue.
 
 use super::elements::{accumulator, cube_operand};
-use super::signature::requantises;
+use super::outputs::{has_more_than_an_epilogue, needs_whole_rows};
 use crate::const_util::same_text;
 use crate::expr::{Binary, Node, Unary};
+use crate::formula::Scope;
 use crate::{Argument, KernelSpec, Role, SpecError, Tile};
 
 /// How the accumulator becomes `c`.
@@ -47,11 +48,12 @@ pub(super) const fn finish(spec: &KernelSpec) -> Finish {
     if spec.resolved().atomic() {
         return Finish::Atomic;
     }
-    if spec.gated().is_some() || requantises(spec) || spec.resolved().split_k() > 1 {
+    if needs_whole_rows(spec) || spec.resolved().split_k() > 1 {
         return Finish::Rows;
     }
     let [_, _, c, ..] = spec.arguments() else { return Finish::Tiles };
     match on_cube(spec, c) {
+        _ if has_more_than_an_epilogue(spec) => Finish::Tiles,
         // The parts of a streamed tile must not each get the bias, the scale or the ReLU.
         Some(_) if spec.resolved().stream_k() && spec.epilogue().nodes().len() > 1 => Finish::Tiles,
         Some(on_cube) => Finish::Fixpipe(on_cube),
@@ -123,10 +125,14 @@ const fn table_spans_tile(spec: &KernelSpec, c: &Argument) -> bool {
 /// Only Fixpipe reads its own scales.
 pub(super) const fn check(spec: &KernelSpec) -> Result<(), SpecError> {
     for_each!(argument in spec.arguments() => {
-        if argument.holds_fixpipe_scales() && finish(spec).on_cube().scales.is_none() {
+        let scales = finish(spec).on_cube().scales;
+        if argument.holds_fixpipe_scales() && scales.is_none() {
             refuse!(Argument argument.name(), "an i64 `$` holds Fixpipe's scales. They take i8 operands, an f16 `c`, \
                 `acc * $` or `(acc + bias) * $` with an i32 bias, and no split_k or stream_k; otherwise use f32",
                 argument.name(), argument.name(), argument.name());
+        }
+        if argument.holds_fixpipe_scales() && spec.scope_of(argument).is(Scope::Prologue) {
+            refuse!(Argument argument.name(), "an i64 `$` holds Fixpipe's scales, which a prologue cannot read; use f32", argument.name());
         }
     });
     Ok(())

@@ -12,11 +12,29 @@ macro_rules! refuse {
     };
 }
 
+/// The same about a [`Formula`](crate::formula::Formula), at one of its names or methods. The first `$` is its label.
+macro_rules! refuse_at {
+    ($formula:expr, $token:expr, $template:expr $(, $word:expr)* $(; $($number:expr),*)?) => {
+        return Err($crate::SpecError::new(
+            $formula.culprit(),
+            $template,
+            &[$formula.label() $(, $word)*],
+            &[$($($number as u64),*)?],
+        )
+        .at_token($token))
+    };
+}
+
 mod elements;
 mod epilogue;
+mod expression;
 mod finish;
 mod footprint;
+mod gating;
+mod inputs;
+mod outputs;
 mod pipeline;
+mod prologue;
 mod schedule;
 mod signature;
 mod vector;
@@ -36,12 +54,16 @@ pub struct Design {
     pub family: Family,
     pub pipeline: Pipeline,
     pub finish: Finish,
-    /// The most buffers in UB that the generator may use for the epilogue.
+    /// The most buffers in UB that the generator may use for the expressions.
     pub epilogue_buffers: u64,
 }
 
 pub(crate) const fn design(spec: &KernelSpec) -> Result<Design, SpecError> {
     let family = attempt!(signature::check(spec));
+    attempt!(inputs::check(spec));
+    attempt!(outputs::check(spec));
+    attempt!(prologue::check(spec, family));
+    attempt!(gating::check(spec, family));
     attempt!(epilogue::check(spec));
     attempt!(finish::check(spec));
     attempt!(schedule::check(spec, family));

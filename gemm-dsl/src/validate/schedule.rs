@@ -1,8 +1,10 @@
 //! Checks that the policy, the scheduling of tiles and the repacking agree with each other and with the family.
 
 use super::elements::{accumulator, cube_operand};
+use super::expression::check_swizzle;
 use super::finish::finish;
-use super::signature::{Family, requantises};
+use super::outputs::needs_whole_rows;
+use super::signature::Family;
 use crate::settings::Settings;
 use crate::{KernelSpec, PolicyKind, SpecError};
 
@@ -41,7 +43,10 @@ const fn check_scheduling(spec: &KernelSpec) -> Result<(), SpecError> {
     if swizzle.offset() == 0 || swizzle.offset() > MAX_BAND {
         refuse!(Setting "swizzle", "the swizzle's offset is #; it must be from 1 to #"; swizzle.offset(), MAX_BAND);
     }
-    if swizzle.is_aswt() && swizzle.panel() > 0 {
+    if let Some(pair) = swizzle.pair() {
+        attempt!(check_swizzle(pair.terms()));
+    }
+    if (swizzle.is_aswt() || swizzle.is_custom()) && swizzle.panel() > 0 {
         refuse!(Setting "swizzle", "only the identity swizzle has panels");
     }
     let splits = spec.resolved().split_k();
@@ -52,8 +57,8 @@ const fn check_scheduling(spec: &KernelSpec) -> Result<(), SpecError> {
     if stream_k && splits > 1 {
         refuse!(Setting "stream_k", "stream_k and split_k both cut k: choose one");
     }
-    if stream_k && (spec.gated().is_some() || requantises(spec)) {
-        refuse!(Setting "stream_k", "gating and requantisation finish whole rows, which stream_k cuts up; use split_k");
+    if stream_k && needs_whole_rows(spec) {
+        refuse!(Setting "stream_k", "gating, requantisation and row reductions finish whole rows, which stream_k cuts up; use split_k");
     }
     if settings.resident.is_some() && (stream_k || splits > 1) {
         refuse!(Setting "resident", "a resident operand holds all of k, so it excludes split_k and stream_k");
@@ -99,7 +104,7 @@ const fn check_repacking(spec: &KernelSpec) -> Result<(), SpecError> {
             refuse!(Setting "padding", "padding repacks single tensors, not lists; pad the leading dimensions of a list yourself");
         }
     }
-    if b.is_list() && !a.element().is(b.element()) {
+    if b.is_list() && !spec.operand_element().is(b.element()) {
         refuse!(Argument "b", "$ weights against $ are widened as one tensor, so `b` cannot be a list", b.element().name(), a.element().name());
     }
     Ok(())

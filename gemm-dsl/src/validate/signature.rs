@@ -2,9 +2,11 @@
 
 use super::elements;
 use crate::const_util::same_text;
+use crate::expr::{MAX_SHELVED_LETTERS, MAX_SHELVED_NODES};
+use crate::formula::Weights;
 use crate::fractal::is_packable;
 use crate::name::Name;
-use crate::spec::MAX_ARGUMENTS;
+use crate::spec::{MAX_ARGUMENTS, MAX_OUTPUTS};
 use crate::{Argument, KernelSpec, LayoutKind, ListKind, Role, SpecError, Split};
 
 /// How one launch divides into problems.
@@ -27,6 +29,12 @@ pub(super) const fn check(spec: &KernelSpec) -> Result<Family, SpecError> {
     if spec.too_many_arguments {
         refuse!(Setting "arguments", "a kernel takes at most # arguments"; MAX_ARGUMENTS);
     }
+    let mut outputs = 0;
+    for_each_formula!(formula in spec => { outputs += formula.output.is_some() as usize });
+    if spec.shelf.has_overflowed || outputs > MAX_OUTPUTS {
+        refuse!(Setting "outputs", "a kernel has at most # further outputs. They and the prologue together have at most # terms, \
+            and # letters in the names that each one has and reads"; MAX_OUTPUTS, MAX_SHELVED_NODES, MAX_SHELVED_LETTERS);
+    }
     for_each!(name in &["a", "b", "c"] as &[&str] => {
         if spec.argument(name).is_none() {
             refuse!(Argument name, "the argument `$` is missing: a kernel computes `c` from `a` and `b`", name);
@@ -35,12 +43,13 @@ pub(super) const fn check(spec: &KernelSpec) -> Result<Family, SpecError> {
     let [a, b, c, extras @ ..] = spec.arguments() else { unreachable!() };
     attempt!(check_matrices(a, b, c));
     attempt!(elements::check_matrices(spec, a, b, c));
-    let (mut groups, mut scales) = (None, false);
+    let (mut groups, mut scales, mut weight) = (None, false, false);
     for_each!(extra in extras => {
         attempt!(check_extra(spec, extra, c));
         let repeated = match extra.role() {
             Role::Groups(split, kind) => groups.replace((split, kind)).is_some(),
             Role::RowScales => std::mem::replace(&mut scales, true),
+            Role::In | Role::InList => std::mem::replace(&mut weight, true),
             _ => false,
         };
         if repeated {
@@ -50,6 +59,7 @@ pub(super) const fn check(spec: &KernelSpec) -> Result<Family, SpecError> {
     let family = match groups {
         Some((split, kind)) => Family::Grouped(split, kind),
         None if a.is_list() && b.is_list() && c.is_list() => Family::Independent,
+        None if matches!(spec.weights(), Weights::Listed) => Family::Dense,
         None if a.is_list() || b.is_list() || c.is_list() => {
             let list = if a.is_list() {
                 a
@@ -103,7 +113,8 @@ const fn check_extra(spec: &KernelSpec, extra: &Argument, c: &Argument) -> Resul
     if !extra.name.is_identifier() {
         refuse!(Argument name, NAME_RULE, name; Name::MAX_LEN);
     }
-    if same_text(name, "acc") || (spec.gated().is_some() && (same_text(name, "gate") || same_text(name, "up"))) {
+    let is_taken_by_gating = same_text(name, "gate") || (same_text(name, "up") && !extra.is_weight());
+    if same_text(name, "acc") || (spec.gated().is_some() && is_taken_by_gating) {
         refuse!(Argument name, "`$` already has a meaning in the epilogue; give the argument another name", name);
     }
     if !extra.is_matrix() && !matches!(extra.layout(), LayoutKind::RowMajor) {
@@ -111,15 +122,27 @@ const fn check_extra(spec: &KernelSpec, extra: &Argument, c: &Argument) -> Resul
     }
     attempt!(elements::check_extra(extra, c));
     match extra.role() {
-        Role::In | Role::InList | Role::Out | Role::OutList | Role::InOut => {
-            refuse!(Argument name, "only `a`, `b` and `c` are plain matrices; make `$` per launch, per row, per column or per element", name)
+        Role::In | Role::InList if spec.gated().is_some() && !is_read(spec, name) => Ok(()),
+        Role::Out | Role::OutPerRow if spec.shelf.get(name).is_some() => Ok(()),
+        Role::Out | Role::OutPerRow => {
+            refuse!(Argument name, "the output `$` has no expression; give it one, as in `outputs($ = acc)`", name, name)
         }
-        Role::PerElement if extra.layout() as u8 != c.layout() as u8 => {
-            refuse!(Argument name, "`$` must be $, as `c` is", name, c.layout().name())
+        Role::In | Role::InList | Role::OutList | Role::InOut => {
+            refuse!(Argument name, "only `a`, `b` and `c` are plain matrices; make `$` per launch, per row, per column or per element", name)
         }
         Role::Groups(Split::K, ListKind::Sparse) => {
             refuse!(Argument name, "a sparse list splits m only: along k, every group has a result to write")
         }
         _ => Ok(()),
     }
+}
+
+/// As an input. `gated` reads `up` whatever the second weight is called.
+const fn is_read(spec: &KernelSpec, name: &str) -> bool {
+    for_each_formula!(formula in spec => {
+        if formula.expression.reads(name) && !same_text(name, "up") {
+            return true;
+        }
+    });
+    false
 }

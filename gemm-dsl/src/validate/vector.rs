@@ -1,7 +1,8 @@
-//! Whether an epilogue fits UB. The generator shrinks its chunks until it does, down to one vector for each buffer.
+//! Whether the expressions fit UB. The generator shrinks its chunks until they do, down to one vector for each buffer.
 
 use crate::arch::Capacities;
-use crate::{Expr, KernelSpec, SpecError};
+use crate::expr::{Node, Terms};
+use crate::{KernelSpec, SpecError};
 
 /// A sum of integers is computed in i32 and in f32, and the two are then combined.
 const FORMS_OF_A_TERM: u64 = 3;
@@ -12,17 +13,24 @@ const FURTHER_BUFFERS: u64 = 64;
 
 /// The most buffers that finishing a chunk can take.
 pub(super) const fn buffers(spec: &KernelSpec) -> u64 {
-    const fn of(expression: &Expr) -> u64 {
-        FORMS_OF_A_TERM * expression.nodes().len() as u64 + STAGES_OF_AN_INPUT * expression.names().len() as u64
+    const fn of(expression: Terms<'_>) -> u64 {
+        let mut buffers = 0;
+        for_each!(node in expression.nodes() => {
+            buffers += FORMS_OF_A_TERM + if let Node::Input(_) = node { STAGES_OF_AN_INPUT } else { 0 };
+        });
+        buffers
     }
-    let gated = if let Some(gated) = spec.gated() { of(gated) } else { 0 };
-    of(spec.epilogue()) + gated + FURTHER_BUFFERS
+    let mut buffers = FURTHER_BUFFERS * (1 + spec.has_prologue() as u64);
+    for_each_formula!(formula in spec => { buffers += of(formula.expression) });
+    buffers
 }
 
 pub(super) const fn check(spec: &KernelSpec, capacities: &Capacities) -> Result<(), SpecError> {
-    let (needed, available) = (buffers(spec) * capacities.vector, capacities.unified_buffer);
+    // Interleaved columns fill a vector each for the gate and the up projection.
+    let vectors = buffers(spec) * (1 + spec.resolved().interleaved() as u64);
+    let (needed, available) = (vectors * capacities.vector, capacities.unified_buffer);
     if needed > available {
-        refuse!(Setting "epilogue", "the epilogue may need # bytes of UB, which has #; give it fewer terms or inputs"; needed, available);
+        refuse!(Setting "epilogue", "the expressions may need # bytes of UB, which has #; give them fewer terms or inputs"; needed, available);
     }
     Ok(())
 }
@@ -39,7 +47,7 @@ mod tests {
         assert!(with(77 * 256).is_ok());
         let error = with(19_000).unwrap_err().to_string();
         assert!(
-            error.ends_with("may need 19712 bytes of UB, which has 19000; give it fewer terms or inputs"),
+            error.ends_with("may need 19712 bytes of UB, which has 19000; give them fewer terms or inputs"),
             "{error}"
         );
     }

@@ -160,3 +160,41 @@ fn the_validator_speaks_for_the_file_too() {
     let built = read(ARGS).with_l1(Tile::new(128, 256, 512)).validate().unwrap_err();
     assert_eq!(refusal(&format!("# A comment.\nl1 = [128, 256, 512]\n{ARGS}")), format!("line 2: {built}"));
 }
+
+agree! {
+    prologues_conditions_and_further_outputs,
+    r#"
+    name = "fused"
+    swizzle = "|t, down, _| (t % down, t / down)"
+    prologue = "a * gamma * ((a * a).row_mean() + 1e-6).rsqrt()"
+    epilogue = "{ let x: f32 = acc * s; if x > 0.0 && !(x >= 6.0) { x } else { 0.1 * x } }"
+    gated = "gate.gelu_erf() * up"
+    interleaved = true
+
+    [args]
+    a = { type = "bf16", quantize = "int8", dynamic = false }
+    b = "i8"
+    c = "f16"
+    gamma = { type = "bf16", per = "depth" }
+    s = { type = "f32", per = "group" }
+    pre = { type = "f16", per = "element", output = "acc * s" }
+    norm = { type = "f32", per = "row", output = "(acc * acc).row_sum()" }
+    "#,
+    #[derive(Kernel)]
+    #[kernel(swizzle = |tile, rows, columns| (tile % rows, tile / rows))]
+    #[kernel(quantise = i8, dynamic = false,
+        epilogue = if acc * s > 0.0 && !(acc * s >= 6.0) { acc * s } else { 0.1 * (acc * s) },
+        gated = gate.gelu_erf() * up, interleaved = true)]
+    #[kernel(prologue = a * gamma * ((a * a).row_mean() + 1e-6).rsqrt())]
+    #[kernel(outputs(norm = (acc * acc).row_sum()))]
+    #[kernel(outputs(pre = acc * s))]
+    struct Fused<'a> {
+        a: In<'a, bf16>,
+        b: In<'a, i8>,
+        c: Out<'a, f16>,
+        gamma: PerDepth<'a, bf16>,
+        s: PerGroup<'a, f32>,
+        pre: Out<'a, f16>,
+        norm: OutPerRow<'a, f32>,
+    }
+}

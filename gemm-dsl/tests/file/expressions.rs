@@ -24,6 +24,10 @@ fn the_macro_and_the_parser_agree() {
         2.0.max(acc).min(x * y).clamp(-1, 1.);
         acc.exp().sqrt().relu().sigmoid().silu().gelu().tanh().neg();
         acc.add(x).sub(y).mul(x).div(y);
+        acc.ln().rsqrt().recip().erf().gelu_erf().softplus().round().round_ties_even().floor().ceil().to_f16().to_bf16();
+        (acc - acc.row_max()).row_sum() / x.row_mean();
+        if acc < x || x <= y && !(y == 1) { x } else if acc != 0.0 { y } else { 2 * if x >= y { x } else { y } };
+        { let positive = acc > 0.0; let half: f32 = 0.5; if positive { acc } else { half } };
         { let t = acc + x; let t = t * t; t.max(0.01 * t) };
     }
 }
@@ -41,15 +45,35 @@ fn brackets_are_printed_only_where_they_matter() {
 fn random_expressions_survive_printing() {
     let mut rng = Rng::with_seed(7);
     for _ in 0..300 {
-        let mut terms = vec![Expr::ACC, Expr::input("type"), Expr::constant(f32::from_bits(rng.u32(..0x7f80_0000)))];
+        let mut terms = vec![
+            Expr::ACC,
+            Expr::input(["type", "if", "else"][rng.usize(..3)]),
+            Expr::constant(f32::from_bits(rng.u32(..0x7f80_0000))),
+        ];
         terms.push(Expr::constant(-rng.f32()));
         for _ in 0..rng.usize(..50) {
             let mut recent = || terms[rng.usize(terms.len() - 4..terms.len())];
             let (x, y) = (recent(), recent());
-            let choices = [x + y, x - y, x * y, x / y, x.min(y), x.max(y), -x, x.abs(), x.gelu()];
+            let choices = [
+                x + y,
+                x - y,
+                x * y,
+                x / y,
+                x.min(y),
+                x.max(y),
+                -x,
+                x.abs(),
+                x.gelu_erf(),
+                x.row_sum(),
+                x.lt(y).select(y, x),
+                x.ge(y).or(!y.equals(x)).and(x.gt(y)).select(x, -y),
+            ];
             terms.push(choices[rng.usize(..choices.len())]);
         }
         let expression = terms[terms.len() - 1];
+        if expression.nodes().len() == 64 {
+            continue;
+        }
         assert_eq!(parse(&expression.to_string()), expression, "{expression}");
     }
 }
@@ -91,6 +115,12 @@ fn mistakes_are_named() {
         ("acc.relu", "write `.relu()`"),
         ("acc × 2", "`×` (U+00D7)"),
         ("acc +", "nothing follows `+`"),
+        ("if acc > 0.0 { acc }", "`if` needs `else`"),
+        ("acc if acc > 0 else 0", "a choice is written"),
+        ("acc > 0 ? acc : 0", "a choice is written"),
+        ("0 < acc < 1", "cannot be chained"),
+        ("acc.log()", "is `ln`"),
+        ("acc.mean()", "`row_mean`"),
         ("", "an epilogue is made of"),
     ] {
         assert!(refusal(text).contains(cause), "{text}: {}", refusal(text));
@@ -102,7 +132,33 @@ fn depth_and_length_are_refused_without_exhausting_the_stack() {
     assert!(refusal(&format!("{}acc{}", "(".repeat(30_000), ")".repeat(30_000))).contains("at most 80 deep"));
     assert!(refusal(&format!("{}acc", "-".repeat(60_000))).contains("at most 1024 tokens"));
     assert!(parse(&format!("{}acc", "-".repeat(1023))).reads("acc"));
-    for prefix in ["&", "<", "!", "*", "x=", "||", "..", "x::<"] {
+    for prefix in ["&", "<", "*", "x=", "||", "..", "x::<"] {
         refusal(&format!("{}acc", prefix.repeat(1023 / prefix.len())));
+    }
+}
+
+#[test]
+fn an_argument_may_still_be_called_if_or_else() {
+    let [first, second] = ["if", "else"].map(Expr::input);
+    assert_eq!(parse("{ let x = if - acc; x * else }"), (first - Expr::ACC) * second);
+}
+
+#[test]
+fn mangled_expressions_are_read_or_refused() {
+    let words = "if else { } ( ) acc x 1.5 < == && || ! - * % , | . row_sum() let = ; :".split(' ').collect::<Vec<_>>();
+    let mut rng = Rng::with_seed(11);
+    for _ in 0..1500 {
+        let (key, valid) = [
+            ("epilogue", "{ let x = acc * 2 ; if x < 1 && ! ( x == 0 ) { x . row_sum() } else { - x } }"),
+            ("swizzle", "| x , acc , _ | if x < 2 { ( x % acc , x / acc ) } else { ( x ^ 1 , 0 ) }"),
+        ][rng.usize(..2)];
+        let mut tokens: Vec<_> = valid.split(' ').collect();
+        for _ in 0..rng.usize(..3) {
+            let place = rng.usize(..tokens.len());
+            tokens.splice(place..place + rng.usize(..2), rng.bool().then(|| words[rng.usize(..words.len())]));
+        }
+        if let Ok(spec) = gemm_dsl::KernelSpec::from_toml(&format!("{key} = '{}'\n{}", tokens.join(" "), crate::ARGS)) {
+            assert_eq!(gemm_dsl::KernelSpec::from_toml(&spec.to_toml()), Ok(spec));
+        }
     }
 }

@@ -19,7 +19,10 @@ fn mistakes_in_the_settings() {
         ("hf32 = \"no\"", "line 1: `hf32` must be true or false, without quotes"),
         ("swizzle = { kind = \"aswt\", offset = 2 }", "line 1: the aswt swizzle has no `offset` and no `direction`"),
         ("epilogue = \"acc + bais\"", "line 1: `epilogue` reads `bais`, but the kernel has no such argument"),
-        ("epilogue = \"acc % 2\"", "line 1: in `epilogue`: the operators of an epilogue are + - * and /"),
+        (
+            "epilogue = \"acc % 2\"",
+            "line 1: in `epilogue`: the operators of an epilogue are + - * and /, the comparisons, && and ||",
+        ),
         (
             "new_key = 1\nversion = 2",
             "line 2: this file is in version 2 of the spec format, and this release reads up to version 1: \

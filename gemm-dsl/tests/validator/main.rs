@@ -1,6 +1,7 @@
 //! What the validator refuses and in which words, what it fills in, and the vendor's packed layout.
 
 mod capacity;
+mod expressions;
 mod fractal;
 mod rules;
 mod settings;

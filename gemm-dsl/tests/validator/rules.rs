@@ -67,7 +67,7 @@ fn epilogues() {
     refused(with(spec, "c", InOut, F16), "c", "make it a plain output");
     refused(spec.with_epilogue(acc + Expr::input("c")), "epilogue", "must be an InOut");
     refused(with(spec, "c", InOut, I8).with_epilogue(acc + Expr::input("c")), "c", "an i8 `c` cannot be an InOut");
-    refused(spec.with_epilogue(acc + Expr::input("a")), "epilogue", "not an epilogue input");
+    refused(spec.with_epilogue(acc + Expr::input("b")), "epilogue", "not an epilogue input");
     refused(spec.with_epilogue(1.0.into()), "epilogue", "never reads `acc`");
     refused(spec.with_epilogue(acc * f32::NAN), "epilogue", "not a finite f32");
     refused(spec.with_epilogue((0..64).fold(acc, |x, _| x.abs())), "epilogue", "more than 64 distinct terms");
@@ -77,7 +77,8 @@ fn epilogues() {
     refused(laid_out(with(spec, "x", PerElement, F16), "x", ColumnMajor).with_epilogue(acc + x), "x", "as `c` is");
     refused(spec.with_gated(Expr::GATE), "gated", "never reads `up`");
     refused(laid_out(spec, "c", ColumnMajor).with_gated(gated), "gated", "row-major `c`");
-    refused(with(spec, "x", PerColumn, F32).with_gated(gated * x), "gated", "apply `x` in `epilogue`");
+    let twice = with(spec, "x", PerColumn, F32).with_epilogue(acc + x).with_gated(gated * x);
+    refused(twice, "gated", "has the columns of `epilogue` already");
     refused(gemm(F16, F32).with_atomic(true), "atomic", "`acc + c`");
     let atomic = |spec, c| with(spec, "c", InOut, c).with_epilogue(acc + Expr::input("c")).with_atomic(true);
     refused(atomic(spec, F16), "atomic", "an f32 InOut");

@@ -35,3 +35,9 @@ fn a_class_is_replaced_as_a_whole() {
     assert!(!reordered.has_defaults(Class::Order));
     assert!(in_order.with_shuffle_k(false).with_split_k(1).has_defaults(Class::Order));
 }
+
+/// Unoptimised programs hold a copy for each call of a setter, so a larger spec could overflow a stack that sufficed.
+#[test]
+fn a_spec_stays_small() {
+    assert!(size_of::<gemm_dsl::KernelSpec>() <= 5200, "{}", size_of::<gemm_dsl::KernelSpec>());
+}

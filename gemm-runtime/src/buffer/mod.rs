@@ -13,8 +13,8 @@ use std::sync::Arc;
 
 use gemm_dsl::internal::{Owner, Shape, Value, View};
 use gemm_dsl::{
-    Element, ElementType, Groups, In, InOut, Layout, LayoutKind, ListForm, Out, PerColumn, PerElement, PerRow,
-    RowScales, SplitAxis,
+    Element, ElementType, Groups, In, InOut, Layout, LayoutKind, ListForm, Out, OutPerRow, PerColumn, PerDepth,
+    PerElement, PerGroup, PerRow, RowScales, SplitAxis,
 };
 
 pub(crate) use self::allocation::{Allocation, byte_size, spans, tensors};
@@ -109,7 +109,7 @@ impl<T: Element> Buffer<T> {
         self.view((rows, columns))
     }
 
-    /// The result `c`.
+    /// The result `c`, or a further output.
     pub fn matrix_mut<L: Layout>(&mut self, rows: usize, columns: usize) -> Result<Out<'_, T, L>> {
         self.view_mut((rows, columns))
     }
@@ -166,6 +166,36 @@ impl<T: Element> Buffer<T> {
 
     /// Part of the buffer as an epilogue input with a value for each column.
     pub fn per_column_in(&self, range: Range<usize>) -> Result<PerColumn<'_, T>> {
+        self.range_value(range).map(View::from_value)
+    }
+
+    /// The whole buffer as a prologue input with a value for each k.
+    pub fn per_depth(&self) -> PerDepth<'_, T> {
+        View::from_value(self.vector_value())
+    }
+
+    /// Part of the buffer as a prologue input with a value for each k.
+    pub fn per_depth_in(&self, range: Range<usize>) -> Result<PerDepth<'_, T>> {
+        self.range_value(range).map(View::from_value)
+    }
+
+    /// The whole buffer as an input with a value for each group or product.
+    pub fn per_group(&self) -> PerGroup<'_, T> {
+        View::from_value(self.vector_value())
+    }
+
+    /// Part of the buffer as an input with a value for each group or product.
+    pub fn per_group_in(&self, range: Range<usize>) -> Result<PerGroup<'_, T>> {
+        self.range_value(range).map(View::from_value)
+    }
+
+    /// The whole buffer as a further output with a value for each row.
+    pub fn per_row_mut(&mut self) -> OutPerRow<'_, T> {
+        View::from_value(self.vector_value())
+    }
+
+    /// Part of the buffer as a further output with a value for each row.
+    pub fn per_row_mut_in(&mut self, range: Range<usize>) -> Result<OutPerRow<'_, T>> {
         self.range_value(range).map(View::from_value)
     }
 

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use gemm_dsl::internal::{Shape, Value, decode_groups};
 use gemm_dsl::{Argument, Role};
-use gemm_sim::{Progress, Region, Report};
+use gemm_sim::{FaultKind, Progress, Region, Report};
 
 use super::progress::ProgressBar;
 use super::{Chip, Executable};
@@ -23,7 +23,14 @@ pub(super) struct SimulatedStream {
 impl Queue for SimulatedStream {
     fn launch(&mut self, mut launch: Launch) -> Result<()> {
         let list = check_device_list(&launch);
-        if let Err(error) = self.run(&mut launch).and_then(|report| self.take_in(&report)).and(list) {
+        let order = with_known_groups(&launch, |values| check_tile_order(&launch, values));
+        let run = self.run(&mut launch).and_then(|report| self.take_in(&report));
+        // A wrong order shows as a race or as dirt, which would not name the cause.
+        let is_symptom = |error: &Error| {
+            error.fault().is_some_and(|fault| matches!(fault.kind(), FaultKind::Race | FaultKind::Uninitialized))
+        };
+        let run = if run.as_ref().is_err_and(is_symptom) && list.is_ok() { order.clone().and(run) } else { run };
+        if let Err(error) = run.and(list).and(order) {
             self.failure.get_or_insert(error);
         }
         Ok(())
@@ -122,8 +129,21 @@ fn instruction_limit(launch: &Launch) -> u64 {
     elements.map(|count| count.saturating_mul(128)).fold(fixed + for_arithmetic, u64::saturating_add)
 }
 
+fn check_tile_order(launch: &Launch, values: &[Value]) -> Result<()> {
+    launch.module.source().check_tile_order(values, launch.plan).map_err(Error::kernel)
+}
+
 /// Judges a group list that the host has not seen as it would one that it has.
 fn check_device_list(launch: &Launch) -> Result<()> {
+    if launch.values.iter().all(|value| !matches!(value.shape, Shape::Groups { len: 1.., sizes: None })) {
+        return Ok(());
+    }
+    with_known_groups(launch, |values| launch.module.plan(values, None, None).map(drop))
+        .map_err(|error| error.context("the kernel clamped a bad group list on the device"))
+}
+
+/// Lends the launch's values, with a group list that is only on the device read from there.
+fn with_known_groups(launch: &Launch, judge: impl FnOnce(&[Value]) -> Result<()>) -> Result<()> {
     for (index, (argument, value)) in launch.module.spec().arguments().iter().zip(launch.values).enumerate() {
         let (Role::Groups(_, kind), Shape::Groups { len: len @ 1.., sizes: None }, Some(owner)) =
             (argument.role(), value.shape, value.owner)
@@ -133,14 +153,10 @@ fn check_device_list(launch: &Launch) -> Result<()> {
         let allocation = Allocation::of(owner);
         let mut bytes = vec![0; len as usize * argument.element().size()];
         allocation.memory.read(value.address - allocation.address, &mut bytes)?;
-        let entries = decode_entries(argument.element(), &bytes);
-        let judge = || {
-            let sizes = decode_groups(kind, &entries)?;
-            let mut values = launch.values.to_vec();
-            values[index].shape = Shape::Groups { len, sizes: Some(&sizes) };
-            launch.module.plan(&values, None, None).map(drop)
-        };
-        judge().map_err(|error| error.context("the kernel clamped a bad group list on the device"))?;
+        let sizes = decode_groups(kind, &decode_entries(argument.element(), &bytes))?;
+        let mut values = launch.values.to_vec();
+        values[index].shape = Shape::Groups { len, sizes: Some(&sizes) };
+        return judge(&values);
     }
-    Ok(())
+    judge(launch.values)
 }

@@ -19,7 +19,7 @@ struct UnusedField<'a> {
 }
 
 #[derive(Kernel)]
-#[kernel(epilogue = acc.softplus())]
+#[kernel(epilogue = acc.mish())]
 struct UnknownFunction<'a> {
     a: In<'a, f16>,
     b: In<'a, f16>,

@@ -17,6 +17,12 @@ const L0A_RATE: f32 = 256.0;
 const L0B_RATE: f32 = 128.0;
 const WRITE_RATE: f32 = 68.0;
 const VECTOR_RATE: f32 = 64.0;
+/// One band of the default tiles.
+const FIRST_WAVE_ROWS: f32 = 384.0;
+/// Cycles for each element and term, at one instruction a term and a second pass over some.
+const PROLOGUE_TERM: f32 = 1.5 / 64.0;
+const QUANTISING_TERMS: usize = 8;
+
 /// A launch under one of the auto policy's kernels.
 pub(super) struct Costs<'a> {
     kernel: &'a KernelDesign,
@@ -93,7 +99,9 @@ impl<'a> Costs<'a> {
             element,
             product,
             operands,
-            fixed: rule.launch + if repacks { repacking + rule.handover + rule.barrier } else { 0.0 },
+            fixed: rule.launch
+                + preparing(kernel, work, rule)
+                + if repacks { repacking + rule.handover + rule.barrier } else { 0.0 },
             block: if kernel.is_mixed() { rule.mixed_block } else { rule.block },
             repacks,
             resident: kernel.resident(),
@@ -106,7 +114,7 @@ impl<'a> Costs<'a> {
             },
             is_transposed: kernel.pipeline.swapped,
             result_bytes: kernel.c().element().size() as u64,
-            band: kernel.order().offset() as f32,
+            band: kernel.band() as f32,
             epilogue: rule.term * kernel.spec.epilogue().nodes().len() as f32,
         }
     }
@@ -332,6 +340,19 @@ impl<'a> Costs<'a> {
         let (rule, each) = (self.rule, elements / (2 * self.work.cores) as f32);
         rule.handover + rule.barrier + parts * (rule.part + each * (4.0 / VECTOR_RATE)) + each * self.epilogue
     }
+}
+
+/// How long the cube waits for a prologue: for its first wave, unless cores start all over the rows.
+fn preparing(kernel: &KernelDesign, work: &Work, rule: &Rule) -> f32 {
+    if !kernel.has_prologue {
+        return 0.0;
+    }
+    let all_rows = work.m as f32 * work.problems as f32;
+    let starts_anywhere = matches!(kernel.scheduler, Scheduler::StreamK | Scheduler::Contiguous);
+    let rows = if starts_anywhere { all_rows } else { all_rows.at_most(FIRST_WAVE_ROWS) };
+    let terms = kernel.spec.formulas().next().map_or(0, |prologue| prologue.expression.nodes().len())
+        + QUANTISING_TERMS * usize::from(kernel.spec.quantises_dynamically());
+    rows * work.k as f32 / (2 * work.cores) as f32 * terms as f32 * PROLOGUE_TERM + rule.barrier
 }
 
 /// Two times that overlap, but not perfectly when they are alike.

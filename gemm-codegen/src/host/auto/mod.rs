@@ -34,23 +34,28 @@ const _: () = assert!(gemm_dsl::ElementType::ALL_FILL_BYTES);
 pub(crate) fn auto_variants(name: &str, spec: &KernelSpec) -> Vec<KernelDesign> {
     let preload = spec.with_policy(PolicyKind::Preload);
     let plain = preload.with_shuffle_k(!spec.resolved().batch_invariant());
-    let element = spec.arguments()[0].element().size() as u32;
+    let element = spec.operand_element().size() as u32;
     // Holding an operand makes up for the smaller tile that a second accumulator leaves.
-    let holding = |operand| Some(preload.with_resident(operand).with_l0c_stages(2));
-    let variants = [
-        ("", Some(plain)),
-        ("_pieces", spec.settings().swizzle.is_none().then(|| plain.with_swizzle(TileOrder::ASWT))),
-        ("_holding_a", holding(Operand::A)),
-        ("_holding_b", holding(Operand::B)),
-        ("_split", Some(plain.with_split_k(2))),
-        ("_streamed", Some(plain.with_stream_k(true))),
-        // Without the unit flag, only a second accumulator lets the cube go on during a store.
-        ("_paired", (!plain.resolved().unit_flag()).then(|| plain.with_l0c_stages(2))),
-        ("_padded", Some(plain.with_padding(LINE / element))),
-    ];
-    let design = |(suffix, variant): (_, Option<_>)| KernelDesign::new(format!("{name}{suffix}"), variant?, true).ok();
-    let can_hold = |kernel: &KernelDesign| kernel.resident().is_none() || kernel.scheduler == Scheduler::Contiguous;
-    variants.into_iter().filter_map(design).filter(can_hold).collect()
+    let holding = |operand| preload.with_resident(operand).with_l0c_stages(2);
+    let mut kernels = Vec::new();
+    let mut add = |suffix: &str, variant: &KernelSpec| {
+        kernels.extend(KernelDesign::new(format!("{name}{suffix}"), *variant, true))
+    };
+    add("", &plain);
+    if spec.settings().swizzle.is_none() {
+        add("_pieces", &plain.with_swizzle(TileOrder::ASWT));
+    }
+    add("_holding_a", &holding(Operand::A));
+    add("_holding_b", &holding(Operand::B));
+    add("_split", &plain.with_split_k(2));
+    add("_streamed", &plain.with_stream_k(true));
+    // Without the unit flag, only a second accumulator lets the cube go on during a store.
+    if !plain.resolved().unit_flag() {
+        add("_paired", &plain.with_l0c_stages(2));
+    }
+    add("_padded", &plain.with_padding(LINE / element));
+    kernels.retain(|kernel| kernel.resident().is_none() || kernel.scheduler == Scheduler::Contiguous);
+    kernels
 }
 
 /// `cores` is the number of blocks to plan for. A mixed kernel cannot have more than the device's `physical_cores`.
@@ -167,7 +172,7 @@ impl Source {
     /// The kernel that has `choice` compiled in.
     pub fn frozen(&self, choice: Choice) -> KernelSpec {
         let kernel = &self.units()[choice.unit].design;
-        let spec = kernel.spec;
+        let spec = &kernel.spec;
         let [a_depth, b_depth] = Side::BOTH.map(|side| {
             let depth = choice.depths[side.pick(0, 1)];
             (depth > choice.tile.k() && kernel.resident() != Some(side)).then_some(depth)

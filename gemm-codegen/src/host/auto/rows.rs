@@ -51,6 +51,9 @@ impl Rows {
             repacking = (cold_bytes * per_byte / (2 * work.cores) as f32).at_least(cold_bytes / rule.hbm_rate);
             (pitch, cold_bytes) = (pitch.next_multiple_of(LINE.into()), 0.0);
         }
+        if side == Side::A && kernel.has_prologue {
+            cold_bytes = 0.0;
+        }
         let along_k = layout.is_transposed() == (side == Side::B);
         let period = (1u32 << (pitch | LONGEST_PERIOD).trailing_zeros()) as f32;
         let (apart, crowding) = (pitch.at_most(1 << 30) as i32 as f32, period * rule.crowding * (LINES_A_BYTE / 32.0));

@@ -37,6 +37,9 @@ impl Work {
             k = k.div_ceil(problems);
         }
         let pitch = |index: usize| match values[index].shape {
+            _ if index == 0 && kernel.has_prologue => {
+                (kernel.pipeline.element.format().bytes(k.into()).div_ceil(LINE.into()) | 1) * u64::from(LINE)
+            }
             Shape::Matrices(extent) | Shape::List(&[extent, ..]) => {
                 extent.leading * kernel.spec.arguments()[index].element().size() as u64
             }

@@ -4,6 +4,7 @@ use gemm_dsl::PolicyKind;
 use gemm_dsl::internal::{Number, OnCube};
 
 use super::operand::{Operand, copy_along_right, left_and_right};
+use super::prepared;
 use super::walk::{self, LOOKAHEAD, Walk};
 use crate::design::{MOST_RUN_TIME_STAGES, Side};
 use crate::ir::{
@@ -27,6 +28,8 @@ struct Feed {
     used: Option<Index>,
     /// The name of the walk or the lookahead that is at the next span to load.
     loader: String,
+    /// The prepared rows that a lookahead must stay within.
+    ready: Option<Index>,
 }
 
 pub(super) struct Feeds<'a> {
@@ -64,6 +67,7 @@ impl Feed {
             loaded: code.variable(Kind::Narrow, &format!("{name}Loaded"), 0),
             used: design.is_deep(side).then(|| code.variable(Kind::Index, &format!("{name}Used"), 0)),
             loader: format!("{name}Next"),
+            ready: (preloads(context) && design.has_prologue).then(|| side.pick(prepared::ready(), u64::MAX.into())),
         };
         if preloads(context) {
             code.object(&feed.loader, LOOKAHEAD);
@@ -73,7 +77,12 @@ impl Feed {
 
     /// If this holds, the loader has moved on to the span that is to be loaded.
     fn may_load(&self) -> Condition {
-        self.loaded.below(self.stages) & walk::next(Object::named(&self.loader), self.depth)
+        let loader = Object::named(&self.loader);
+        let moves_on = match self.ready {
+            Some(rows) => walk::next_within(loader, self.depth, rows),
+            None => walk::next(loader, self.depth),
+        };
+        self.loaded.below(self.stages) & moves_on
     }
 
     fn carries(&self, side: Side) -> bool {
@@ -123,6 +132,13 @@ impl<'a> Feeds<'a> {
             }
         }
         this
+    }
+
+    pub fn load_weights_early(&self, code: &mut Block, tile: &Tile) {
+        if let [_, b @ Feed { ready: Some(_), .. }] = &self.feeds[..] {
+            code.comment("The weights need not wait for the prologue.");
+            code.repeat_while(b.may_load(), |code| self.load(code, b, tile));
+        }
     }
 
     /// Walks the tile's k. Inside `multiply`, the operands of the walk's step are in L1.

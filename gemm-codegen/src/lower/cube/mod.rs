@@ -5,6 +5,7 @@
 mod feed;
 mod multiply;
 mod operand;
+mod prepared;
 mod store;
 mod walk;
 
@@ -33,8 +34,11 @@ pub(super) fn add(context: &Context<'_>, kernel: &mut Kernel) -> &'static str {
 
     code.gap();
     let (schedule, tile) = (Schedule::declare(code), Tile::declare(context, code));
+    prepared::open(context, code);
+    feeds.load_weights_early(code, &tile);
     code.repeat_while(schedule.next(&tile), |code| {
         store.begin_tile(code, &tile);
+        prepared::begin_tile(context, code, &tile);
         multiply.tile(code, &tile, |code, product| {
             feeds.walk(code, &tile, |code, walk| product.add_slab(code, &feeds, walk));
             code.gap();
@@ -42,6 +46,7 @@ pub(super) fn add(context: &Context<'_>, kernel: &mut Kernel) -> &'static str {
         });
     });
     store.close(code, schedule);
+    prepared::close(context, code);
     kernel.add_function(program);
     PROGRAM
 }

@@ -52,6 +52,11 @@ pub(super) fn next(walk: Object, span: Index) -> Condition {
     walk.call("Next", [span.into()]).condition()
 }
 
+/// The same for a lookahead after a prologue. It is also false while its tile has rows past the `ready` ones.
+pub(super) fn next_within(lookahead: Object, span: Index, ready: Index) -> Condition {
+    lookahead.call("Next", [span.into(), ready.into()]).condition()
+}
+
 /// The tile that a lookahead is in, and its walk there.
 pub(super) fn parts_of(lookahead: Object) -> (Object, Walk) {
     (lookahead.object("tile"), Walk::new(lookahead.object("walk")))
@@ -126,11 +131,13 @@ fn lookahead(context: &Context<'_>) -> Record {
     let (tile, walk) = (Tile::new(context, record.object("tile", TILE)), Walk::new(record.object("walk", WALK)));
     let mut method = Function::new("", "Next").returning(Kind::Flag);
     let span = method.takes("span", Kind::Index);
-    method.body.repeat_while(!next(walk.object, span), |code| {
+    let ready = context.design.has_prologue.then(|| method.takes("readyRows", Kind::Index));
+    let has_ended = if ready.is_some() { walk.left.equals(0) } else { !next(walk.object, span) };
+    method.body.repeat_while(has_ended, |code| {
         code.when(!schedule.next(&tile), |code| code.give(false));
         code.call(walk.restart(context, &tile));
     });
-    method.body.give(true);
+    method.body.give(ready.map_or(true.into(), |ready| tile.prepared_end().at_most(ready) & next(walk.object, span)));
     record.methods.push(method);
     record
 }

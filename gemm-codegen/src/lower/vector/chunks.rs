@@ -2,6 +2,7 @@
 
 use gemm_dsl::internal::Number;
 
+use super::scratch::Limits;
 use crate::ir::{Block, CoreQuery, Function, Index, Kind, Layout, Object, Pointer, Record, View};
 
 const CORE_GROUP: &str = "CoreGroup";
@@ -55,6 +56,11 @@ impl Chunk {
         Self { top, left, rows, columns, width }
     }
 
+    /// What gating makes of interleaved columns.
+    pub fn halved(self) -> Self {
+        Self { left: self.left / 2, columns: self.columns / 2, width: self.width / 2, ..self }
+    }
+
     /// A chunk in UB, with the padding of its rows.
     pub fn padded(self) -> (Layout, [Index; 2]) {
         (Layout::Rows { pitch: self.width }, [self.rows, self.width])
@@ -87,42 +93,37 @@ pub(super) struct Chunks {
 }
 
 impl Chunks {
+    pub fn within_limits(limits: Limits, cores: CoreGroup, [outer, inner]: [Index; 2], shared_rows: Index) -> Self {
+        let Limits { elements, width: max_width, height: max_height, lanes: width_unit, .. } = limits;
+        Self { cores, outer, inner, elements, max_width, max_height, width_unit, shared_rows }
+    }
+
     /// Covers the matrix, chunk by chunk.
     pub fn each(&self, code: &mut Block, body: impl FnOnce(&mut Block)) {
-        let (width, turn) = (self.define_width(code), self.cores.turn());
+        let width = code.define("width", self.inner.round_up(self.width_unit).min(self.max_width));
         let across = code.define("across", self.inner.div_ceil(width));
-        self.deal(code, across, |code| {
-            let left = code.define("left", turn % across * width);
-            self.define_columns(code, left);
+        let highest = (self.elements / width).min(self.max_height);
+        let height = code.define("height", highest.min((self.shared_rows * across).div_ceil(self.cores.size())));
+        self.deal(code, [height, across], |code| {
+            let left = code.define("left", self.cores.turn() % across * width);
+            code.define("columns", width.min(self.inner - left));
             body(code);
         });
     }
 
-    /// Covers the matrix in bands of whole rows. [`Chunks::across_band`] then walks one band.
-    pub fn each_band(&self, code: &mut Block, body: impl FnOnce(&mut Block)) {
-        self.define_width(code);
-        self.deal(code, 1.into(), body);
+    /// Covers the matrix in bands of whole rows, each of which [`across_band`] then walks. Every core gets as many
+    /// rows, and a low band has chunks up to `widest`.
+    pub fn each_band(&self, code: &mut Block, widest: Index, body: impl FnOnce(&mut Block)) {
+        let padded = code.define("padded", self.inner.max(1).round_up(self.width_unit));
+        let highest = code.define("highest", (self.elements / padded.min(self.max_width)).min(self.max_height));
+        let share = code.define("share", self.shared_rows.div_ceil(self.cores.size()));
+        let height = code.define("height", share.div_ceil(share.div_ceil(highest)));
+        code.define("width", (self.elements / height / self.width_unit * self.width_unit).min(padded.min(widest)));
+        self.deal(code, [height, 1.into()], body);
     }
 
-    pub fn across_band(&self, code: &mut Block, body: impl FnOnce(&mut Block)) {
-        code.count_by("left", self.inner, Chunk::current().width, |code, left| {
-            self.define_columns(code, left);
-            body(code);
-        });
-    }
-
-    fn define_width(&self, code: &mut Block) -> Index {
-        code.define("width", self.inner.round_up(self.width_unit).min(self.max_width))
-    }
-
-    fn define_columns(&self, code: &mut Block, left: Index) {
-        code.define("columns", Chunk::current().width.min(self.inner - left));
-    }
-
-    fn deal(&self, code: &mut Block, across: Index, body: impl FnOnce(&mut Block)) {
+    fn deal(&self, code: &mut Block, [height, across]: [Index; 2], body: impl FnOnce(&mut Block)) {
         let (turn, size) = (self.cores.turn(), self.cores.size());
-        let highest = (self.elements / Chunk::current().width).min(self.max_height);
-        let height = code.define("height", highest.min((self.shared_rows * across).div_ceil(size)));
         let chunks = code.define("chunks", self.outer.div_ceil(height) * across);
         code.repeat_while(turn.below(chunks), |code| {
             let top = code.define("top", turn / across * height);
@@ -132,4 +133,13 @@ impl Chunks {
         });
         code.decrease(turn, chunks);
     }
+}
+
+/// Walks the first `length` columns of the current band.
+pub(super) fn across_band(code: &mut Block, length: Index, body: impl FnOnce(&mut Block)) {
+    let width = Chunk::current().width;
+    code.count_by("left", length, width, |code, left| {
+        code.define("columns", width.min(length - left));
+        body(code);
+    });
 }

@@ -1,19 +1,29 @@
-//! The vector cores' program: repack operands before the cube starts, then finish the accumulators that it stages.
+//! The vector cores' program: repack operands before the cube starts, prepare `a` a little ahead of it, and finish the
+//! accumulators that it stages.
 //!
-//! Both jobs cut a stored matrix into chunks that fit UB, and deal the chunks to the cores in turn.
+//! Each job cuts a stored matrix into chunks that fit UB, and deals the chunks to the cores in turn. Expressions become a
+//! [`graph`], which [`passes`] walks: [`lowering`] turns its terms into [`steps`], and [`evaluate`] gives those buffers.
 
 mod chunks;
 mod evaluate;
+mod facts;
 mod finish;
-mod output;
+mod functions;
+mod graph;
+mod jobs;
+mod lowering;
+mod passes;
+mod prologue;
 mod repack;
 mod scratch;
+mod site;
 mod steps;
 
 use gemm_dsl::internal::{Finish, Number};
 
 use self::chunks::CoreGroup;
 use self::finish::Parts;
+use self::prologue::Prologue;
 use super::context::{Context, takes_params};
 use super::schedule::Schedule;
 use super::slices::SLICES;
@@ -25,6 +35,13 @@ const PROGRAM: &str = "RunVector";
 /// Two stages let a copy run beside the arithmetic.
 fn add_ring(kernel: &mut Kernel, name: &'static str) -> RingId {
     kernel.add_ring(Ring::new(name, 2u64))
+}
+
+/// The prologue and the epilogue share these, as there are too few flags for each to have its own.
+#[derive(Clone, Copy)]
+struct Rings {
+    inputs: RingId,
+    results: RingId,
 }
 
 /// Returns the name of the program.
@@ -41,12 +58,19 @@ pub(super) fn add(context: &Context<'_>, kernel: &mut Kernel) -> &'static str {
     if let Some((ring, everyone)) = context.handovers.repacked.zip(everyone) {
         repack::add(context, kernel, code, ring, everyone);
     }
+    let rings = Rings { inputs: add_ring(kernel, "input"), results: add_ring(kernel, "result") };
+    let prologue = (context.handovers.prepared.zip(everyone))
+        .map(|(ring, everyone)| Prologue::add(context, kernel, code, (ring, rings), everyone));
+    // The parts of stream-K's tail come first, and are in the last rows.
+    let keeps_pace = design.has_vector_epilogue() && !design.has_streamed_tail();
+    prologue.filter(|_| !keeps_pace).into_iter().for_each(|prologue| prologue.complete(context, code));
+    let prologue = prologue.filter(|_| keeps_pace);
     if design.has_vector_epilogue() {
-        finish::add(context, kernel);
+        finish::add(context, kernel, rings);
         code.gap();
         let tile = Tile::declare(context, code);
         match everyone {
-            Some(everyone) if design.has_waves() => finish_waves(context, code, &tile, everyone),
+            Some(everyone) if design.has_waves() => finish_waves(context, code, &tile, everyone, prologue),
             _ => {
                 let schedule = Schedule::declare(code);
                 if let Some((ring, everyone)) = context.handovers.tail.zip(everyone) {
@@ -54,18 +78,27 @@ pub(super) fn add(context: &Context<'_>, kernel: &mut Kernel) -> &'static str {
                 }
                 if design.finish == Finish::Tiles {
                     let pair = CoreGroup::declare(code, "pair", per_block.into(), CoreQuery::InBlock);
-                    finish_tiles(context, code, (schedule, &tile), pair);
+                    finish_tiles(context, code, (schedule, &tile), pair, prologue);
                 }
             }
         }
     }
+    prologue.into_iter().for_each(|prologue| prologue.complete(context, code));
+    debug_assert!(scratch::buffer_count(kernel) <= design.epilogue_buffers, "the validator's rule must cover them");
     kernel.add_function(program);
     PROGRAM
 }
 
-fn finish_tiles(context: &Context<'_>, code: &mut Block, (schedule, tile): (Schedule, &Tile), cores: CoreGroup) {
+fn finish_tiles(
+    context: &Context<'_>,
+    code: &mut Block,
+    (schedule, tile): (Schedule, &Tile),
+    cores: CoreGroup,
+    prologue: Option<Prologue>,
+) {
     let parts = Parts { first: context.tile_slot(), count: 1.into(), size: 0.into() };
     code.repeat_while(schedule.next(tile), |code| {
+        prologue.into_iter().for_each(|prologue| prologue.stay_ahead_of(context, code, tile.prepared_end()));
         code.when(tile.is_whole, |code| {
             let rows = finish::stored_extent(context, tile).0;
             code.stage(context.staging().0, |code| finish::call(context, code, cores, tile, rows, parts));
@@ -73,18 +106,21 @@ fn finish_tiles(context: &Context<'_>, code: &mut Block, (schedule, tile): (Sche
     });
 }
 
-fn finish_waves(context: &Context<'_>, code: &mut Block, tile: &Tile, cores: CoreGroup) {
+fn finish_waves(context: &Context<'_>, code: &mut Block, tile: &Tile, cores: CoreGroup, prologue: Option<Prologue>) {
     let (waves, slice) = (context.workspace.waves, tile.problem);
     let next = code.object("slices", SLICES).call("Next", [slice.object.into()]).condition();
     let (more, wave) = (code.variable_flag("more", next), code.variable(Kind::Index, "wave", 0));
     code.repeat_while(wave.equals(0) | more, |code| {
+        if let Some(prologue) = prologue {
+            code.when(more, |code| prologue.stay_ahead_of(context, code, slice.prepared_row + waves.rows));
+        }
         code.step(context.staging().0, Step::Wait);
         code.repeat_while(more & slice.wave.equals(wave), |code| {
             code.set(tile.row, 0);
             code.set(tile.column, 0);
             code.set(tile.rows, slice.m);
             code.set(tile.columns, slice.n);
-            let rows = context.design.c().layout().stored(waves.rows.min(waves.all_rows), tile.columns).0;
+            let rows = context.design.c().layout().stored(waves.rows.min(context.workspace.all_rows), tile.columns).0;
             let count = context.launch.tiling.splits;
             let parts = Parts { first: context.wave_slice(&slice), count, size: waves.part_size };
             finish::call(context, code, cores, tile, rows, parts);

@@ -9,7 +9,9 @@ use gemm_dsl::internal::{Capacities, Encoding};
 
 use super::cpp::{Callers, Lines, index};
 use super::{ArchitectureFlags, MemoryFacts, Target, VectorUnit};
-use crate::ir::{BinaryOp, Condition, Core, Function, Kernel, Memory, Mmad, Operation, Pipe, Reach, Role, Sync};
+use crate::ir::{
+    BinaryOp, Condition, Core, Elementwise, Function, Kernel, Map, Memory, Mmad, Operation, Pipe, Reach, Role, Sync,
+};
 
 const SIZES: Capacities = ArchKind::AtlasA2.capacities();
 const BLOCK_BYTES: u64 = 32;
@@ -93,6 +95,13 @@ impl Target for AtlasA2 {
 
     fn unordered_pipes(&self) -> &'static [Pipe] {
         &[Pipe::V]
+    }
+
+    fn is_fenced(&self, operation: &Operation) -> bool {
+        matches!(
+            operation,
+            Operation::Map(Map { function: Elementwise::Select(..) | Elementwise::SelectScalar(..), .. })
+        )
     }
 
     fn may_be_overtaken(&self, mmad: &Mmad) -> Condition {

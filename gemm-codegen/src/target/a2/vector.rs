@@ -5,12 +5,13 @@ use gemm_dsl::internal::Number;
 
 use super::{BLOCK_BYTES, VECTOR_UNIT};
 use crate::ir::{
-    BinaryOp, Elementwise, Index, Kernel, Layout, Map, Place, Reduce, Reduction, Transfer, Type, UnaryOp, View,
+    BinaryOp, Elementwise, Index, Kernel, Layout, Map, Place, Reduce, Reduction, Relation, Transfer, Type, UnaryOp,
+    View,
 };
 use crate::target::cpp::{Callers, Lines, condition, index, pointer, scalar, tensor};
 
 #[derive(Template)]
-#[template(path = "a2/vector_copies.cpp", escape = "none")]
+#[template(path = "a2/vector_helpers.cpp", escape = "none")]
 struct Helpers<'a> {
     text: Callers<'a>,
 }
@@ -64,6 +65,7 @@ fn compute(kernel: &Kernel, target: &View, function: Elementwise, lines: &mut Li
         _ => rows * pitch(target),
     });
     let (name, result) = (|view: View| start(kernel, &view), start(kernel, target));
+    let bits = |view: View| format!("{}.ReinterpretCast<uint8_t>()", name(view));
     let statement = match function {
         Elementwise::Fill(value) => format!("Duplicate({result}, {}, {count})", scalar(value)),
         // There is no plain move on the vector unit. These leave every bit as it is.
@@ -78,7 +80,10 @@ fn compute(kernel: &Kernel, target: &View, function: Elementwise, lines: &mut Li
             let repeats = index(rows.div_ceil(VECTOR_UNIT.broadcast_rows));
             format!("Brcb({result}, {}, {repeats}, BrcbRepeatParams(1, 8))", name(x))
         }
-        Elementwise::Unary(operation, x) => format!("{}({result}, {}, {count})", unary_name(operation), name(x)),
+        Elementwise::Unary(operation, x) => {
+            let (instruction, mode) = unary(operation);
+            format!("{instruction}({result}, {}, {mode}{count})", name(x))
+        }
         Elementwise::WithScalar(operation, x, y) => {
             format!("{}s({result}, {}, {}, {count})", binary_name(operation), name(x), scalar(y))
         }
@@ -86,40 +91,87 @@ fn compute(kernel: &Kernel, target: &View, function: Elementwise, lines: &mut Li
             format!("{}({result}, {}, {}, {count})", binary_name(operation), name(x), name(y))
         }
         Elementwise::Binary(operation, x, y) => return broadcasting(kernel, operation, [target, &x, &y], lines),
+        Elementwise::Expand(x) => return broadcasting(kernel, BinaryOp::Max, [target, &x, &x], lines),
+        Elementwise::Compare(relation, x, y) => {
+            format!("Compare({}, {}, {}, CMPMODE::{}, {count})", bits(*target), name(x), name(y), mode(relation))
+        }
+        Elementwise::CompareScalar(relation, x, y) => {
+            format!(
+                "CompareScalar({}, {}, {}, CMPMODE::{}, {count})",
+                bits(*target),
+                name(x),
+                scalar(y),
+                mode(relation)
+            )
+        }
+        Elementwise::Select(picks, x, y) => {
+            format!(
+                "Choose({result}, {}, {}, {}, SELMODE::VSEL_TENSOR_TENSOR_MODE, {count})",
+                bits(picks),
+                name(x),
+                name(y)
+            )
+        }
+        Elementwise::SelectScalar(picks, x, y) => {
+            format!(
+                "Choose({result}, {}, {}, {}, SELMODE::VSEL_TENSOR_SCALAR_MODE, {count})",
+                bits(picks),
+                name(x),
+                scalar(y)
+            )
+        }
+        Elementwise::Alternate { source, odd } => format!("TakeAlternate({result}, {}, {odd}, {count})", name(source)),
     };
     lines.statement(statement);
 }
 
 /// Operands of unlike layouts are repeated by strides of 0.
 fn broadcasting(kernel: &Kernel, operation: BinaryOp, views: [&View; 3], lines: &mut Lines) {
-    let [(result, _), (x, x_spread), (y, y_spread)] = views.map(|view| match view.layout {
-        Layout::RepeatedColumn => (start(kernel, view), "ONE_COLUMN"),
-        Layout::RepeatedRow => (tensor(kernel, view, Index::named("lane")), "ONE_ROW"),
-        _ => (tensor(kernel, view, Index::named("lane")), "FULL"),
-    });
-    let (name, lanes, rows, width) =
-        (binary_name(operation), Kernel::LANES, index(views[0].extent[0]), index(pitch(views[0])));
-    lines.open(format!("for (uint64_t lane = 0; lane < {width}; lane += {lanes})"));
-    lines.statement(format!(
-        "{name}({result}, {x}, {y}, {lanes}, {rows}, Broadcast(Spread::{x_spread}, Spread::{y_spread}, {width}))"
-    ));
+    let spread = |view: &View| match view.layout {
+        Layout::RepeatedValue => "ONE_VALUE",
+        Layout::RepeatedColumn => "ONE_COLUMN",
+        Layout::RepeatedRow => "ONE_ROW",
+        _ => "FULL",
+    };
+    let [result, x, y] = views.map(|view| tensor(kernel, view, Index::named(format!("sweep.At({})", spread(view)))));
+    let [rows, width] = views[0].extent;
+    let rows = if views[0].layout == Layout::RepeatedRow { 1.into() } else { rows };
+    lines.open(format!("for (Sweep sweep({}, {}); sweep.line < sweep.lines; ++sweep.line)", index(rows), index(width)));
+    let (name, strides) =
+        (binary_name(operation), format!("sweep.Strides({}, {})", spread(views[1]), spread(views[2])));
+    lines.statement(format!("{name}({result}, {x}, {y}, {}, sweep.repeats, {strides})", Kernel::LANES));
     lines.close();
 }
 
 pub(super) fn reduce(kernel: &Kernel, Reduce { step, operation, target, source }: &Reduce, lines: &mut Lines) {
     let (result, values, [rows, columns]) = (start(kernel, target), start(kernel, source), source.extent.map(index));
-    let blocks_apart = |view| index(pitch(view) / per_block(view));
+    let across = format!(
+        "{result}, {values}, static_cast<int32_t>({columns}), {rows}, 1, 1, {}",
+        index(pitch(source) / per_block(source))
+    );
     lines.statement(match (step, operation) {
-        (Reduction::IntoLanes, _) => {
-            let strides = format!("BinaryRepeatParams(1, 1, 1, {0}, {0}, {1})", blocks_apart(target), blocks_apart(source));
-            format!("{}({result}, {result}, {values}, {columns}, {rows}, {strides})", binary_name(*operation))
+        (Reduction::IntoLanes, BinaryOp::Add | BinaryOp::Max) => {
+            format!(
+                "{}IntoLanes({result}, {values}, {}, {rows}, {columns})",
+                binary_name(*operation),
+                index(pitch(source))
+            )
         }
-        (Reduction::AcrossLanes, BinaryOp::Max) => format!(
-            "WholeReduceMax({result}, {values}, static_cast<int32_t>({columns}), {rows}, 1, 1, {}, ReduceOrder::ORDER_ONLY_VALUE)",
-            blocks_apart(source)
-        ),
-        (Reduction::AcrossLanes, _) => unreachable!("no part reduces rows by {operation:?}"),
+        (Reduction::AcrossLanes, BinaryOp::Add) => format!("WholeReduceSum({across})"),
+        (Reduction::AcrossLanes, BinaryOp::Max) => format!("WholeReduceMax({across}, ReduceOrder::ORDER_ONLY_VALUE)"),
+        _ => unreachable!("no part reduces rows by {operation:?}"),
     });
+}
+
+fn mode(relation: Relation) -> &'static str {
+    match relation {
+        Relation::Less => "LT",
+        Relation::AtMost => "LE",
+        Relation::Greater => "GT",
+        Relation::AtLeast => "GE",
+        Relation::Equal => "EQ",
+        Relation::Unequal => "NE",
+    }
 }
 
 /// A conversion to more bits is exact.
@@ -127,12 +179,17 @@ fn rounding(from: Type, to: Type) -> &'static str {
     if to.element.format().bits > from.element.format().bits { "CAST_NONE" } else { "CAST_RINT" }
 }
 
-fn unary_name(operation: UnaryOp) -> &'static str {
+/// The instruction, and what it takes before the count.
+fn unary(operation: UnaryOp) -> (&'static str, &'static str) {
     match operation {
-        UnaryOp::Abs => "Abs",
-        UnaryOp::Exp => "Exp",
-        UnaryOp::Sqrt => "Sqrt",
-        UnaryOp::Relu => "Relu",
+        UnaryOp::Abs => ("Abs", ""),
+        UnaryOp::Exp => ("Exp", ""),
+        UnaryOp::Ln => ("Ln", ""),
+        UnaryOp::Sqrt => ("Sqrt", ""),
+        UnaryOp::Relu => ("Relu", ""),
+        UnaryOp::Round => ("Cast", "RoundMode::CAST_RINT, "),
+        UnaryOp::Floor => ("Cast", "RoundMode::CAST_FLOOR, "),
+        UnaryOp::Ceil => ("Cast", "RoundMode::CAST_CEIL, "),
     }
 }
 

@@ -8,6 +8,7 @@ use crate::ir::{
 /// How tightly an expression holds together.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Binding {
+    /// Also of the operators on bits, which always get brackets.
     Choice,
     Sum,
     Product,
@@ -22,6 +23,9 @@ fn operator(operation: Arithmetic) -> Option<(&'static str, Binding)> {
         Arithmetic::Mul => Some(("*", Binding::Product)),
         Arithmetic::Div => Some(("/", Binding::Product)),
         Arithmetic::Rem => Some(("%", Binding::Product)),
+        Arithmetic::BitAnd => Some(("&", Binding::Choice)),
+        Arithmetic::BitOr => Some(("|", Binding::Choice)),
+        Arithmetic::BitXor => Some(("^", Binding::Choice)),
         Arithmetic::Min | Arithmetic::Max | Arithmetic::DivideUp | Arithmetic::RoundUp => None,
     }
 }
@@ -58,6 +62,9 @@ pub(crate) fn index(value: Index) -> String {
         IndexKind::Number(number) => format!("{number}{}", if i32::try_from(*number).is_ok() { "" } else { "ull" }),
         IndexKind::Name(name) => name.clone(),
         &IndexKind::Binary(operation, x, y) => match operator(operation) {
+            Some((sign, Binding::Choice)) => {
+                format!("{} {sign} {}", at_least(Binding::Atom, x), at_least(Binding::Atom, y))
+            }
             Some((sign, level)) => {
                 format!("{} {sign} {}", at_least(level, x), bracketed_if(!continues(operation, level, y), index(y)))
             }
@@ -122,6 +129,8 @@ pub(crate) fn scalar(value: Scalar) -> String {
         Scalar::Float(bits) => format!("{:?}f", f32::from_bits(bits)),
         Scalar::Integer(value) => value.to_string(),
         Scalar::Parameter { name, negated } => format!("{}{}", if negated { "-" } else { "" }, index(name)),
+        // The scalar unit converts no unsigned integer.
+        Scalar::Length(size) => format!("static_cast<float>(static_cast<int32_t>({}))", index(size)),
     }
 }
 

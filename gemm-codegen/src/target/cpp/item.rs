@@ -29,7 +29,7 @@ impl Printer<'_> {
         }
         for row in &record.fields {
             let initial = match row[0].kind {
-                _ if record.methods.is_empty() => "",
+                _ if record.methods.is_empty() && record.constructor.is_none() => "",
                 Kind::Record(_) => "",
                 Kind::Flag => " = false",
                 _ => " = 0",

@@ -2,7 +2,7 @@
 
 use super::expression::{call, value};
 use super::{Lines, Printer, condition, element, index};
-use crate::ir::{Arithmetic, Block, Call, Core, Index, IndexKind, Kind, Memory, Node, Object, Role, Value};
+use crate::ir::{Arithmetic, Block, Call, Core, Index, IndexKind, Kind, Memory, Naming, Node, Object, Role, Value};
 
 /// The variable that holds a whole memory.
 pub(super) fn memory_name(memory: Memory) -> &'static str {
@@ -65,7 +65,7 @@ impl Printer<'_> {
                 }
                 lines.close();
             }
-            &Node::For { index: counter, end, step, ref body } => {
+            &Node::For { index: counter, end, step, ref body, .. } => {
                 let advance = assignment(counter.into(), (counter + step).into());
                 self.braced(
                     format!("for (uint64_t {0} = 0; {0} < {1}; {advance})", index(counter), index(end)),
@@ -82,13 +82,15 @@ impl Printer<'_> {
                 lines.statement(format!("InvalidateLines({}, {})", index(*address), index(*bytes)));
             }
             Node::Operation(operation) => self.target.print_operation(self.kernel, operation, lines),
-            Node::Tensor { buffer, address } => {
+            Node::Tensor { buffer, address, naming } => {
                 let buffer = &self.kernel[*buffer];
                 let (name, element, memory) = (&buffer.name, element(buffer.element), memory_name(buffer.memory));
-                lines.statement(format!(
-                    "const LocalTensor<{element}> {name} = At<{element}>({memory}, {})",
-                    index(*address)
-                ));
+                let declaration = match naming {
+                    Naming::Once => format!("const LocalTensor<{element}> "),
+                    Naming::First => format!("LocalTensor<{element}> "),
+                    Naming::Again => String::new(),
+                };
+                lines.statement(format!("{declaration}{name} = At<{element}>({memory}, {})", index(*address)));
             }
             Node::Sync(sync) => lines.statement(self.target.print_sync(sync)),
             Node::Stage(..) | Node::Step(..) | Node::Select(..) => unreachable!("the passes leave no ring steps"),

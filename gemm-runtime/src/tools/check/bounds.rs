@@ -3,7 +3,7 @@
 //! Each step rounds its ends outward to f32, which covers any order of rounding and a fused multiply-add, and leaves a
 //! single value where the step is exact. The error allowed to each function is the one in `docs/numerics.md`.
 
-use gemm_dsl::internal::{Binary, Encoding, Unary};
+use gemm_dsl::internal::{Binary, Encoding, Relation, Unary};
 use gemm_dsl::{ElementType, bf16, f16};
 
 const fn power_of_half(exponent: u32) -> f64 {
@@ -14,12 +14,17 @@ const fn power_of_half(exponent: u32) -> f64 {
 const DIVISION: f64 = power_of_half(22);
 const ROOT_OR_EXP: f64 = power_of_half(22);
 const ACTIVATION: f64 = power_of_half(20);
+const ERF: f64 = power_of_half(21);
+const EXACT_GELU: f64 = power_of_half(19);
+/// What a logarithm may lose near 1.
+const LOGARITHM: f64 = power_of_half(23);
 /// What an activation loses where `exp` leaves the range of f32.
 const UNDERFLOW: f64 = power_of_half(119);
 
 /// Where silu and gelu have their minimum.
 const SILU_LOWEST_AT: f64 = -1.278_464_542_761_074;
 const GELU_LOWEST_AT: f64 = -0.752_461_422_071_016;
+const EXACT_GELU_LOWEST_AT: f64 = -0.751_791_524_693_564;
 
 /// The f64 reference of a value, and the range that a kernel's f32 for it may be in.
 #[derive(Clone, Copy, Debug)]
@@ -72,6 +77,20 @@ impl Bounded {
                 let growth = 1.0 + (-gelu_exponent(low)).clamp(0.0, 89.0);
                 self.valley(|x| x * sigmoid(gelu_exponent(x)), GELU_LOWEST_AT).widened(ACTIVATION * growth, UNDERFLOW)
             }
+            Unary::GeluErf => {
+                let growth = 1.0 + low.clamp(-15.0, 0.0).powi(2) / 8.0;
+                self.valley(exact_gelu, EXACT_GELU_LOWEST_AT).widened(EXACT_GELU * growth, UNDERFLOW)
+            }
+            Unary::Erf => self.rising(libm::erf).widened(ERF, 0.0).rising(|x| x.clamp(-1.0, 1.0)),
+            Unary::Softplus => self.rising(|x| x.max(0.0) + (-x.abs()).exp().ln_1p()).widened(ACTIVATION, UNDERFLOW),
+            Unary::Ln => self.rising(f64::ln).widened(ROOT_OR_EXP, LOGARITHM),
+            Unary::Recip => Self::exactly(1.0).binary(Binary::Div, self),
+            Unary::Rsqrt => self.unary(Unary::Sqrt).unary(Unary::Recip),
+            Unary::Round => self.rising(f64::round_ties_even),
+            Unary::Floor => self.rising(f64::floor),
+            Unary::Ceil => self.rising(f64::ceil),
+            Unary::ToF16 => self.stored_as(ElementType::F16),
+            Unary::ToBf16 => self.stored_as(ElementType::Bf16),
             Unary::Tanh => self.rising(f64::tanh).widened(DIVISION, ACTIVATION.min(largest.powi(3) / 3.0)),
         }
     }
@@ -103,6 +122,44 @@ impl Bounded {
         let [w, x, y, z] = corners;
         let exact = Self { value, low: w.min(x).min(y.min(z)), high: w.max(x).max(y.max(z)) };
         if operation == Binary::Div { exact.widened(DIVISION, 0.0) } else { exact.in_f32() }
+    }
+
+    /// `None` if the kernel may find either.
+    pub fn compared(self, relation: Relation, other: Self) -> Option<bool> {
+        let ends = [(self.low, other.high), (self.high, other.low)].map(|(x, y)| relation.holds(x, y));
+        let are_single = self.low == self.high && other.low == other.high;
+        let may_meet = self.low <= other.high && other.low <= self.high;
+        let is_open = matches!(relation, Relation::Equal | Relation::Unequal) && may_meet && !are_single;
+        (ends[0] == ends[1] && !is_open && !self.is_undefined() && !other.is_undefined()).then_some(ends[0])
+    }
+
+    /// One of the two.
+    pub fn either(self, other: Self) -> Self {
+        match self.is_undefined() || other.is_undefined() {
+            true => Self::undefined(self.value),
+            false => Self { low: self.low.min(other.low), high: self.high.max(other.high), ..self },
+        }
+    }
+
+    /// Each of 64 lanes adds its columns in order, and six rounds add the lanes.
+    pub fn row_sum(row: &[Self]) -> Self {
+        let sum = |of: fn(&Self) -> f64| row.iter().map(of).fold(0.0, |sum, x| sum + x);
+        let exact = Self { value: sum(|x| x.value), low: sum(|x| x.low), high: sum(|x| x.high) };
+        let magnitude = sum(|x| x.low.abs().max(x.high.abs()));
+        if row.iter().all(|x| x.low == x.high && x.low.fract() == 0.0)
+            && magnitude <= f64::from(1 << f32::MANTISSA_DIGITS)
+        {
+            return exact;
+        }
+        if exact.is_undefined() || magnitude > f64::from(f32::MAX) / 2.0 {
+            return Self::undefined(exact.value);
+        }
+        let roundings = (row.len().div_ceil(64) + 6) as f64 * f64::from(f32::EPSILON);
+        exact.widened(0.0, roundings * magnitude + row.len() as f64 * f64::from(f32::MIN_POSITIVE))
+    }
+
+    pub fn row_max(row: &[Self]) -> Self {
+        row.iter().fold(Self::exactly(f64::NEG_INFINITY), |largest, &x| largest.binary(Binary::Max, x))
     }
 
     /// The range after the one rounding to the output type. Rounding is monotonic, so the ends tell it.
@@ -153,6 +210,10 @@ fn sigmoid(x: f64) -> f64 {
     1.0 / (1.0 + (-x).exp())
 }
 
+fn exact_gelu(x: f64) -> f64 {
+    x.max(f64::MIN) * libm::erfc(-x * std::f64::consts::FRAC_1_SQRT_2) / 2.0
+}
+
 fn gelu_exponent(x: f64) -> f64 {
     (8.0 / std::f64::consts::PI).sqrt() * (x + 0.044_715 * x * x * x)
 }
@@ -174,9 +235,9 @@ mod tests {
 
     #[test]
     fn a_range_holds_the_function_at_every_point_inside() {
-        use Unary::{Abs, Exp, Gelu, Neg, Relu, Sigmoid, Silu, Tanh};
+        use Unary::{Abs, Erf, Exp, Floor, Gelu, GeluErf, Neg, Relu, Round, Sigmoid, Silu, Softplus, Tanh};
         let mut rng = fastrand::Rng::with_seed(1);
-        for function in [Neg, Abs, Exp, Relu, Sigmoid, Silu, Gelu, Tanh] {
+        for function in [Neg, Abs, Exp, Relu, Sigmoid, Silu, Gelu, GeluErf, Erf, Tanh, Softplus, Round, Floor] {
             for _ in 0..2000 {
                 let (middle, radius) = (8.0 * rng.f64() - 4.0, rng.f64().powi(4));
                 let inside = Bounded::exactly(middle + radius * (2.0 * rng.f64() - 1.0)).unary(function).value;
@@ -188,10 +249,26 @@ mod tests {
 
     #[test]
     fn activations_match_published_values_and_refuse_near_misses() {
-        for (function, at_one) in [(Unary::Silu, 0.731_058_578_6), (Unary::Gelu, 0.841_191_990_6)] {
+        for (function, at_one) in [
+            (Unary::Silu, 0.731_058_578_6),
+            (Unary::Gelu, 0.841_191_990_6),
+            (Unary::GeluErf, 0.841_344_746_1),
+            (Unary::Erf, 0.842_700_792_9),
+            (Unary::Softplus, 1.313_261_687_5),
+        ] {
             let range = Bounded::exactly(1.0).unary(function);
             assert!(range.allows(at_one) && !range.allows(at_one + 2e-6), "{function:?}: {range:?}");
         }
+    }
+
+    #[test]
+    fn a_comparison_is_open_only_where_ranges_meet() {
+        let (one, near_one, two) = (Bounded::exactly(1.0), Bounded::within(1.0, 1e-6), Bounded::exactly(2.0));
+        let verdicts =
+            |x: Bounded, y| Relation::ALL.iter().map(|&relation| x.compared(relation, y)).collect::<Vec<_>>();
+        assert_eq!(verdicts(one, one), [false, true, false, true, true, false].map(Some));
+        assert_eq!(verdicts(near_one, two), [true, true, false, false, false, true].map(Some));
+        assert_eq!(verdicts(near_one, one), [None; 6]);
     }
 
     #[test]

@@ -25,7 +25,7 @@ impl Sample {
 
 /// Every sample, in a fixed order.
 pub fn catalogue() -> Vec<Sample> {
-    [dense(), grouped(), pipelines(), epilogues(), quantised()].concat()
+    [dense(), grouped(), pipelines(), epilogues(), quantised(), rows_and_outputs(), prologues()].concat()
 }
 
 /// Four steps of k through L1 and seven through L0, on the 3 x 3 tiles of [`ragged`].
@@ -137,6 +137,7 @@ fn pipelines() -> Vec<Sample> {
         ),
         sample("grouped_preload", &[TILES, "policy = 'preload'"], &[HALVES, BY_ROWS], ragged_rows()),
         with("panels", "swizzle = { offset = 2, direction = 'rows', panel = 2 }"),
+        with("own_swizzle", "swizzle = '|tile, rows, columns| (tile % rows, (tile / rows + tile % rows) % columns)'"),
         with("aswt", "swizzle = 'aswt'"),
         with("split_k", "policy = { split_k = 3 }"),
         with("stream_k", "policy = { stream_k = true }"),
@@ -159,11 +160,23 @@ fn epilogues() -> Vec<Sample> {
                     alpha = { type = 'f32', per = 'launch' }\nbeta = { type = 'f16', per = 'launch' }";
     let clamped = "gated = 'gate.min(limit).silu() * up.clamp(-limit, limit)'";
     let limit = "limit = { type = 'f32', per = 'launch' }";
+    let more_functions = "epilogue = '{ let x = 0.125 * acc; let y = x.abs() + 1.0; x.erf() + x.gelu_erf() + x.softplus() \
+                          + y.ln() + y.rsqrt() + y.recip() + x.round() + x.floor() + x.ceil() + x.to_f16() + x.to_bf16() }'";
+    let conditions =
+        "epilogue = 'if acc > 1.0 && !(acc >= top) { acc.ln() } else if acc == 0.0 || acc < -top { top } else { 0.5 }'";
+    let smoothed = "gated = 'gate.silu() * up * smooth'";
+    let smooth = "smooth = { type = 'f16', per = 'column' }";
+    let expert = "expert = { type = 'bf16', per = 'group' }";
     vec![
         sample("arithmetic", &[TILES, arithmetic], &[HALVES, inputs], ragged().with_gap(3)),
         sample("functions", &[TILES, functions], &[&matrices(["bf16", "bf16", "f32"])], ragged()),
         sample("in_place", &[TILES, "epilogue = 'alpha * acc + beta * c'"], &[in_place], ragged()),
         sample("gated", &[TILES, clamped], &[HALVES, limit], ragged()),
+        sample("more_functions", &[TILES, more_functions], &[&matrices(["bf16", "bf16", "f32"])], ragged()),
+        sample("conditions", &[TILES, conditions], &[HALVES, "top = { type = 'f32', per = 'row' }"], ragged()),
+        sample("per_group", &[TILES, "epilogue = 'acc * expert'"], &[HALVES, expert, BY_ROWS], ragged_rows()),
+        sample("interleaved", &[TILES, smoothed, "interleaved = true"], &[HALVES, smooth], ragged()),
+        sample("two_weights", &[TILES, SWIGLU], &[HALVES, "up = 'f16'", BY_ROWS], ragged_rows()),
     ]
 }
 
@@ -199,5 +212,39 @@ fn quantised() -> Vec<Sample> {
             ragged_rows(),
         ),
         sample("w8a16", &[TILES, "epilogue = 'acc * channel'"], &[&matrices(["f16", "i8", "f16"]), channel], ragged()),
+    ]
+}
+
+fn rows_and_outputs() -> Vec<Sample> {
+    let softmax = "epilogue = '{ let e = (acc - acc.row_max()).exp(); e / e.row_sum() }'";
+    let norm = "epilogue = '{ let x = acc + residual; x * ((x * x).row_mean() + 1e-6).rsqrt() }'";
+    let stream = "residual = { type = 'f16', per = 'element' }\n\
+                  stream = { type = 'f32', per = 'element', output = 'acc + residual' }\n\
+                  squares = { type = 'bf16', per = 'row', output = '(acc * acc).row_sum()' }";
+    let pre = "pre = { type = 'f16', per = 'element', output = 'acc + bias' }";
+    vec![
+        sample("softmax", &[TILES, softmax], &[HALVES], ragged()),
+        sample("residual_and_norm", &[TILES, norm], &[HALVES, stream], ragged()),
+        sample("pre_activation", &[TILES, "epilogue = '(acc + bias).relu()'"], &[HALVES, BIAS, pre], ragged()),
+    ]
+}
+
+fn prologues() -> Vec<Sample> {
+    let norm = "prologue = 'a * gamma * ((a * a).row_mean() + 1e-6).rsqrt()'";
+    let gamma = "gamma = { type = 'bf16', per = 'depth' }";
+    let channel = "channel = { type = 'f32', per = 'column' }";
+    let weights = "b = { type = 'i8', layout = 'column-major' }\nc = 'bf16'";
+    let dynamic = "a = { type = 'bf16', quantise = 'i8' }";
+    let fixed = "a = { type = 'f16', quantise = 'i8', dynamic = false }\nb = 'i8'\nc = 'i32'";
+    let apart = "policy = { kind = 'preload', a_depth = 128, b_stages = 4 }";
+    vec![
+        sample(
+            "norm_w8a8",
+            &[TILES, norm, "epilogue = 'acc * channel'", apart],
+            &[dynamic, weights, gamma, channel],
+            ragged(),
+        ),
+        sample("static_quantisation", &[TILES, "prologue = 'a * gamma'"], &[fixed, gamma, BY_ROWS], ragged_rows()),
+        sample("norm_swiglu", &[TILES, norm, SWIGLU], &[HALVES, gamma], ragged()),
     ]
 }

@@ -148,7 +148,8 @@ impl Comparison<'_> {
             .arguments()
             .filter(|argument| argument.is_written())
             .try_for_each(|output| self.check_frame(output))?;
-        let blocks: Vec<_> = self.frame.parts.iter().flat_map(blocks).collect();
+        let blocks: Vec<_> =
+            self.frame.parts.iter().flat_map(|part| blocks(part, self.frame.spec.has_prologue())).collect();
         let tallies = map_on_all_cores(&blocks, |(part, rows)| self.block(part, rows.clone()));
         let tallies = tallies.into_iter().collect::<Result<Vec<_>>>()?;
 
@@ -184,15 +185,14 @@ impl Comparison<'_> {
     fn block(&self, part: &Part, rows: Range<usize>) -> Result<Tally> {
         let spec = &self.frame.spec;
         let reference = Reference::new(self.frame, self.inputs, self.fill, part, rows.clone())?;
-        let c = self.frame.window(&spec.arguments()[2], part);
-        let c_tensor = &self.outputs[&c.tensor];
         let scales = spec.arguments().iter().find(|argument| argument.role() == Role::RowScales);
         let scales = scales.map(|argument| self.frame.window(argument, part));
         let mut tally = Tally::default();
         for row in rows {
-            let mut expected = reference.row(row);
+            let mut outputs = reference.row(row);
             if let Some(scales) = &scales {
-                let (tensor, scale) = (&self.outputs[&scales.tensor], row_scale(&expected));
+                let expected = &mut outputs[0].1;
+                let (tensor, scale) = (&self.outputs[&scales.tensor], row_scale(expected));
                 tally.judge((&scales.tensor, tensor), scales.at(row, 0), scale);
                 // The row must suit the very scale that was stored with it.
                 let stored = tensor.get(scales.at(row, 0));
@@ -200,16 +200,20 @@ impl Comparison<'_> {
                     if scale.allows(stored) && !scale.is_undefined() { Bounded::exactly(stored) } else { scale };
                 expected.iter_mut().for_each(|x| *x = x.binary(Binary::Div, divisor));
             }
-            for (column, x) in expected.into_iter().enumerate() {
-                tally.judge((&c.tensor, c_tensor), c.at(row, column), x.stored_as(c_tensor.element()));
+            for (output, expected) in outputs {
+                let window = self.frame.window(output, part);
+                let tensor = &self.outputs[&window.tensor];
+                for (column, x) in expected.into_iter().enumerate() {
+                    tally.judge((&window.tensor, tensor), window.at(row, column), x.stored_as(tensor.element()));
+                }
             }
         }
         Ok(tally)
     }
 }
 
-fn blocks(part: &Part) -> impl Iterator<Item = (&Part, Range<usize>)> {
-    let step = (BLOCK_ELEMENTS / part.n.max(1)).clamp(1, BLOCK_ROWS);
+fn blocks(part: &Part, holds_a: bool) -> impl Iterator<Item = (&Part, Range<usize>)> {
+    let step = (BLOCK_ELEMENTS / part.n.max(if holds_a { part.k } else { 0 }).max(1)).clamp(1, BLOCK_ROWS);
     let rows = if part.n == 0 { 0 } else { part.m };
     (0..rows).step_by(step).map(move |first| (part, first..rows.min(first + step)))
 }

@@ -1,7 +1,7 @@
 //! A problem as one kernel divides it: the plain products that it is made of, the logical tensors of each argument,
 //! and where each product's operands lie in them. Every family's conventions are here and nowhere else.
 
-use gemm_dsl::internal::Family;
+use gemm_dsl::internal::{Family, Scope, Weights};
 use gemm_dsl::{Argument, KernelSpec, ListKind, Role, Split};
 
 use super::Problem;
@@ -71,7 +71,8 @@ impl Frame {
 
     pub fn can_share(&self, argument: &Argument) -> bool {
         match self.family {
-            Family::Batched => !argument.is_written() && argument.role() != Role::Scalar,
+            Family::Batched => !argument.is_written() && !matches!(argument.role(), Role::Scalar | Role::PerGroup),
+            Family::Grouped(Split::M, _) => argument.role() == Role::PerDepth,
             Family::Grouped(Split::K, _) => argument.role() == Role::PerRow,
             _ => false,
         }
@@ -86,9 +87,12 @@ impl Frame {
         let (name, role) = (argument.name(), argument.role());
         match self.family {
             _ if role == Role::Scalar || self.is_shared(argument) => false,
-            Family::Dense | Family::Independent => false,
+            Family::Independent => role == Role::PerGroup,
+            Family::Dense => false,
             Family::Batched => true,
-            Family::Grouped(Split::M, _) => name == "b" || role == Role::PerColumn,
+            Family::Grouped(Split::M, _) => {
+                argument.is_weight() || matches!(role, Role::PerColumn | Role::PerDepth | Role::PerGroup)
+            }
             Family::Grouped(..) => !matches!(name, "a" | "b"),
         }
     }
@@ -106,10 +110,13 @@ impl Frame {
         }
         let (rows, columns) = self.sides(argument, &self.whole());
         let shape = match argument.role() {
-            Role::Scalar => vec![],
-            Role::PerRow | Role::RowScales => vec![rows],
-            Role::PerColumn if self.family == Family::Independent => vec![self.parts.iter().map(|part| part.n).sum()],
-            Role::PerColumn => vec![columns],
+            Role::PerGroup if self.family == Family::Dense => vec![1],
+            Role::Scalar | Role::PerGroup => vec![],
+            Role::PerRow | Role::RowScales | Role::OutPerRow => vec![rows],
+            Role::PerColumn if self.family == Family::Independent => {
+                vec![self.parts.iter().map(|part| self.sides(argument, part).1).sum()]
+            }
+            Role::PerColumn | Role::PerDepth => vec![columns],
             _ => vec![rows, columns],
         };
         let stack = self.is_stacked(argument).then_some(self.parts.len());
@@ -126,13 +133,15 @@ impl Frame {
         let (all_rows, all_columns) = self.sides(argument, &self.whole());
         let (row_step, column_step, each) = match argument.role() {
             Role::Scalar => (0, 0, 0),
-            Role::PerRow | Role::RowScales => (1, 0, all_rows),
-            Role::PerColumn => (0, 1, all_columns),
+            Role::PerGroup => (0, 0, 1),
+            Role::PerRow | Role::RowScales | Role::OutPerRow => (1, 0, all_rows),
+            Role::PerColumn | Role::PerDepth => (0, 1, all_columns),
             _ => (all_columns, 1, all_rows * all_columns),
         };
         let (row, column) = match (argument.name(), argument.role()) {
             ("a", _) => (part.first_row, part.first_depth),
-            ("b", _) => (part.first_depth, 0),
+            _ if argument.is_weight() => (part.first_depth, 0),
+            (_, Role::PerColumn) if self.spec.scope_of(argument) == Scope::Gated => (0, part.first_column / 2),
             (_, Role::PerColumn) => (0, part.first_column),
             _ => (part.first_row, 0),
         };
@@ -143,11 +152,13 @@ impl Frame {
 
     /// The rows and columns of an argument in a product of this size.
     pub fn sides(&self, argument: &Argument, part: &Part) -> (usize, usize) {
-        match argument.name() {
-            "a" => (part.m, part.k),
-            "b" => (part.k, part.n),
-            "c" if self.spec.gated().is_some() => (part.m, part.n / 2),
-            _ => (part.m, part.n),
+        match self.spec.scope_of(argument) {
+            _ if argument.name() == "a" => (part.m, part.k),
+            _ if argument.is_weight() && matches!(self.spec.weights(), Weights::Second(_)) => (part.k, part.n / 2),
+            _ if argument.is_weight() => (part.k, part.n),
+            Scope::Prologue => (part.m, part.k),
+            Scope::Epilogue => (part.m, part.n),
+            Scope::Gated => (part.m, part.n / 2),
         }
     }
 

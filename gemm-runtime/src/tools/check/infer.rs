@@ -14,6 +14,7 @@ impl Problem {
     /// An input of a batch is shared if it lacks the batch's axis.
     pub fn of(spec: &KernelSpec, inputs: &Tensors, sizes: Option<&[u64]>) -> Result<Self> {
         let family = spec.design()?.family;
+        let weights = spec.arguments().iter().filter(|argument| argument.is_weight()).count();
         let mut problem = match family {
             Family::Independent => {
                 let member = |index| product(inputs, &format!("a.{index}"), &format!("b.{index}"));
@@ -23,7 +24,7 @@ impl Problem {
                 }
                 Self::independent(&(0..a).map(member).collect::<Result<Vec<_>>>()?)
             }
-            _ => product(inputs, "a", "b").map(|[m, n, k]| Self::new(m, n, k))?,
+            _ => product(inputs, "a", "b").map(|[m, n, k]| Self::new(m, n * weights, k))?,
         };
         match (family, sizes) {
             (_, Some(sizes)) => problem = problem.with_groups(sizes),
@@ -34,6 +35,7 @@ impl Problem {
             let stacks = spec.arguments().iter().filter_map(|argument| match *inputs.get(argument.name())?.shape() {
                 [count, _, _] => Some(count),
                 [count, _] if !argument.is_matrix() => Some(count),
+                [count] if argument.role() == Role::PerGroup => Some(count),
                 _ => None,
             });
             problem =

@@ -59,7 +59,8 @@ impl Problem {
         Self { batch: Some(count), ..self }
     }
 
-    /// Gives every product of a batch the same value of this input. Along k, groups can share a per-row input.
+    /// Gives every product of a batch the same value of this input. Groups can share a per-depth input, and along
+    /// k a per-row one.
     pub fn with_broadcast(mut self, argument: &str) -> Self {
         self.broadcast.push(argument.into());
         self

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::HostTensor;
+use super::bounds::Bounded;
 use super::frame::Window;
 use crate::Result;
 use crate::error::no_memory;
@@ -13,36 +14,81 @@ const SLAB: usize = 1 << 20;
 pub(super) struct Product {
     /// `a` x `b`, row-major.
     pub sums: Vec<f64>,
-    /// |`a`| x |`b`|, from which the rounding error follows; empty if it was not asked for.
-    pub magnitudes: Vec<f64>,
+    /// The errors of `a` x |`b`|, which is how far a sum may be off; empty if the sums are exact.
+    pub radii: Vec<f64>,
 }
 
-type Operand<'a> = (&'a HostTensor, &'a Window);
+pub(super) type Operand<'a> = (&'a HostTensor, Window);
 
-pub(super) fn product(a: Operand, b: Operand, rows: Range<usize>, with_magnitudes: bool) -> Result<Product> {
-    let (m, n, k) = (rows.len(), b.1.columns, b.1.rows);
+/// Some rows of `a`.
+pub(super) enum Rows<'a> {
+    Given(&'a Operand<'a>, Range<usize>),
+    /// What a prologue may have made of them.
+    Prepared(&'a [Vec<Bounded>]),
+}
+
+impl Rows<'_> {
+    fn len(&self) -> usize {
+        match self {
+            Self::Given(_, rows) => rows.len(),
+            Self::Prepared(rows) => rows.len(),
+        }
+    }
+
+    /// The middle of each element's range.
+    fn values(&self, depths: Range<usize>) -> Result<Vec<f64>> {
+        match self {
+            Self::Given(a, rows) => widened(a, rows.clone(), depths),
+            Self::Prepared(rows) => {
+                Ok(rows.iter().flat_map(|row| &row[depths.clone()]).map(|x| (x.low + x.high) / 2.0).collect())
+            }
+        }
+    }
+
+    /// Turns `values` into what each may add to a sum's error, for each unit of `b`.
+    fn weigh(&self, values: &mut [f64], depths: Range<usize>, error_rate: f64) {
+        values.iter_mut().for_each(|value| *value = value.abs() * error_rate);
+        if let Self::Prepared(rows) = self {
+            let ranges = rows.iter().flat_map(|row| &row[depths.clone()]);
+            values.iter_mut().zip(ranges).for_each(|(value, x)| *value += (x.high - x.low) / 2.0 * (1.0 + error_rate));
+        }
+    }
+}
+
+/// The `weights` lie side by side. `error_rate` is a sum's error for each unit of its terms' magnitudes, if it has any.
+pub(super) fn product(a: &Rows<'_>, weights: &[Operand<'_>], error_rate: Option<f64>) -> Result<Product> {
+    let (m, n, k) = (a.len(), weights.iter().map(|b| b.1.columns).sum::<usize>(), weights[0].1.rows);
     let mut sums = zeros(m * n)?;
-    let mut magnitudes = zeros(if with_magnitudes { m * n } else { 0 })?;
+    let mut radii = zeros(if error_rate.is_some() { m * n } else { 0 })?;
     let step = (SLAB / m.max(n).max(1)).max(1);
     for first in (0..k).step_by(step) {
         let depths = first..k.min(first + step);
-        let (mut left, mut right) = (widened(a, rows.clone(), depths.clone())?, widened(b, depths.clone(), 0..n)?);
+        let (mut left, mut right) = (a.values(depths.clone())?, side_by_side(weights, depths.clone())?);
         multiply_add([m, n, depths.len()], &left, &right, &mut sums);
-        if with_magnitudes {
-            for value in left.iter_mut().chain(&mut right) {
-                *value = value.abs();
-            }
-            multiply_add([m, n, depths.len()], &left, &right, &mut magnitudes);
+        if let Some(error_rate) = error_rate {
+            a.weigh(&mut left, depths.clone(), error_rate);
+            right.iter_mut().for_each(|value| *value = value.abs());
+            multiply_add([m, n, depths.len()], &left, &right, &mut radii);
         }
     }
-    Ok(Product { sums, magnitudes })
+    Ok(Product { sums, radii })
+}
+
+fn side_by_side(weights: &[Operand<'_>], rows: Range<usize>) -> Result<Vec<f64>> {
+    let columns = weights[0].1.columns;
+    let mut values = zeros(rows.len() * columns * weights.len())?;
+    let lines = rows.flat_map(|row| weights.iter().map(move |(tensor, window)| (tensor, window.at(row, 0))));
+    for ((tensor, start), line) in lines.zip(values.chunks_mut(columns.max(1))) {
+        tensor.read(start, line);
+    }
+    Ok(values)
 }
 
 fn zeros(len: usize) -> Result<Vec<f64>> {
     bytemuck::allocation::try_zeroed_vec(len).map_err(|()| no_memory("the reference"))
 }
 
-fn widened((tensor, window): Operand, rows: Range<usize>, columns: Range<usize>) -> Result<Vec<f64>> {
+fn widened((tensor, window): &Operand, rows: Range<usize>, columns: Range<usize>) -> Result<Vec<f64>> {
     let mut values = zeros(rows.len() * columns.len())?;
     for (row, line) in rows.zip(values.chunks_mut(columns.len().max(1))) {
         tensor.read(window.at(row, columns.start), line);

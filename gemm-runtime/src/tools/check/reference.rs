@@ -2,15 +2,15 @@
 
 use std::ops::Range;
 
-use gemm_dsl::internal::{Binary, Finish, Node, NumberKind, Unary};
-use gemm_dsl::{ElementType, Expr, Role};
+use gemm_dsl::internal::{Binary, Finish, Node, NumberKind, Scope, Terms, Unary};
+use gemm_dsl::{Argument, ElementType, Expr, Role};
 
 use super::bounds::Bounded;
-use super::frame::{Frame, Part, Window};
-use super::product::{Product, product};
+use super::frame::{Frame, Part};
+use super::product::{Operand, Product, Rows, product};
 use super::seeded::{WHOLE_INPUT, WHOLE_OPERAND};
 use super::term::Term;
-use super::{Fill, HostTensor, Tensors};
+use super::{Fill, Tensors};
 use crate::Result;
 
 /// Each of two operands keeps at least 10 bits after the point, rounded to nearest.
@@ -19,7 +19,8 @@ const HF32_ERROR: f64 = (1.0 + 1.0 / 2048.0) * (1.0 + 1.0 / 2048.0) - 1.0;
 const SCALE_BITS: u32 = !0x1fff;
 const SMALLEST_ROW_MAXIMUM: f32 = 1e-30;
 
-type Input<'a> = (&'a HostTensor, Window);
+/// What one row of an output may hold, before it is requantised or rounded to its type.
+pub(super) type Expected<'a> = (&'a Argument, Vec<Bounded>);
 
 /// Some rows of one product.
 pub(super) struct Reference<'a> {
@@ -27,96 +28,183 @@ pub(super) struct Reference<'a> {
     part: &'a Part,
     first_row: usize,
     product: Product,
-    /// The error of a sum for each unit of its terms' magnitudes.
-    error_rate: f64,
+    /// What the prologue divided each row by, if it did.
+    scales: Vec<Bounded>,
     /// What may be in the accumulator before the first term, and so is rounded with each.
-    addend: Option<Input<'a>>,
-    inputs: Vec<(&'a str, Input<'a>)>,
-    is_integer: bool,
+    addend: Option<Operand<'a>>,
+    inputs: Vec<(&'a str, Operand<'a>)>,
 }
 
 impl<'a> Reference<'a> {
     pub fn new(frame: &'a Frame, tensors: &'a Tensors, fill: Fill, part: &'a Part, rows: Range<usize>) -> Result<Self> {
         let spec = &frame.spec;
-        let input = |index: usize| {
-            let window = frame.window(&spec.arguments()[index], part);
+        let input = |argument: &Argument| {
+            let window = frame.window(argument, part);
             (&tensors[&window.tensor], window)
         };
-        let (a, b) = (input(0), input(1));
-        let largest_whole_sum = part.k as f64 * f64::from(WHOLE_OPERAND.pow(2)) + f64::from(WHOLE_INPUT);
-        let is_exact = sums_integers(a.0.element())
-            || (fill == Fill::WholeNumbers && largest_whole_sum <= f64::from(1 << f32::MANTISSA_DIGITS));
         let addend = match spec.design().map(|design| design.finish) {
-            Ok(Finish::Fixpipe(on_cube)) => on_cube.table_bias.map(input),
-            Ok(Finish::Atomic) => Some(input(2)),
+            Ok(Finish::Fixpipe(on_cube)) => on_cube.table_bias,
+            Ok(Finish::Atomic) => Some(2),
             _ => None,
         };
-        let is_read = |name: &str| spec.epilogue().reads(name) || spec.gated().is_some_and(|gated| gated.reads(name));
-        let read = spec.arguments().iter().enumerate().filter(|(_, argument)| is_read(argument.name()));
-        Ok(Self {
+        let is_read = |argument: &&Argument| spec.formulas().any(|formula| formula.expression.reads(argument.name()));
+        let mut reference = Self {
             frame,
             part,
             first_row: rows.start,
-            product: product((a.0, &a.1), (b.0, &b.1), rows, !is_exact)?,
-            error_rate: part.k as f64 * f64::from(f32::EPSILON) + if spec.is_hf32() { HF32_ERROR } else { 0.0 },
-            addend,
-            inputs: read.map(|(index, argument)| (argument.name(), input(index))).collect(),
-            is_integer: spec.arguments()[2].element() == ElementType::I32,
-        })
+            product: Product { sums: Vec::new(), radii: Vec::new() },
+            scales: Vec::new(),
+            addend: addend.map(|index| input(&spec.arguments()[index])),
+            inputs: spec
+                .arguments()
+                .iter()
+                .filter(is_read)
+                .map(|argument| (argument.name(), input(argument)))
+                .collect(),
+        };
+
+        let weights: Vec<_> = spec.arguments().iter().filter(|argument| argument.is_weight()).map(input).collect();
+        let is_integer = sums_integers(spec.operand_element());
+        let error_rate = part.k as f64 * f64::from(f32::EPSILON) + if spec.is_hf32() { HF32_ERROR } else { 0.0 };
+        reference.product = if spec.has_prologue() {
+            let prepared: Vec<_> = rows.map(|row| reference.prepare(row)).collect();
+            product(&Rows::Prepared(&prepared), &weights, Some(if is_integer { 0.0 } else { error_rate }))?
+        } else {
+            let largest_whole_sum = part.k as f64 * f64::from(WHOLE_OPERAND.pow(2)) + f64::from(WHOLE_INPUT);
+            let is_exact =
+                is_integer || (fill == Fill::WholeNumbers && largest_whole_sum <= f64::from(1 << f32::MANTISSA_DIGITS));
+            product(&Rows::Given(&input(&spec.arguments()[0]), rows), &weights, (!is_exact).then_some(error_rate))?
+        };
+        Ok(reference)
     }
 
-    /// A row of `c`, before it is requantised or rounded to its type.
-    pub fn row(&self, row: usize) -> Vec<Bounded> {
+    /// A row of `c`, and then of each further output.
+    pub fn row(&self, row: usize) -> Vec<Expected<'a>> {
         let spec = &self.frame.spec;
-        let finished = self.evaluate(spec.epilogue(), row, &[("acc", self.accumulators(row))]);
-        let Some(gated) = spec.gated() else { return finished };
-        let (gate, up) = finished.split_at(finished.len() / 2);
-        self.evaluate(gated, row, &[("gate", Term::floats(gate.to_vec())), ("up", Term::floats(up.to_vec()))])
+        let acc = [("acc", self.accumulators(row))];
+        let mut result = match spec.arguments()[2].element() {
+            ElementType::I32 => self.integer_row(row),
+            _ => self.evaluate(spec.epilogue().terms(), row, &acc, self.part.n),
+        };
+        let mut halves = Vec::new();
+        if let Some(gated) = spec.gated() {
+            let (first, step) = if spec.resolved().interleaved() { (1, 2) } else { (self.part.n / 2, 1) };
+            let half = |start: usize| {
+                Term::floats(result[start..].iter().step_by(step).take(self.part.n / 2).copied().collect())
+            };
+            halves = vec![("gate", half(0)), ("up", half(first))];
+            result = self.evaluate(gated.terms(), row, &halves, self.part.n / 2);
+        }
+        let further = spec.formulas().filter_map(|formula| {
+            let output = spec.argument(formula.output?)?;
+            let mut values = match formula.scope {
+                Scope::Prologue => self.evaluate(formula.expression, row, &[], self.part.k),
+                Scope::Epilogue => self.evaluate(formula.expression, row, &acc, self.part.n),
+                Scope::Gated => self.evaluate(formula.expression, row, &halves, self.part.n / 2),
+            };
+            values.truncate(if output.is_matrix() { self.frame.sides(output, self.part).1 } else { 1 });
+            Some((output, values))
+        });
+        [(&spec.arguments()[2], result)].into_iter().chain(further).collect()
+    }
+
+    /// A row of `a` as the cube gets it.
+    fn prepare(&mut self, row: usize) -> Vec<Bounded> {
+        let spec = &self.frame.spec;
+        let mut values = self.evaluate(spec.prologue().unwrap_or(Expr::A).terms(), row, &[], self.part.k);
+        values.truncate(self.part.k);
+        if spec.quantises_dynamically() {
+            let scale = *self.scales.push_mut(row_scale(&values));
+            values.iter_mut().for_each(|x| *x = x.binary(Binary::Div, scale));
+        }
+        values.into_iter().map(|x| x.stored_as(spec.operand_element())).collect()
+    }
+
+    /// Each sum, and how far it may be off.
+    fn sums(&self, row: usize) -> impl Iterator<Item = (f64, f64)> {
+        let start = (row - self.first_row) * self.part.n;
+        (start..start + self.part.n)
+            .map(|at| (self.product.sums[at], self.product.radii.get(at).copied().unwrap_or(0.0)))
     }
 
     fn accumulators(&self, row: usize) -> Term {
-        let start = (row - self.first_row) * self.part.n;
-        if sums_integers(self.frame.spec.arguments()[0].element()) {
-            return Term::integers(&self.product.sums[start..][..self.part.n]);
+        let is_integer = sums_integers(self.frame.spec.operand_element());
+        if let Some(&scale) = self.scales.get(row - self.first_row) {
+            return Term::floats(
+                self.sums(row).map(|(sum, radius)| Bounded::within(sum, radius).binary(Binary::Mul, scale)).collect(),
+            );
         }
-        let accumulator = |column: usize| {
-            let radius = self.product.magnitudes.get(start + column).map_or(0.0, |magnitude| {
-                let addend = self.addend.as_ref().map_or(0.0, |(tensor, window)| tensor.get(window.at(row, column)));
-                self.error_rate * magnitude + self.part.k as f64 * f64::from(f32::EPSILON) * addend.abs()
-            });
-            Bounded::within(self.product.sums[start + column], radius)
+        if is_integer && self.sums(row).all(|(_, radius)| radius == 0.0) {
+            return Term::integers(&self.sums(row).map(|(sum, _)| sum).collect::<Vec<_>>());
+        }
+        let accumulator = |(column, (sum, radius)): (usize, (f64, f64))| {
+            let addend = self.addend.as_ref().filter(|_| !is_integer && !self.product.radii.is_empty());
+            let addend = addend.map_or(0.0, |(tensor, window)| tensor.get(window.at(row, column)));
+            Bounded::within(sum, radius + self.part.k as f64 * f64::from(f32::EPSILON) * addend.abs())
         };
-        Term::floats((0..self.part.n).map(accumulator).collect())
+        Term::floats(self.sums(row).enumerate().map(accumulator).collect())
     }
 
-    /// `own` are the expression's inputs that are not arguments; they give the row its width.
-    fn evaluate(&self, expression: &Expr, row: usize, own: &[(&str, Term)]) -> Vec<Bounded> {
-        let width = own[0].1.width();
+    /// The validator lets an i32 result take only additions and relu, which keep the order of their operands.
+    fn integer_row(&self, row: usize) -> Vec<Bounded> {
+        let [low, high] = [-1.0, 1.0].map(|side| {
+            let acc: Vec<_> = self.sums(row).map(|(sum, radius)| sum + side * radius).collect();
+            let own = [("acc", Term::integers(&acc))];
+            self.last_term(self.frame.spec.epilogue().terms(), row, &own, self.part.n, |x, _| x.integer_relu())
+                .unrounded()
+        });
+        let is_defined = self.sums(row).map(|(sum, _)| !sum.is_nan());
+        let range = |((low, high), is_defined): ((Bounded, Bounded), bool)| {
+            if is_defined { low.either(high) } else { Bounded::exactly(f64::NAN) }
+        };
+        low.into_iter().zip(high).zip(is_defined).map(range).collect()
+    }
+
+    /// `own` are the expression's inputs that are not arguments. An empty row gives one value, for its reductions.
+    fn evaluate(&self, expression: Terms<'_>, row: usize, own: &[(&str, Term)], length: usize) -> Vec<Bounded> {
+        self.last_term(expression, row, own, length, Term::unary).bounds().into_owned()
+    }
+
+    fn last_term(
+        &self,
+        expression: Terms<'_>,
+        row: usize,
+        own: &[(&str, Term)],
+        length: usize,
+        unary: fn(&Term, Unary) -> Term,
+    ) -> Term {
+        let width = length.max(1);
         let mut terms: Vec<Term> = Vec::new();
         for node in expression.nodes() {
             let term = |index: u8| &terms[usize::from(index)];
             terms.push(match *node {
-                Node::Constant(bits) => Term::constant(f32::from_bits(bits).into(), width),
+                Node::Constant(literal) => Term::constant(literal.value().into(), width),
                 Node::Input(name) => match own.iter().find(|(own, _)| *own == expression.input_name(name)) {
                     Some((_, values)) => values.clone(),
-                    None => self.input_row(expression.input_name(name), row, width),
+                    None => self.input_row(expression.input_name(name), row, length),
                 },
-                // The validator lets an i32 result take only additions and relu.
-                Node::Unary(_, x) if self.is_integer => term(x).integer_relu(),
-                Node::Unary(function, x) => term(x).unary(function),
+                Node::Unary(function, x) => unary(term(x), function),
                 Node::Binary(operation, x, y) => term(x).binary(operation, term(y)),
+                Node::Reduce(reduction, x) => term(x).reduced(reduction, length),
+                Node::Compare(relation, x, y) => term(x).compared(relation, term(y)),
+                Node::Logic(logic, x, y) => term(x).combined(logic, term(y)),
+                Node::Not(x) => term(x).negated_condition(),
+                Node::Select(condition, x, y) => term(condition).select(term(x), term(y)),
+                Node::Whole(..) | Node::Pair(..) => unreachable!("the validator leaves these to swizzles"),
             });
         }
-        let result = terms.pop().expect("an expression has a result");
-        if self.is_integer { result.unrounded() } else { result.bounds().into_owned() }
+        terms.pop().expect("an expression has a result")
     }
 
-    fn input_row(&self, name: &str, row: usize, width: usize) -> Term {
+    fn input_row(&self, name: &str, row: usize, length: usize) -> Term {
+        let width = length.max(1);
         let (_, (tensor, window)) = self.inputs.iter().find(|(known, _)| *known == name).expect("the spec is valid");
         if self.frame.spec.argument(name).is_some_and(|argument| argument.role() == Role::Scalar) {
             return Term::launch_scalar(tensor.get(0), width);
         }
-        let values: Vec<_> = (0..width).map(|column| tensor.get(window.at(row, column))).collect();
+        let is_there = |column: usize| column < length || window.column_step == 0;
+        let value = |column| if is_there(column) { tensor.get(window.at(row, column)) } else { 0.0 };
+        let values: Vec<_> = (0..width).map(value).collect();
         match tensor.element().format().kind {
             _ if self.frame.spec.argument(name).is_some_and(|argument| argument.holds_fixpipe_scales()) => {
                 let scale = |word: f64| Bounded::exactly(f32::from_bits(word as i64 as u32 & SCALE_BITS).into());
@@ -132,7 +220,7 @@ fn sums_integers(operand: ElementType) -> bool {
     operand.format().accumulator.is_some_and(|sum| !sum.is_float())
 }
 
-/// The scale by which requantisation divides a row.
+/// The scale by which dynamic quantisation divides a row.
 pub(super) fn row_scale(row: &[Bounded]) -> Bounded {
     let floor = Bounded::exactly(SMALLEST_ROW_MAXIMUM.into());
     let largest = row.iter().fold(floor, |largest, x| largest.binary(Binary::Max, x.unary(Unary::Abs)));

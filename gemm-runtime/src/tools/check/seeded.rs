@@ -1,8 +1,8 @@
 //! Seeded inputs. Every element is drawn on its own, so no two groups share weights or scales.
 
 use fastrand::Rng;
-use gemm_dsl::internal::{Binary, Encoding, Node};
-use gemm_dsl::{Argument, Expr, KernelSpec, Role};
+use gemm_dsl::internal::{Binary, Encoding, Formula, Node, Scope, Unary};
+use gemm_dsl::{Argument, KernelSpec, Role};
 
 use super::frame::Frame;
 use super::storage::poison;
@@ -53,31 +53,37 @@ fn range(frame: &Frame, argument: &Argument, fill: Fill) -> (f64, f64) {
     let around_zero = |most: f64| (-most, most);
     let depth = (frame.problem.k.max(1) as f64).sqrt();
     let is_factor_of_result = is_factor(spec, argument);
+    let is_positive = is_under_root(spec, argument) || multiplies(spec, argument, |scope| scope == Scope::Prologue);
+    // A static scale may be folded in already, and codes should reach past the type's range.
+    let is_cast_as_it_is = spec.settings().quantise.is_some() && !spec.quantises_dynamically();
     if fill == Fill::WholeNumbers {
-        return match argument.name() {
-            "a" | "b" => around_zero(WHOLE_OPERAND.into()),
-            _ if is_factor_of_result => (1.0, 4.0),
+        return match argument.role() {
+            Role::In | Role::InList => around_zero(WHOLE_OPERAND.into()),
+            _ if is_factor_of_result || is_positive => (1.0, 4.0),
             _ => around_zero(WHOLE_INPUT.into()),
         };
     }
     match (Draw::of(argument), argument.name()) {
         (Draw::Quantised { low, high }, _) => (low, high),
-        (Draw::Integer, _) if is_factor_of_result => (1.0, 4.0),
+        (Draw::Integer, _) if is_factor_of_result || is_positive => (1.0, 4.0),
         (Draw::Integer, _) => around_zero(1000.0),
-        (Draw::Real, "a") => around_zero(1.0),
-        (Draw::Real, "b") => around_zero(3.0 / depth),
+        (Draw::Real, "a") => around_zero(if is_cast_as_it_is { 140.0 } else { 1.0 }),
+        (Draw::Real, _) if argument.is_weight() => around_zero(3.0 / depth),
         (Draw::Real, _) if is_factor_of_result => {
             // The factors together undo the size of a quantised product, as real scales do.
             let [a, b, ..] = spec.arguments() else { unreachable!("a valid spec has its matrices") };
             // Each operand's root mean square is its largest magnitude over the root of 3.
             let typical = match [a, b].map(|operand| Draw::of(operand).quantised_magnitude()) {
                 [None, None] => 1.0,
-                [a, b] => (a.unwrap_or(1.0) * b.unwrap_or(1.0) / 3.0).round() * depth,
+                [a, b] => {
+                    (a.unwrap_or(if is_cast_as_it_is { 128.0 } else { 1.0 }) * b.unwrap_or(1.0) / 3.0).round() * depth
+                }
             };
             let factors = spec.arguments().iter().filter(|each| is_factor(spec, each)).count();
             let middle = typical.powf(-1.0 / factors as f64);
             (0.5 * middle, 1.5 * middle)
         }
+        (Draw::Real, _) if is_positive => (0.5, 1.5),
         (Draw::Real, _) => around_zero(1.0),
     }
 }
@@ -107,16 +113,38 @@ impl Draw {
     }
 }
 
-/// Whether an expression multiplies by the argument, or divides by it.
+/// Whether the product is multiplied by the argument, or divided by it.
 fn is_factor(spec: &KernelSpec, argument: &Argument) -> bool {
-    let has_factor = |expression: &Expr| {
-        let nodes = expression.nodes();
-        let is_it = |index: u8| matches!(nodes[usize::from(index)], Node::Input(name) if expression.input_name(name) == argument.name());
-        nodes.iter().any(|node| match *node {
-            Node::Binary(Binary::Mul, x, y) => is_it(x) || is_it(y),
-            Node::Binary(Binary::Div, _, y) => is_it(y),
+    multiplies(spec, argument, |scope| scope != Scope::Prologue)
+}
+
+fn multiplies(spec: &KernelSpec, argument: &Argument, counts: fn(Scope) -> bool) -> bool {
+    spec.formulas().filter(|formula| counts(formula.scope)).any(|formula| {
+        formula.expression.nodes().iter().any(|node| match *node {
+            Node::Binary(Binary::Mul, x, y) => is_input(&formula, x, argument) || is_input(&formula, y, argument),
+            Node::Binary(Binary::Div, _, y) => is_input(&formula, y, argument),
             _ => false,
         })
-    };
-    [spec.epilogue()].into_iter().chain(spec.gated()).any(has_factor)
+    })
+}
+
+/// Whether a root or a logarithm is taken of the argument, or of a sum with it, as of a norm's epsilon.
+fn is_under_root(spec: &KernelSpec, argument: &Argument) -> bool {
+    spec.formulas().any(|formula| {
+        let nodes = formula.expression.nodes();
+        let mut holds_it = Vec::new();
+        for (index, node) in (0..).zip(nodes) {
+            let is_in_sum =
+                matches!(node, Node::Binary(Binary::Add, ..)) && node.operands().any(|operand| holds_it[operand]);
+            holds_it.push(is_in_sum || is_input(&formula, index, argument));
+        }
+        nodes.iter().any(
+            |node| matches!(*node, Node::Unary(Unary::Sqrt | Unary::Rsqrt | Unary::Ln, x) if holds_it[usize::from(x)]),
+        )
+    })
+}
+
+fn is_input(Formula { expression, .. }: &Formula<'_>, node: u8, argument: &Argument) -> bool {
+    let is_named = matches!(expression.nodes()[usize::from(node)], Node::Input(name) if expression.input_name(name) == argument.name());
+    is_named && !argument.is_weight() && argument.name() != "a"
 }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use gemm_dsl::internal::{Extent, Family, Shape, Value, decode_groups};
+use gemm_dsl::internal::{Extent, Family, Shape, Value, Weights, decode_groups};
 use gemm_dsl::{Argument, Element, KernelSpec, LayoutKind, Role, f16, pack_nz};
 
 use super::frame::{Frame, Window};
@@ -39,6 +39,11 @@ pub(super) fn buffers(frame: &Frame, argument: &Argument) -> Vec<Stored> {
         extent.stride *= u64::from(!frame.is_shared(argument));
         Stored { argument: *argument, window, extent }
     };
+    if argument.is_list() && frame.spec.weights() == Weights::Listed {
+        let joined = frame.window(argument, &frame.whole());
+        let columns = joined.columns / 2;
+        return [0, columns].map(|start| stored(Window { start, columns, ..joined.clone() }, 1)).into();
+    }
     if argument.is_list() {
         return frame.parts.iter().map(|part| stored(frame.window(argument, part), 1)).collect();
     }
@@ -222,7 +227,8 @@ pub(crate) fn least_work(spec: &KernelSpec, problem: &Problem) -> Result<(f64, [
         each.fold(0.0, |all, one| if frame.is_shared(argument) { one.max(all) } else { one + all })
     };
     let multiply_adds = parts().fold(0.0, |sum, part| sum + part.m as f64 * part.n as f64 * part.k as f64);
-    Ok((multiply_adds, [0, 1, 2].map(|index| bytes(&spec.arguments()[index]))))
+    let weights = spec.arguments().iter().filter(|argument| argument.is_weight()).map(bytes).sum();
+    Ok((multiply_adds, [bytes(&spec.arguments()[0]), weights, bytes(&spec.arguments()[2])]))
 }
 
 /// How many tiles of these sides cover the problem's products. A product with k = 0 still writes its `c`.

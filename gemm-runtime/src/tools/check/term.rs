@@ -3,7 +3,7 @@
 
 use std::borrow::Cow;
 
-use gemm_dsl::internal::{Binary, Unary};
+use gemm_dsl::internal::{Binary, Logic, Reduction, Relation, Unary};
 
 use super::bounds::Bounded;
 
@@ -20,6 +20,8 @@ pub(super) struct Term {
     /// The value of a launch scalar or a constant, and whether it is the former.
     scalar: Option<(f64, bool)>,
     has_factor_of_zero: bool,
+    /// Of a condition: whether it holds, where only one answer is right.
+    truths: Vec<Option<bool>>,
 }
 
 impl Term {
@@ -76,8 +78,49 @@ impl Term {
             stepwise: self.stepwise.iter().map(|x| x.unary(function)).collect(),
             integers: self.integers.as_ref().map(|values| values.iter().map(|x| x.saturating_neg()).collect()),
             scalar: self.scalar.map(|(value, is_launch)| (-value, is_launch)),
+            truths: Vec::new(),
             ..*self
         }
+    }
+
+    /// Over its first `length` columns.
+    pub fn reduced(&self, reduction: Reduction, length: usize) -> Self {
+        let row = &self.bounds()[..length];
+        let value = match reduction {
+            Reduction::Max => Bounded::row_max(row),
+            Reduction::Sum => Bounded::row_sum(row),
+            Reduction::Mean => Bounded::row_sum(row).binary(Binary::Div, Bounded::within(length as f64, 0.0)),
+        };
+        Self::floats(vec![value; self.width()])
+    }
+
+    fn condition(truths: impl Iterator<Item = Option<bool>>) -> Self {
+        Self { truths: truths.collect(), ..Self::default() }
+    }
+
+    pub fn compared(&self, relation: Relation, other: &Self) -> Self {
+        Self::condition(self.bounds().iter().zip(other.bounds().iter()).map(|(x, y)| x.compared(relation, *y)))
+    }
+
+    pub fn negated_condition(&self) -> Self {
+        Self::condition(self.truths.iter().map(|truth| truth.map(|holds| !holds)))
+    }
+
+    pub fn combined(&self, logic: Logic, other: &Self) -> Self {
+        let decisive = Some(logic == Logic::Or);
+        let combine =
+            |(&x, &y): (&Option<bool>, &Option<bool>)| if x == decisive || y == decisive { decisive } else { x.and(y) };
+        Self::condition(self.truths.iter().zip(&other.truths).map(combine))
+    }
+
+    pub fn select(&self, then: &Self, otherwise: &Self) -> Self {
+        let (then, otherwise) = (then.bounds(), otherwise.bounds());
+        let pick = |(column, truth): (usize, &Option<bool>)| match truth {
+            Some(true) => then[column],
+            Some(false) => otherwise[column],
+            None => then[column].either(otherwise[column]),
+        };
+        Self::floats(self.truths.iter().enumerate().map(pick).collect())
     }
 
     pub fn binary(&self, operation: Binary, other: &Self) -> Self {
@@ -106,6 +149,6 @@ impl Term {
         };
         let varies = self.varies || other.varies;
         let has_sum = integers.is_some() && (self.has_sum || other.has_sum || (varies && operation != Binary::Mul));
-        Self { stepwise, integers, varies, has_sum, scalar: None, has_factor_of_zero }
+        Self { stepwise, integers, varies, has_sum, has_factor_of_zero, ..Self::default() }
     }
 }

@@ -1,6 +1,7 @@
 //! How far an estimate can be trusted: the model's error on measured launches of the same kind.
 
 use gemm_dsl::ElementType;
+use gemm_dsl::internal::Scope;
 
 use super::{LoadCost, Profile};
 
@@ -99,7 +100,8 @@ impl Profile {
     /// What this launch has that no measured one had.
     pub fn unmeasured(&self) -> Vec<&'static str> {
         let (spec, settings) = (&self.launched, self.launched.resolved());
-        let [a, b, c] = [0, 1, 2].map(|index| spec.arguments()[index].element());
+        let (a, [b, c]) = (spec.operand_element(), [1, 2].map(|index| spec.arguments()[index].element()));
+        let reduces = spec.formulas().any(|formula| formula.scope != Scope::Prologue && formula.reduction().is_some());
         let features = [
             (self.estimate.soc().l2_bytes() == UNMEASURED_L2, "this chip"),
             (a == ElementType::F32, "f32 operands"),
@@ -109,7 +111,8 @@ impl Profile {
             (settings.stream_k(), "stream-K"),
             (settings.atomic(), "atomics"),
             (settings.bypass_l2(), "bypassing L2"),
-            (spec.gated().is_some() || c == ElementType::I8, "finishing whole rows"),
+            (spec.gated().is_some() || c == ElementType::I8 || reduces, "finishing whole rows"),
+            (spec.has_prologue(), "a prologue"),
             (spec.arguments().iter().any(|each| each.holds_fixpipe_scales()), "scaling in Fixpipe"),
         ];
         features.into_iter().filter_map(|(is_here, name)| is_here.then_some(name)).collect()

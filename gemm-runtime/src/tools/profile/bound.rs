@@ -20,7 +20,7 @@ impl Bound {
     /// The bound with a cold L2. Nothing is compiled.
     pub fn new(spec: &KernelSpec, problem: &Problem, soc: Soc) -> Result<Self> {
         let (multiply_adds, [a, b, c]) = least_work(spec, problem)?;
-        let peak = soc.multiply_adds_per_second(spec.arguments()[0].element().size(), spec.is_hf32());
+        let peak = soc.multiply_adds_per_second(spec.operand_element().size(), spec.is_hf32());
         Ok(Self { soc, cube_us: 1e6 * multiply_adds / peak, bytes: a + b + c, written: c, warm: false })
     }
 

@@ -49,7 +49,8 @@ pub(super) fn without_data<R>(
         let values: Vec<_> =
             planned.iter().zip(addresses).map(|(value, address)| Value { address, ..*value }).collect();
         let request = Request { tile: options.tile, choice: options.choice, ..kernel.request(options.blocks) };
-        kernel.source().plan(&values, request).map_err(Error::input)
+        let plan = kernel.source().plan(&values, request).map_err(Error::input)?;
+        kernel.source().check_tile_order(&values, &plan).map_err(Error::kernel).map(|()| plan)
     })??;
     let blocks = plan.blocks();
     if blocks == 0 {

@@ -38,7 +38,7 @@ fn edited(spec: &KernelSpec, edit: impl FnOnce(&mut Settings)) -> KernelSpec {
 
 /// The elements of k in a row that moves at the full rate.
 fn full_rate_depth(spec: &KernelSpec) -> u32 {
-    spec.arch().full_rate_depth(spec.arguments()[0].element())
+    spec.arch().full_rate_depth(spec.operand_element())
 }
 
 /// The same tile of `c`, with two equal stages of this depth.
@@ -113,7 +113,7 @@ fn swizzles(spec: &KernelSpec, Context { problem, soc }: &Context<'_>) -> Vec<Ke
         return Vec::new();
     }
     let mut orders = vec![TileOrder::identity(5, Direction::Rows), TileOrder::identity(5, Direction::Columns)];
-    let lane_bytes = spec.arguments()[0].element().format().bytes(problem.k() as u64);
+    let lane_bytes = spec.operand_element().format().bytes(problem.k() as u64);
     if (problem.m() + problem.n()) as u64 * lane_bytes > soc.l2_bytes() * 3 / 4 {
         let panel = |lanes: u32| (soc.l2_bytes() / 3 / (u64::from(lanes) * lane_bytes)).max(1) as u32;
         orders[0] = orders[0].with_panel(panel(spec.l1().n()));
