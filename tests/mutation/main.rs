@@ -16,7 +16,7 @@ use gemm_runtime::{Device, LaunchOptions, LoadOptions, SimulatorOptions};
 use crate::mutants::Mutants;
 
 /// Shapes and block counts for pieces that guard a reuse which the sample's own problem does not bring about.
-const HARDER: [([usize; 3], u32); 9] = [
+const HARDER: [([usize; 3], u32); 10] = [
     ([400, 600, 20], 2),
     ([16, 16, 9000], 1),
     ([70, 150, 300], 1),
@@ -25,7 +25,8 @@ const HARDER: [([usize; 3], u32); 9] = [
     ([32, 64, 700], 4),
     ([512, 160, 700], 6),
     ([6000, 70, 20], 2),
-    ([200, 70, 0], 1),
+    ([6000, 70, 0], 1),
+    ([3, 9000, 20], 2),
 ];
 
 /// The catalogue, but with a tall tile for stream-K. Only that gives a vector core enough of the tail to reuse a buffer.

@@ -191,3 +191,36 @@ def test_nothing_is_copied_or_cast(load, change, error, words):
     a, b, bias = change(a, w.t(), bias)
     with pytest.raises(error, match=words):
         load("linear").run(a, b, bias=bias, alpha=1.0)
+
+
+def test_further_outputs_follow_c_in_the_order_of_the_spec(load):
+    x, weight, residual = whole(5, 24), whole(24, 70), whole(5, 70)
+    a, b, r = npu(x, weight, residual)
+    y, stream, squares = load("residual_and_norm").run(a, b, residual=r)
+    product = x.float() @ weight.float()
+    assert_equal(stream, product + residual)
+    assert_equal(squares, product.square().sum(1))
+    expected = torch.nn.functional.rms_norm(product + residual, [70], eps=1e-6)
+    torch.testing.assert_close(y.cpu(), expected.half())
+
+
+def test_two_weights_and_a_scale_for_each_expert(load):
+    x, gate, up, sizes = whole(9, 24), whole(3, 24, 20), whole(3, 24, 20), [2, 0, 7]
+    a, b, second, groups = npu(x, gate, up, torch.tensor(sizes))
+    gates, ups = (by_groups(x.float(), w.float(), sizes) for w in (gate, up))
+    y = load("two_weights").run(a, b, up=second, groups=groups)
+    torch.testing.assert_close(y.cpu(), (torch.nn.functional.silu(gates) * ups).half())
+
+    scales = torch.tensor([1, 2, 4], dtype=torch.bfloat16)
+    y = load("per_group").run(a, b, expert=scales.to("npu:0"), groups=groups)
+    assert_equal(y, by_groups(x.float(), gate * scales[:, None, None], sizes))
+
+
+def test_a_prologue_reads_a_weight_for_each_k(load):
+    x, gamma = whole(4, 40), whole(40, dtype=torch.bfloat16)
+    weights = whole(1, 40, 24, dtype=I8)
+    a, b, g, groups = npu(x, weights, gamma, torch.tensor([4]))
+    op = load("static_quantisation")
+    assert_equal(op.run(a, b, gamma=g, groups=groups), (x * gamma) @ weights[0].float())
+    with pytest.raises(ValueError, match="gamma must be"):
+        op.run(a, b, gamma=g[:24], groups=groups)

@@ -17,6 +17,7 @@ pages! {
     readme: "README.md",
     dsl: "docs/dsl.md",
     epilogues: "docs/epilogues.md",
+    prologues: "docs/prologues.md",
     integration: "docs/integration.md",
     kernel_families: "docs/kernel-families.md",
     numerics: "docs/numerics.md",

@@ -112,10 +112,10 @@ impl Chunks {
     }
 
     /// Covers the matrix in bands of whole rows, each of which [`across_band`] then walks. Every core gets as many
-    /// rows, and a low band has chunks up to `widest`.
+    /// rows. Chunks are wide before they are high, as an operand that repeats takes an instruction for each row.
     pub fn each_band(&self, code: &mut Block, widest: Index, body: impl FnOnce(&mut Block)) {
         let padded = code.define("padded", self.inner.max(1).round_up(self.width_unit));
-        let highest = code.define("highest", (self.elements / padded.min(self.max_width)).min(self.max_height));
+        let highest = code.define("highest", (self.elements / padded.min(widest)).min(self.max_height));
         let share = code.define("share", self.shared_rows.div_ceil(self.cores.size()));
         let height = code.define("height", share.div_ceil(share.div_ceil(highest)));
         code.define("width", (self.elements / height / self.width_unit * self.width_unit).min(padded.min(widest)));

@@ -8,7 +8,7 @@ use crate::lower::context::Context;
 
 const MAX_WIDTH: u64 = 256;
 /// A band of few rows has wider chunks.
-const MAX_BAND_WIDTH: u64 = 2048;
+const MAX_BAND_WIDTH: u64 = 4096;
 const MAX_HEIGHT: u64 = 64;
 /// Larger chunks gain nothing, and leave less to overlap.
 const MAX_CHUNK: u64 = 8192;
