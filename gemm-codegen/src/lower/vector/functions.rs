@@ -2,6 +2,8 @@
 //!
 //! Polynomials list their lowest power first. They are minimax fits of the relative error, on the range that is named.
 
+use std::f32::consts::FRAC_2_SQRT_PI;
+
 use gemm_dsl::ElementType::{self, Bf16, F16, F32};
 use gemm_dsl::internal::Binary::{Add, Div, Max, Min, Mul, Sub};
 use gemm_dsl::internal::Unary;
@@ -11,7 +13,7 @@ use crate::ir::{Relation, UnaryOp};
 
 /// `erf(x) / x` in `x^2`, up to 1.
 const ERF_NEAR_ZERO: [f32; 6] =
-    [1.128_379_1, -0.376_123_25, 0.112_801_8, -0.026_711_304, 0.004_917_540_6, -5.631_374_7e-4];
+    [FRAC_2_SQRT_PI.next_down(), -0.376_123_25, 0.112_801_8, -0.026_711_304, 0.004_917_540_6, -5.631_374_7e-4];
 /// `ln(1 - erf(x))`, from 1 to where erf rounds to 1.
 const ERF_TAIL: [f32; 6] =
     [-0.003_331_141_8, -1.115_047_5, -0.657_895_2, -0.086_253_98, 0.013_963_231, -0.001_041_187_2];
