@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::name::Name;
-use crate::{ElementType, LayoutKind, ListKind, Split};
+use crate::{ElementType, LayoutKind, ListKind, Operand, Split};
 
 /// What an argument is for. Each role has a field type of the same name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -37,6 +37,10 @@ pub enum Role {
     PerGroup,
     /// A further output with a value for each row.
     OutPerRow,
+    /// A factor for each [block](Argument::with_block) of an operand.
+    Scales(Operand),
+    /// What is first taken from each [block](Argument::with_block) of an operand.
+    Zeros(Operand),
 }
 
 /// The name, role, element type and layout of one launch argument.
@@ -46,17 +50,28 @@ pub struct Argument {
     role: Role,
     element: ElementType,
     layout: LayoutKind,
+    block: [u32; 2],
 }
 
 impl Argument {
     /// A row-major argument. The matrices must be named `a`, `b` and `c`.
     pub const fn new(name: &str, role: Role, element: ElementType) -> Self {
-        Self { name: Name::new(name), role, element, layout: LayoutKind::RowMajor }
+        Self { name: Name::new(name), role, element, layout: LayoutKind::RowMajor, block: [0; 2] }
     }
 
     /// Sets the layout of a matrix.
     pub const fn with_layout(self, layout: LayoutKind) -> Self {
         Self { layout, ..self }
+    }
+
+    /// Sets the rows and columns of the logical operand that share one scale or zero point. 0 is the whole axis.
+    pub const fn with_block(self, rows: u32, columns: u32) -> Self {
+        Self { block: [rows, columns], ..self }
+    }
+
+    /// See [`with_block`](Self::with_block).
+    pub const fn block(&self) -> [u32; 2] {
+        self.block
     }
 
     /// Gives the argument another name.
@@ -114,18 +129,23 @@ impl Argument {
 
     /// Whether it has rows and columns, and so a layout.
     pub const fn is_matrix(&self) -> bool {
-        self.is_list() || matches!(self.role, Role::In | Role::Out | Role::InOut | Role::PerElement)
+        self.is_list()
+            || self.has_blocks()
+            || matches!(self.role, Role::In | Role::Out | Role::InOut | Role::PerElement)
     }
 }
 
 /// Prints the argument as a field, such as `b: In<f16, ColumnMajor>`.
 impl fmt::Display for Argument {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { role, element, layout, .. } = self;
+        let Self { role, element, layout, block: [rows, columns], .. } = self;
+        let of = |operand: &Operand| if *operand == Operand::A { ", OfA" } else { "" };
         write!(formatter, "{}: ", self.name())?;
         match role {
             Role::Scalar => write!(formatter, "{element}"),
             Role::Groups(split, kind) => write!(formatter, "Groups<{element}, Split{split:?}, {kind:?}>"),
+            Role::Scales(operand) => write!(formatter, "Scales<{element}, {rows}, {columns}{}>", of(operand)),
+            Role::Zeros(operand) => write!(formatter, "Zeros<{element}, {rows}, {columns}{}>", of(operand)),
             _ if *layout == LayoutKind::RowMajor => write!(formatter, "{role:?}<{element}>"),
             _ => write!(formatter, "{role:?}<{element}, {layout:?}>"),
         }

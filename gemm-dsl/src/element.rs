@@ -8,6 +8,7 @@ use std::fmt;
 use half::{bf16, f16};
 
 use crate::sealed::Sealed;
+use crate::{e8m0, f4e2m1, f8e4m3, f8e5m2, i4};
 
 /// The width of a fractal.
 const C0_BITS: u32 = 32 * 8;
@@ -32,7 +33,7 @@ pub struct ElementFormat {
     pub name: &'static str,
     /// What spec files accept besides `name`, `torch`, and `torch` after "torch.".
     pub aliases: &'static [&'static str],
-    /// In Ascend C.
+    /// In Ascend C. A type that the chip lacks is held as an integer of its width.
     pub cpp: &'static str,
     /// The attribute of the `torch` module.
     pub torch: &'static str,
@@ -129,18 +130,45 @@ element_formats! {
         name: "i64", aliases: &["s64"],
         cpp: "int64_t", torch: "int64", safetensors: "I64", numpy: Some("int64"),
     }
+    /// See [`i4`].
+    I4 {
+        bits: 4, kind: NumberKind::Integer, accumulator: Some(ElementType::I32),
+        name: "i4", aliases: &["s4"],
+        cpp: "int4b_t", torch: "int4", safetensors: "I8", numpy: None,
+    }
+    /// See [`f8e4m3`].
+    F8E4M3 {
+        bits: 8, kind: NumberKind::Float, accumulator: None,
+        name: "f8e4m3", aliases: &["fp8", "f8", "e4m3", "e4m3fn", "fp8e4m3", "f8e4m3fn", "float8e4m3"],
+        cpp: "int8_t", torch: "float8_e4m3fn", safetensors: "F8_E4M3", numpy: None,
+    }
+    /// See [`f8e5m2`].
+    F8E5M2 {
+        bits: 8, kind: NumberKind::Float, accumulator: None,
+        name: "f8e5m2", aliases: &["e5m2", "fp8e5m2"],
+        cpp: "int8_t", torch: "float8_e5m2", safetensors: "F8_E5M2", numpy: None,
+    }
+    /// See [`f4e2m1`].
+    F4E2M1 {
+        bits: 4, kind: NumberKind::Float, accumulator: None,
+        name: "f4e2m1", aliases: &["fp4", "f4", "e2m1", "fp4e2m1", "float4e2m1", "float4e2m1fn"],
+        cpp: "int4b_t", torch: "float4_e2m1fn_x2", safetensors: "F4", numpy: None,
+    }
+    /// See [`e8m0`]. For scales only.
+    E8M0 {
+        bits: 8, kind: NumberKind::Float, accumulator: None,
+        name: "e8m0", aliases: &["ue8m0", "f8e8m0", "fp8e8m0", "float8e8m0"],
+        cpp: "uint8_t", torch: "float8_e8m0fnu", safetensors: "F8_E8M0", numpy: None,
+    }
 }
 
 impl ElementType {
-    /// Whether no type is narrower than a byte. Code that multiplies by [`size`](Self::size) asserts it.
-    #[doc(hidden)]
-    pub const ALL_FILL_BYTES: bool = {
-        let mut fill = true;
-        for_each!(element in Self::ALL => { fill &= element.format().bits.is_multiple_of(8) });
-        fill
-    };
+    /// Whether device memory has two elements in each byte.
+    pub const fn is_nibble(self) -> bool {
+        self.format().bits < 8
+    }
 
-    /// Bytes per element.
+    /// Bytes per element on the host, where a 4-bit one has a byte to itself.
     pub const fn size(self) -> usize {
         self.format().bytes(1) as usize
     }
@@ -194,3 +222,4 @@ macro_rules! elements {
 }
 
 elements!(f16 => F16, bf16 => Bf16, f32 => F32, i8 => I8, i32 => I32, i64 => I64);
+elements!(i4 => I4, f8e4m3 => F8E4M3, f8e5m2 => F8E5M2, f4e2m1 => F4E2M1, e8m0 => E8M0);

@@ -138,7 +138,7 @@ impl KernelSpec {
         self.settings.quantise.is_some() && self.resolved().dynamic()
     }
 
-    /// What the cube multiplies.
+    /// The type of `a`, after any quantisation.
     pub const fn operand_element(&self) -> ElementType {
         match (self.settings.quantise, self.argument("a")) {
             (Some(element), _) => element,

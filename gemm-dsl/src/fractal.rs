@@ -13,13 +13,13 @@ pub const fn nz_offset(row: usize, column: usize, padded_rows: usize, line: usiz
 }
 
 pub(crate) const fn is_packable(element: ElementType) -> bool {
-    matches!(element.format().bits, 8 | 16)
+    matches!(element.format().bits, 4 | 8 | 16)
 }
 
 /// The number of elements that one packed matrix takes, padding included.
 pub fn packed_nz_len<T: Element>(rows: usize, columns: usize) -> Result<usize, PackError> {
     if !is_packable(T::TYPE) {
-        return Err(PackError(format!("fractal NZ holds 8- and 16-bit elements, not {}", T::TYPE)));
+        return Err(PackError(format!("fractal NZ holds 4-, 8- and 16-bit elements, not {}", T::TYPE)));
     }
     let padded =
         rows.checked_next_multiple_of(16).zip(columns.checked_next_multiple_of(T::TYPE.format().c0() as usize));

@@ -20,7 +20,7 @@ pub trait Kernel {
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be a kernel argument",
     note = "use In, Out, InOut, InList, OutList, PerRow, PerColumn, PerElement, PerDepth, PerGroup, OutPerRow, RowScales, \
-            Groups, f32, f16 or bf16"
+            Scales, Zeros, Groups, f32, f16 or bf16"
 )]
 pub trait KernelArgument<'a>: Sealed {
     /// What the type says about the argument. The name is empty.

@@ -39,9 +39,11 @@ mod groups;
 mod kernel;
 mod layout;
 mod name;
+mod narrow;
 #[doc(hidden)]
 mod number;
 mod policy;
+mod scaling;
 mod settings;
 mod spec;
 mod swizzle;
@@ -65,7 +67,9 @@ pub use groups::{Counts, Cumulative, ListForm, ListKind, Sparse, Split, SplitAxi
 pub use half::{bf16, f16};
 pub use kernel::{Kernel, KernelArgument};
 pub use layout::{ColumnMajor, FractalNz, FractalNzTransposed, Layout, LayoutKind, RowMajor};
-pub use policy::{Auto, Operand, Pingpong, Policy, PolicyKind, Preload, Small};
+pub use narrow::{e8m0, f4e2m1, f8e4m3, f8e5m2, i4};
+pub use policy::{Auto, Operand, Pingpong, Policy, PolicyKind, Preload, Small, Widening};
+pub use scaling::{OfA, OfB, Scaled};
 pub use spec::KernelSpec;
 pub use swizzle::{
     AswtSwizzle, AutoBands, BandDirection, ColumnBands, Direction, IdentitySwizzle, RowBands, Swizzle, TileOrder,
@@ -74,6 +78,7 @@ pub use table::TuningTable;
 pub use tile::{GemmShape, Tile, TileShape};
 pub use view::{
     Groups, In, InList, InOut, Out, OutList, OutPerRow, PerColumn, PerDepth, PerElement, PerGroup, PerRow, RowScales,
+    Scales, Zeros,
 };
 
 /// What the macros and the sibling crates need. None of it is a stable interface.
@@ -86,10 +91,11 @@ pub mod internal {
     pub use crate::formula::{Formula, Scope, Weights};
     pub use crate::fractal::nz_offset;
     pub use crate::groups::{GroupListError, GroupSize, decode_groups};
+    pub use crate::narrow::{pack_nibbles, unpack_nibbles};
     pub use crate::number::{Number, Saturating};
     pub use crate::settings::{Class, Resolved, Settings};
     pub use crate::spec::MAX_ARGUMENTS;
-    pub use crate::validate::{Design, Family, Feed, Finish, Footprint, OnCube, Pipeline};
+    pub use crate::validate::{Design, Family, Feed, Finish, Footprint, Method, OnCube, Pipeline, as_stored};
     pub use crate::value::{Extent, FRACTAL_ROWS, LIST_ENTRY, Owner, Shape, Value};
     pub use crate::view::View;
 }

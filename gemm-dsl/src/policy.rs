@@ -61,3 +61,15 @@ pub enum Operand {
     /// The right one, `[k, n]`.
     B,
 }
+
+/// When vector cores convert weights to a type that the cube multiplies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Widening {
+    /// Integer weights go to the cube as they are.
+    Never,
+    /// Just ahead of the cube, for each tile anew, through a ring that stays in L2. For few rows.
+    Ring,
+    /// All of them, before the cube starts. For many rows.
+    Once,
+}

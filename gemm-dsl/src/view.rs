@@ -7,7 +7,7 @@ use std::marker::PhantomData;
 
 use crate::sealed::Sealed;
 use crate::value::Value;
-use crate::{Argument, Element, KernelArgument, Layout, LayoutKind, ListForm, Role, RowMajor, SplitAxis};
+use crate::{Argument, Element, KernelArgument, Layout, LayoutKind, ListForm, OfB, Role, RowMajor, Scaled, SplitAxis};
 
 /// How the runtime makes a view. Anyone can, so a launch checks each view against the buffer that it names.
 #[doc(hidden)]
@@ -16,40 +16,49 @@ pub trait View<'a>: KernelArgument<'a> {
 }
 
 macro_rules! view {
-    ($(#[$doc:meta])* $name:ident<T $(= $element:ty)? $(, $param:ident: $bound:ident $(= $default:ty)?)*>,
+    ($(#[$doc:meta])* $name:ident<T $(= $element:ty)? $(; $rows:ident, $columns:ident)? $(, $param:ident: $bound:ident $(= $default:ty)?)*>,
      $role:expr, $layout:expr $(, $copy:ident)?) => {
         $(#[$doc])*
-        pub struct $name<'a, T $(= $element)? $(, $param $(= $default)?)*>(Value<'a>, PhantomData<(T, $($param),*)>);
+        pub struct $name<'a, T $(= $element)? $(, const $rows: u32, const $columns: u32)? $(, $param $(= $default)?)*>(
+            Value<'a>,
+            PhantomData<(T, $($param),*)>,
+        );
 
-        impl<T $(, $param)*> Sealed for $name<'_, T $(, $param)*> {}
+        view! {
+            @impl $name [T: Element $(, const $rows: u32, const $columns: u32)? $(, $param: $bound)*]
+            [T $(, const $rows: u32, const $columns: u32)? $(, $param)*] [T $(, $rows, $columns)? $(, $param)*]
+            Argument::new("", $role, T::TYPE).with_layout($layout)$(.with_block($rows, $columns))? $(, $copy)?
+        }
+    };
+    (@impl $name:ident [$($bounded:tt)*] [$($declared:tt)*] [$($used:tt)*] $argument:expr) => {
+        impl<$($declared)*> Sealed for $name<'_, $($used)*> {}
 
-        impl<'a, T: Element $(, $param: $bound)*> KernelArgument<'a> for $name<'a, T $(, $param)*> {
-            const ARGUMENT: Argument = Argument::new("", $role, T::TYPE).with_layout($layout);
+        impl<'a, $($bounded)*> KernelArgument<'a> for $name<'a, $($used)*> {
+            const ARGUMENT: Argument = $argument;
 
             fn value(&self) -> Value<'a> {
                 self.0
             }
         }
 
-        impl<'a, T: Element $(, $param: $bound)*> View<'a> for $name<'a, T $(, $param)*> {
+        impl<'a, $($bounded)*> View<'a> for $name<'a, $($used)*> {
             fn from_value(value: Value<'a>) -> Self {
                 Self(value, PhantomData)
             }
         }
 
-        impl<T $(, $param)*> fmt::Debug for $name<'_, T $(, $param)*> {
+        impl<$($declared)*> fmt::Debug for $name<'_, $($used)*> {
             fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
                 formatter.debug_tuple(stringify!($name)).field(&self.0.shape).finish()
             }
         }
-
-        view!(@copy $($copy)? [$name $($param)*]);
     };
-    (@copy [$($unused:ident)*]) => {};
-    (@copy Copy [$name:ident $($param:ident)*]) => {
-        impl<T $(, $param)*> Copy for $name<'_, T $(, $param)*> {}
+    (@impl $name:ident $bounded:tt [$($declared:tt)*] [$($used:tt)*] $argument:expr, Copy) => {
+        view!(@impl $name $bounded [$($declared)*] [$($used)*] $argument);
 
-        impl<T $(, $param)*> Clone for $name<'_, T $(, $param)*> {
+        impl<$($declared)*> Copy for $name<'_, $($used)*> {}
+
+        impl<$($declared)*> Clone for $name<'_, $($used)*> {
             fn clone(&self) -> Self {
                 *self
             }
@@ -109,4 +118,13 @@ view! {
 view! {
     /// A group list of `i32` or `i64` on the device. Its axis and its form have no default.
     Groups<T, S: SplitAxis, F: ListForm>, Role::Groups(S::SPLIT, F::KIND), LayoutKind::RowMajor, Copy
+}
+view! {
+    /// A factor for each block of `ROWS` x `COLUMNS` of the logical `b`, where 0 is the whole axis. `Scales<f16, 128, 1>`
+    /// is for groups of 128 along k, and `Scales<f32, 0, 1>` for each channel. It is a row-major matrix of blocks.
+    Scales<T; ROWS, COLUMNS, O: Scaled = OfB>, Role::Scales(O::OPERAND), LayoutKind::RowMajor, Copy
+}
+view! {
+    /// A zero point for each block of `b`, which then means `(stored - zero) * scale`. See [`Scales`].
+    Zeros<T; ROWS, COLUMNS, O: Scaled = OfB>, Role::Zeros(O::OPERAND), LayoutKind::RowMajor, Copy
 }

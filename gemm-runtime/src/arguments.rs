@@ -178,7 +178,14 @@ impl<'a> Given<'a> {
                     Encoding::F16 => gemm_dsl::f16::from_f32(number).to_f32(),
                     Encoding::Bf16 => gemm_dsl::bf16::from_f32(number).to_f32(),
                     Encoding::F32 => number,
-                    Encoding::I8 | Encoding::I32 | Encoding::I64 => return Ok(None),
+                    Encoding::I8
+                    | Encoding::I32
+                    | Encoding::I64
+                    | Encoding::I4
+                    | Encoding::F8E4M3
+                    | Encoding::F8E5M2
+                    | Encoding::F4E2M1
+                    | Encoding::E8M0 => return Ok(None),
                 };
                 (role == Role::Scalar).then_some(Value { shape: Shape::Scalar(number), ..UNSET })
             }

@@ -8,22 +8,23 @@ use gemm_dsl::{
 };
 use gemm_runtime::check::Problem;
 
+use crate::draw_weights::{in_digits, integer_weights, narrow_weights, wide_tiles, widened};
 use crate::{PLAIN_LAYOUTS, Signature, gemm};
 
 /// Adds one feature to a spec.
 pub type Feature = fn(KernelSpec, &mut Rng) -> KernelSpec;
 
-const FLOATS: [ElementType; 3] = [F16, Bf16, F32];
+pub const FLOATS: [ElementType; 3] = [F16, Bf16, F32];
 
 pub fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
     choices[rng.usize(..choices.len())]
 }
 
-fn element(spec: &KernelSpec, name: &str) -> ElementType {
+pub fn element(spec: &KernelSpec, name: &str) -> ElementType {
     spec.argument(name).unwrap().element()
 }
 
-fn retyped(spec: KernelSpec, name: &str, element: ElementType) -> KernelSpec {
+pub fn retyped(spec: KernelSpec, name: &str, element: ElementType) -> KernelSpec {
     let old = *spec.argument(name).unwrap();
     spec.input(name, old.role(), element).layout(name, old.layout())
 }
@@ -356,8 +357,8 @@ pub fn outputs(mut spec: KernelSpec, rng: &mut Rng) -> KernelSpec {
 
 pub fn prologue(spec: KernelSpec, rng: &mut Rng) -> KernelSpec {
     let mut spec = spec.layout("a", LayoutKind::RowMajor);
-    if element(&spec, "a") == I8 {
-        spec = retyped(spec, "a", pick(rng, &FLOATS)).with_quantise(I8).with_dynamic(rng.bool());
+    if !element(&spec, "a").is_float() {
+        spec = retyped(spec, "a", pick(rng, &FLOATS)).with_quantise(element(&spec, "a")).with_dynamic(rng.bool());
         if rng.u8(..4) == 0 {
             return spec;
         }
@@ -382,18 +383,20 @@ pub fn anything(spec: KernelSpec, rng: &mut Rng) -> KernelSpec {
             0.7,
             &[bias, row_bias, epilogue, epilogue, integer_epilogue, integer_sums, w8a8, fixpipe_scales, w8a16, atomic],
         ),
+        (0.35, &[narrow_weights, narrow_weights, integer_weights, in_digits]),
         (0.3, &[gated, interleaved, two_weights]),
         (0.25, &[prologue]),
         (0.15, &[reductions]),
         (0.2, &[outputs]),
         (0.2, &[requantised]),
-        (0.8, &[tiles]),
+        (0.8, &[tiles, tiles, wide_tiles]),
         (0.6, &[preload, preload, preload, small, auto]),
         (0.5, &[swizzle, aswt, own_swizzle]),
         (0.4, &[stages]),
         (0.3, &[depths]),
         (0.3, &[shuffle_k]),
         (0.5, &[resident, split_k, stream_k]),
+        (0.15, &[widened]),
         (0.2, &[padding]),
         (0.1, &[bypass_l2]),
         (0.15, &[batch_invariant]),
@@ -429,7 +432,13 @@ pub fn problem(spec: &KernelSpec, rng: &mut Rng) -> Problem {
         let n = length(rng, tile.n(), (area / most_rows).min(600)).max(has_outputs.into());
         let k = length(rng, tile.k(), if is_small { 128 } else { (5 * tile.k() as usize).min(1100) });
         let k = if spec.has_prologue() { k.min(2 * area / m.max(1)) } else { k };
-        [m, if spec.gated().is_some() { n.next_multiple_of(2) } else { n }, k]
+        let k = if spec.resolved().digits() { k.min(2 * area / m.max(1)) } else { k };
+        // The second of two weights starts on a block, and on a byte of zero points.
+        let blocks = spec.arguments().iter().filter(|each| each.has_blocks() && spec.has_two_weights());
+        let half = blocks.map(|each| each.block()[1].max(2) as usize).product::<usize>();
+        let is_paired =
+            element(spec, "b").is_nibble() && (!spec.operand_element().is_float() || spec.resolved().digits());
+        [m, if spec.gated().is_some() { n.next_multiple_of(2 * half) } else { n }, k - k % (1 + usize::from(is_paired))]
     };
     let [m, n, k] = sizes(rng);
     let mut shares = |most: usize| -> (Vec<u64>, usize) {

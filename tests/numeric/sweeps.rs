@@ -7,6 +7,7 @@ use gemm_runtime::{ErrorKind, LaunchOptions};
 
 use crate::Rig;
 use crate::draw::{self, *};
+use crate::draw_weights::*;
 
 const PROBLEMS: usize = 10;
 
@@ -91,6 +92,15 @@ sweeps! {
     quantising_prologues: 3 x [w8a8, prologue, tiles, preload, depths];
     grouped_prologues: 2 x [split_m, prologue, tiles, preload];
     own_swizzles: 2 x [tiles, own_swizzle];
+
+    low_bit_rings: 8 x [narrow_weights, tiles];
+    low_bit_packed: 3 x [split_m, narrow_weights, fractal, tiles];
+    low_bit_widened: 3 x [batched, narrow_weights, widened, tiles];
+    low_bit_integers: 8 x [integer_weights, wide_tiles];
+    low_bit_quantising: 3 x [split_m, integer_weights, fractal, prologue, wide_tiles, preload];
+    low_bit_digits: 5 x [in_digits, wide_tiles];
+    low_bit_gating: 2 x [narrow_weights, two_weights, prologue, tiles];
+    low_bit_auto: 1 x [in_digits, auto];
 
     preloading: 4 x [tiles, preload, stages, shuffle_k];
     preloading_across_groups: 2 x [split_m, tiles, preload];

@@ -18,6 +18,8 @@ pub(crate) enum Number {
     Signed(usize),
     Unsigned(usize),
     Bool,
+    /// One of 8 bits or fewer that only kernels have, in a byte of its own.
+    Narrow(ElementType),
 }
 
 /// Row-major, little-endian elements.
@@ -46,6 +48,9 @@ impl Number {
         match element.format().encoding {
             Encoding::F16 | Encoding::F32 => Self::Float(element.size()),
             Encoding::Bf16 => Self::Bfloat,
+            Encoding::I4 | Encoding::F8E4M3 | Encoding::F8E5M2 | Encoding::F4E2M1 | Encoding::E8M0 => {
+                Self::Narrow(element)
+            }
             Encoding::I8 | Encoding::I32 | Encoding::I64 => Self::Signed(element.size()),
         }
     }
@@ -70,7 +75,7 @@ impl Number {
 
     pub fn size(self) -> usize {
         match self {
-            Self::Bool => 1,
+            Self::Bool | Self::Narrow(_) => 1,
             Self::Bfloat => 2,
             Self::Float(size) | Self::Signed(size) | Self::Unsigned(size) => size,
         }
@@ -87,6 +92,9 @@ impl Number {
             Self::Signed(_) => ((bits << unused) as i64 >> unused) as f64,
             Self::Unsigned(_) => bits as f64,
             Self::Bool => (bits != 0).into(),
+            Self::Narrow(element) => {
+                HostTensor::from_bytes(element, &[], vec![bits as u8]).map_or(f64::NAN, |one| one.values().sum())
+            }
         }
     }
 }
@@ -99,6 +107,7 @@ impl fmt::Display for Number {
             Self::Signed(_) => "i",
             Self::Unsigned(_) => "u",
             Self::Bool => return f.write_str("bool"),
+            Self::Narrow(element) => return element.fmt(f),
         };
         write!(f, "{kind}{}", 8 * self.size())
     }

@@ -1,7 +1,7 @@
 //! Converts a file's tensor to the type that a kernel takes.
 //!
 //! A cast rounds floats to nearest even. It does not quantise, overflow or take bits for numbers: those would be silent
-//! wrong answers.
+//! wrong answers. Only floats of 8 bits and fewer saturate, as quantisers expect of them.
 
 use std::ops::Range;
 
@@ -55,17 +55,24 @@ impl Array {
         if argument.holds_fixpipe_scales() && !matches!(self.number, Number::Signed(4 | 8) | Number::Unsigned(4 | 8)) {
             return Err("Fixpipe's scales are the bits of f32; save `x.astype('f4').view('u4')`".into());
         }
+        let is_narrow_float = element.is_float() && element.size() == 1;
+        if is_narrow_float && matches!(self.number, Number::Signed(1) | Number::Unsigned(1)) {
+            return Err(format!(
+                "bytes could be its values or its codes. Save values as floats, or codes as {element} in a .safetensors file"
+            ));
+        }
         self.refuse_bits(argument)?;
         let mut source = self.values();
         let tensor = HostTensor::from_fn(element, &self.shape, || source.next().unwrap_or_default());
         let tensor = tensor.map_err(|error| error.to_string())?;
-        let is_lost = |(before, after): &(f64, f64)| match element.is_float() {
-            true => before.is_finite() && !after.is_finite(),
+        let is_rounded = element.is_float() && element != ElementType::E8M0;
+        let is_lost = |(before, after): &(f64, f64)| match is_rounded {
+            true => before.is_finite() != after.is_finite(),
             false => before != after,
         };
         let lost = self.values().zip(tensor.values()).find(is_lost);
         match lost {
-            Some((value, _)) if element.is_float() => Err(format!("{value:?} is too large for {element}")),
+            Some((value, _)) if is_rounded && value.is_finite() => Err(format!("{value:?} is too large for {element}")),
             Some((value, _)) => Err(format!("it has {value:?}, which {element} cannot hold; a cast does not quantise")),
             None => Ok(tensor),
         }

@@ -4,6 +4,8 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Seek, SeekFrom, Write};
 
+use gemm_dsl::ElementType;
+use gemm_dsl::internal::unpack_nibbles;
 use safetensors::Dtype;
 use safetensors::tensor::{Metadata, TensorView};
 
@@ -13,7 +15,11 @@ use super::read_exactly;
 /// The format's own limit.
 const MAX_HEADER_BYTES: u64 = 100_000_000;
 
-const TYPES: [(Dtype, Number); 13] = [
+const TYPES: [(Dtype, Number); 17] = [
+    (Dtype::F8_E4M3, Number::Narrow(ElementType::F8E4M3)),
+    (Dtype::F8_E5M2, Number::Narrow(ElementType::F8E5M2)),
+    (Dtype::F8_E8M0, Number::Narrow(ElementType::E8M0)),
+    (Dtype::F4, Number::Narrow(ElementType::F4E2M1)),
     (Dtype::BOOL, Number::Bool),
     (Dtype::F16, Number::Float(2)),
     (Dtype::BF16, Number::Bfloat),
@@ -74,7 +80,11 @@ impl Archive {
         };
         let len = byte_len(number, &info.shape.iter().map(|&axis| axis as u64).collect::<Vec<_>>())?;
         self.file.seek(SeekFrom::Start(self.data_start.saturating_add(info.data_offsets.0 as u64)))?;
-        Ok(Array { number, shape: info.shape.clone(), bytes: read_exactly(&mut self.file, len)? })
+        let bytes = match info.dtype {
+            Dtype::F4 => unpack_nibbles(&read_exactly(&mut self.file, len / 2)?),
+            _ => read_exactly(&mut self.file, len)?,
+        };
+        Ok(Array { number, shape: info.shape.clone(), bytes })
     }
 
     fn unknown(&self, name: &str) -> String {

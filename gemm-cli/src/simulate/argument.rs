@@ -116,6 +116,7 @@ fn bits(number: Number, text: &str) -> Option<u64> {
         Number::Float(2) => float(|value| (f16::from_f64(value).to_bits().into(), f16::from_f64(value).is_finite())),
         Number::Float(4) => float(|value| ((value as f32).to_bits().into(), (value as f32).is_finite())),
         Number::Float(_) => float(|value| (value.to_bits(), true)),
+        Number::Narrow(_) => None,
     }
 }
 

@@ -1,7 +1,7 @@
 //! The shape of each argument, in terms of the launch's sizes. Rust, C and Python all check arguments against this.
 
-use gemm_dsl::internal::{Family, Scope};
-use gemm_dsl::{Argument, KernelSpec, ListKind, Role, Split};
+use gemm_dsl::internal::{Family, Number, Scope};
+use gemm_dsl::{Argument, KernelSpec, ListKind, Operand, Role, Split};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Axis {
@@ -46,6 +46,8 @@ pub(crate) struct Dimensions {
     pub is_stacked: bool,
     /// Whether one part may stand for all. One bias for all groups is more likely a mistake than a wish.
     pub may_share: bool,
+    /// For scales and zero points: how much of each axis shares a value, where 0 is all.
+    pub block: Option<[u32; 2]>,
 }
 
 impl Dimensions {
@@ -55,7 +57,8 @@ impl Dimensions {
         let axes: &[Axis] = match (role, spec.scope_of(argument)) {
             _ if argument.is_weight() && spec.has_two_weights() => &[K, HalfN],
             _ if argument.is_weight() => &[K, N],
-            (Role::In | Role::InList, _) => &[M, K],
+            (Role::In | Role::InList | Role::Scales(Operand::A), _) => &[M, K],
+            (Role::Scales(_) | Role::Zeros(_), _) => &[K, N],
             (Role::Scalar, _) => &[],
             (Role::PerRow | Role::RowScales | Role::OutPerRow, _) => &[M],
             (Role::PerColumn, Scope::Gated) if is_independent => &[HalfOfAllColumns],
@@ -73,12 +76,21 @@ impl Dimensions {
         let per_problem = match (family, role) {
             (_, Role::Scalar | Role::Groups(..) | Role::PerGroup) | (Family::Dense | Family::Independent, _) => false,
             (Family::Batched, _) | (_, Role::PerColumn | Role::PerDepth) => true,
-            (Family::Grouped(Split::M, _), _) => argument.is_weight(),
+            (Family::Grouped(Split::M, _), _) => axes[0] == K,
             (Family::Grouped(..), role) => role != Role::In,
         };
         let is_stacked = per_problem && !argument.is_list();
         let is_often_shared = family == Family::Batched || matches!(role, Role::PerRow | Role::PerDepth);
         let may_share = is_stacked && !argument.is_written() && is_often_shared;
-        Self { axes, is_stacked, may_share }
+        Self { axes, is_stacked, may_share, block: argument.has_blocks().then(|| argument.block()) }
+    }
+
+    /// How many entries it has along one side, if that axis is so long.
+    pub fn entries<N: Number>(&self, side: usize, length: N) -> N {
+        match self.block.map(|block| block[side]) {
+            None => length,
+            Some(0) => 1.into(),
+            Some(size) => length.div_ceil(u64::from(size)),
+        }
     }
 }

@@ -3,9 +3,10 @@
 mod dimensions;
 mod parameters;
 
-use gemm_dsl::internal::{Design, Family, Finish, Pipeline, Scope, Weights};
+use gemm_dsl::internal::{Design, Family, Finish, Method, Number, Pipeline, Scope, Weights};
 use gemm_dsl::{
     Argument, Direction, ElementType, KernelSpec, LayoutKind, Operand, PolicyKind, Role, SpecError, Split, TileOrder,
+    Widening,
 };
 
 pub(crate) use self::dimensions::{Axis, Dimensions};
@@ -14,7 +15,7 @@ pub(crate) use self::parameters::{Parameter, Slot};
 /// The alignment of a repacked operand where the spec asks for none.
 const DEFAULT_PADDING: u32 = 256;
 /// What the ASWT swizzle cuts tiles down to.
-pub(crate) const ASWT_PIECE: u64 = 32;
+const ASWT_PIECE: u64 = 32;
 
 /// Each stage of each operand takes an event id.
 pub(crate) const MOST_RUN_TIME_STAGES: u32 = 3;
@@ -23,6 +24,9 @@ pub(crate) const MOST_RUN_TIME_STAGES: u32 = 3;
 pub(crate) const STAGING_STAGES: u64 = 2;
 /// A wave's slot is known to be free only once the next wave is whole, so there is one slot more than there are stages.
 pub(crate) const WAVE_SLOTS: u64 = STAGING_STAGES + 1;
+
+/// The stages of `b` that vector cores may widen ahead of their cube core. Handing one over takes as long as making two.
+pub(crate) const RING_SLOTS: u64 = 4;
 
 /// A cube core answers no wave of the prologue, and its flag counts only to 15.
 pub(crate) const MOST_PREPARED_WAVES: u64 = 14;
@@ -92,6 +96,7 @@ pub(crate) struct KernelDesign {
     pub name: String,
     pub spec: Box<KernelSpec>,
     pub family: Family,
+    pub method: Method,
     pub pipeline: Pipeline,
     pub finish: Finish,
     /// What the validator has made sure that UB holds.
@@ -113,11 +118,12 @@ pub(crate) struct KernelDesign {
 
 impl KernelDesign {
     pub fn new(name: String, spec: KernelSpec, run_time_tiles: bool) -> Result<Self, SpecError> {
-        let Design { family, pipeline, finish, epilogue_buffers, .. } = spec.design()?;
+        let Design { family, method, pipeline, finish, epilogue_buffers, .. } = spec.design()?;
         let mut design = Self {
             name,
             spec: Box::new(spec),
             family,
+            method,
             pipeline,
             finish,
             epilogue_buffers,
@@ -125,7 +131,7 @@ impl KernelDesign {
             scheduler: scheduler(&spec, finish),
             dimensions: spec.arguments().iter().map(|argument| Dimensions::of(&spec, family, argument)).collect(),
             parameters: Vec::new(),
-            has_prologue: spec.has_prologue(),
+            has_prologue: spec.has_prologue() || method.planes > 1,
             weights: spec.weights(),
             output_without_columns: spec.arguments().iter().position(|argument| {
                 argument.role() == Role::OutPerRow
@@ -155,6 +161,10 @@ impl KernelDesign {
     /// The place among the arguments of the first that has such a role.
     pub fn position(&self, has_role: impl Fn(Role) -> bool) -> Option<usize> {
         self.spec.arguments().iter().position(|argument| has_role(argument.role()))
+    }
+
+    pub fn index_of(&self, argument: &Argument) -> usize {
+        self.spec.arguments().iter().position(|known| known == argument).expect("it is one of the spec's")
     }
 
     pub fn accumulator(&self) -> ElementType {
@@ -199,7 +209,9 @@ impl KernelDesign {
     }
 
     pub fn padding(&self) -> u32 {
-        self.spec.resolved().padding().unwrap_or(DEFAULT_PADDING)
+        let padding = self.spec.resolved().padding().unwrap_or(DEFAULT_PADDING);
+        // Rows start on a byte.
+        padding.next_multiple_of(self.pipeline.element.format().elements_in(1).max(1) as u32)
     }
 
     pub fn repack(&self, side: Side) -> Option<Repack> {
@@ -207,7 +219,7 @@ impl KernelDesign {
     }
 
     fn reason_to_repack(&self, side: Side) -> Option<Repack> {
-        if side == Side::A && self.has_prologue {
+        if side.pick(self.has_prologue, self.has_ring()) {
             return None;
         }
         let operand = self.operand(side);
@@ -285,11 +297,67 @@ impl KernelDesign {
     }
 
     pub fn is_mixed(&self) -> bool {
-        self.has_vector_epilogue() || self.has_all_core_barrier()
+        self.has_vector_epilogue() || self.has_all_core_barrier() || self.has_ring()
     }
 
     pub fn bypasses_l2(&self) -> bool {
-        self.spec.resolved().bypass_l2()
+        self.spec.resolved().bypass_l2() && !self.has_ring()
+    }
+
+    /// Whether the cube loads on into its next tiles.
+    pub fn preloads(&self) -> bool {
+        self.spec.policy() == PolicyKind::Preload && !self.has_ring()
+    }
+
+    /// What the ASWT swizzle cuts tiles down to. Each piece starts on a fractal.
+    pub fn aswt_piece(&self) -> u64 {
+        ASWT_PIECE.max(self.pipeline.unit.n().into())
+    }
+}
+
+/// What follows from the [`Method`].
+impl KernelDesign {
+    pub fn has_ring(&self) -> bool {
+        self.method.widening == Widening::Ring
+    }
+
+    /// The elements across a strip of `b` as it is stored, or 0 if it has none.
+    pub fn strip_of_weights(&self) -> u64 {
+        let b = self.operand(Side::B);
+        if b.layout().is_fractal() { b.element().format().c0().into() } else { 0 }
+    }
+
+    pub fn planes(&self) -> u64 {
+        self.method.planes.into()
+    }
+
+    /// The lanes of ones in front of each tile of `b`.
+    pub fn ones(&self) -> u64 {
+        if self.method.has_ones { self.pipeline.unit.n().into() } else { 0 }
+    }
+
+    /// The rows and columns of `c` that a tile of the cube stands for.
+    pub fn covered<N: Number>(&self, [m, n]: [N; 2]) -> [N; 2] {
+        [m / self.planes(), n - self.ones()]
+    }
+
+    pub fn scales_groups(&self) -> bool {
+        self.method.group.is_some()
+    }
+
+    /// How many groups have scales or zero points of their own.
+    pub fn groups_in<N: Number>(&self, k: N) -> N {
+        self.method.group.filter(|&group| group > 0).map_or(1.into(), |group| k.div_ceil(u64::from(group)))
+    }
+
+    /// The type of the sums that the epilogue reads, and how many rows they have for each row of `c`.
+    pub fn staged(&self) -> (ElementType, u64) {
+        if self.scales_groups() { (ElementType::F32, 1) } else { (self.accumulator(), self.planes()) }
+    }
+
+    /// Whether the prologue divides each row by a scale that `acc` then includes.
+    pub fn scales_rows(&self) -> bool {
+        self.spec.quantises_dynamically() || self.method.has_digits
     }
 }
 

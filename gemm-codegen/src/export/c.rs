@@ -107,7 +107,8 @@ fn place(
     let address = Call::new("Address", [given("data").into()]).index();
     let access = if field.argument.is_written() { "WRITTEN" } else { "READ" };
     let note = |writer: &mut CppWriter<'_>, address: Index, extent: &Extent<Index>| {
-        let (bytes, alignment) = (Type::from(element).bytes(extent.reach(element, layout)), element.format().bytes(1));
+        let (reach, alignment) = (extent.reach(element, layout), element.format().bytes(1));
+        let bytes = if element.is_nibble() { reach.div_ceil(2) } else { Type::from(element).bytes(reach) };
         writer.lines.statement(format!(
             "Note(\"{name}\", {}, {}, {alignment}, {access})",
             index(address),
@@ -126,7 +127,7 @@ fn place(
     }
 
     let [rows, columns] = match field.dimensions.axes {
-        [rows, columns] => [sizes.of(*rows), sizes.of(*columns)],
+        [_, _] => [0, 1].map(|side| field.dimensions.entries(side, sizes.of(field.dimensions.axes[side]))),
         axes => [1.into(), sizes.of(axes[0])],
     };
     let mut extent = Extent { count: 1.into(), rows, columns, leading: zero, stride: zero };
@@ -142,6 +143,9 @@ fn place(
         (extent.count, extent.stride) = (sizes.count, writer.define(format_args!("{name}_stride"), stride));
         if field.argument.is_written() {
             rules::check_apart(writer, field.argument, &extent)?;
+        }
+        if element.is_nibble() {
+            rules::check_stride(writer, field.argument, &extent)?;
         }
     }
     note(writer, address, &extent);

@@ -26,17 +26,16 @@ impl<'a> Field<'a> {
     }
 
     /// The axes, after one for the problems if each has its own part.
-    pub fn all_axes(&self) -> Vec<&'static str> {
-        self.dimensions
-            .is_stacked
-            .then_some(&Axis::Count)
-            .into_iter()
-            .chain(self.dimensions.axes)
-            .map(|axis| axis.name())
-            .collect()
+    pub fn all_axes(&self) -> Vec<String> {
+        let name = |(side, axis): (usize, &Axis)| match self.dimensions.block.map_or(1, |block| block[side]) {
+            0 => "1".into(),
+            1 => axis.name().into(),
+            size => format!("ceil({} / {size})", axis.name()),
+        };
+        let stack = self.dimensions.is_stacked.then(|| Axis::Count.name().into());
+        stack.into_iter().chain(self.dimensions.axes.iter().enumerate().map(name)).collect()
     }
 
-    /// For the header and the README, such as `column-major f16 [k, n]`.
     pub fn description(&self) -> String {
         let (element, layout) = (self.argument.element(), self.argument.layout());
         let shape = format!("[{}]", self.all_axes().join(", "));

@@ -1,8 +1,8 @@
 //! The PyTorch op: a typed signature and a table of arguments, over code that is the same for every kernel.
 
 use askama::Template;
-use gemm_dsl::Role;
 use gemm_dsl::internal::FRACTAL_ROWS;
+use gemm_dsl::{ElementType, Role};
 
 use super::{Field, Project};
 
@@ -59,7 +59,9 @@ impl Module<'_> {
     /// The argument's entry in the module's table.
     fn entry(&self, field: &Field) -> String {
         let (argument, layout) = (field.argument, field.argument.layout());
-        let format = argument.element().format();
+        // PyTorch holds two nibbles in an int8, or in a uint8.
+        let (is_nibble, format) = (argument.element().is_nibble(), argument.element().format());
+        let format = if is_nibble { ElementType::I8.format() } else { format };
         let kind = match (field.has_ld, layout.is_fractal(), argument.is_list()) {
             (_, true, _) => "fractal",
             (true, ..) | (.., true) => "matrix",
@@ -69,6 +71,7 @@ impl Module<'_> {
             ("transposed", layout.is_transposed()),
             ("shareable", field.dimensions.may_share),
             ("returned", is_returned(field)),
+            ("nibbles", is_nibble),
         ];
         let flags: String = flags.iter().filter(|(_, set)| *set).map(|(flag, _)| format!(", {flag}=True")).collect();
         let fractal =

@@ -3,7 +3,7 @@
 use gemm_dsl::internal::{MAX_ARGUMENTS, Number, Pipeline, Saturating, Weights};
 
 use super::{Checked, Machine, Workspace};
-use crate::design::{ASWT_PIECE, Axis, KernelDesign, Scheduler, Slot};
+use crate::design::{Axis, KernelDesign, Scheduler, Slot};
 
 const MAX_BLOCKS: u64 = 65535;
 /// A prologue on fewer elements than this takes less time than another block takes to start.
@@ -158,10 +158,11 @@ impl<N: Number> Launch<N> {
     /// At least the number of cores that would have work, and 0 if there is nothing to write.
     fn work(&self, design: &KernelDesign) -> N {
         let (Sizes { n, k, .. }, tile) = (self.sizes, self.tiling);
-        let tiles = self.row_blocks(design, tile.m) * tiles_across(design, n, tile.n);
+        let ([rows, columns], piece) = (self.covered(design), design.aswt_piece());
+        let tiles = self.row_blocks(design, rows) * tiles_across(design, n, columns);
         let cube = match design.scheduler {
             Scheduler::StreamK => tiles * k.div_ceil(tile.k).max(1),
-            Scheduler::Aswt => self.row_blocks(design, tile.m.min(ASWT_PIECE)) * n.div_ceil(tile.n.min(ASWT_PIECE)),
+            Scheduler::Aswt => self.row_blocks(design, rows.min(piece)) * n.div_ceil(columns.min(piece)),
             _ => tiles * tile.splits,
         };
         // Every vector core can take a share of the repacking.
@@ -169,6 +170,11 @@ impl<N: Number> Launch<N> {
             design.repacked_sides().map(|side| Workspace::repacks(design, self, side) * tiles.min(1) * MAX_BLOCKS);
         let preparing = design.has_prologue.then(|| self.all_rows(design) * k / PREPARED_PER_BLOCK * tiles.min(1));
         repacking.chain(preparing).fold(cube, N::max)
+    }
+
+    /// The rows and columns of `c` in a whole tile.
+    pub fn covered(&self, design: &KernelDesign) -> [N; 2] {
+        design.covered([self.tiling.m, self.tiling.n])
     }
 
     /// Of all problems together. An upper bound.

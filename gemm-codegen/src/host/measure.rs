@@ -64,7 +64,7 @@ impl Arguments<'_> {
         }
         for (argument, value) in arguments.iter().zip(self.values) {
             match (argument.role(), value.shape) {
-                (Role::In | Role::Out | Role::InOut | Role::PerElement, Shape::Matrices(extent)) => {
+                (_, Shape::Matrices(extent)) if argument.is_matrix() && !argument.is_list() => {
                     rules::check_extent(machine, argument, &extent.map(Saturating))?;
                     if argument.is_written() && extent.count > 1 {
                         rules::check_apart(machine, argument, &extent.map(Saturating))?;
@@ -111,6 +111,7 @@ impl Arguments<'_> {
         let (design, values, shared) = (self.design, self.values, self.design.shared_axis());
         for (index, (value, dimensions)) in values.iter().zip(&design.dimensions).enumerate() {
             match value.shape {
+                _ if dimensions.block.is_some() => {}
                 Shape::Matrices(extent) => self.see(index, &[extent.rows, extent.columns], None),
                 Shape::List(&[first, ..]) => self.see(index, &[first.rows, first.columns], shared),
                 Shape::Vector(len) if !dimensions.is_stacked => self.see(index, &[len], None),
@@ -140,6 +141,15 @@ impl Arguments<'_> {
     fn check(&self, index: usize, sizes: &mut Sizes<Saturating>, counted: usize) -> Checked {
         let (name, dimensions, count) = (self.name(index), &self.design.dimensions[index], sizes.count.0);
         match (self.values[index].shape, self.design.spec.arguments()[index].role()) {
+            (Shape::Matrices(extent), _) if let Some(block) = dimensions.block => {
+                let [rows, columns] = [0, 1].map(|side| sizes.of(dimensions.axes[side]));
+                let wanted = [dimensions.entries(0, rows).0, dimensions.entries(1, columns).0];
+                if [extent.rows, extent.columns] != wanted {
+                    let [given, wanted] =
+                        [[extent.rows, extent.columns], wanted].map(|[rows, columns]| format!("{rows}x{columns}"));
+                    reject!("`{name}` is {given}, but blocks of {block:?} over {rows}x{columns} take {wanted}");
+                }
+            }
             (Shape::Matrices(extent), _) => {
                 for (side, (&axis, length)) in dimensions.axes.iter().zip([extent.rows, extent.columns]).enumerate() {
                     let Some((place, times)) = place(axis) else { continue };

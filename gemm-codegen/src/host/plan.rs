@@ -138,6 +138,9 @@ impl Source {
             (PolicyKind::Auto, None) => request.choice.unwrap_or_else(|| {
                 auto::choose(self, span.clone(), &sizes, values, cores.wanted.0 as u32, request.cores)
             }),
+            (PolicyKind::Auto, Some(tile)) if u64::from(tile.n()) <= first.ones() => {
+                reject!("the tile {tile} cannot be used: zero points take {} of its columns", first.ones())
+            }
             (PolicyKind::Auto, Some(tile)) => {
                 Choice::fixed(&first.pipeline.retiled(checked_tile(&first.pipeline, tile)?), 1)
             }

@@ -1,10 +1,10 @@
 //! What sizes, distances and tensor lists must satisfy. After these, no parameter can lead a kernel outside an extent.
 
-use gemm_dsl::Argument;
 use gemm_dsl::internal::{Extent, Number, Weights};
+use gemm_dsl::{Argument, ElementType, Operand, Role};
 
 use super::{Checked, Machine, Sizes};
-use crate::design::{Axis, KernelDesign};
+use crate::design::{Axis, KernelDesign, Side};
 
 const MAX_SIZE: u64 = i32::MAX as u64;
 /// Fixpipe's stride field has 32 bits.
@@ -23,6 +23,7 @@ pub(crate) fn check_sizes<M: Machine>(machine: &mut M, design: &KernelDesign, si
     if design.spec.gated().is_some() {
         require!(machine, (n % 2).equals(0), [n] "a gated kernel halves n, which must be even, not {n}");
     }
+    check_halves(machine, design, sizes)?;
     let rows = if design.has_groups() && !design.stacks_rows() { m * count } else { m };
     check_columns(machine, design, rows, n)?;
     if let Some(scales) = design.row_scales() {
@@ -31,6 +32,28 @@ pub(crate) fn check_sizes<M: Machine>(machine: &mut M, design: &KernelDesign, si
     require!(machine, pairs.equals(0) | pairs.at_most(count), [pairs, count]
         "the group list has {pairs} pairs, but a sparse list has at most one for each of the {count} groups");
     Ok(())
+}
+
+/// The cube multiplies nibbles in pairs. Every method of a signature takes the same sizes.
+fn check_depth<M: Machine>(machine: &mut M, design: &KernelDesign, k: M::Number) -> Checked {
+    let may_pair = !design.spec.operand_element().is_float() || design.spec.resolved().digits();
+    if may_pair && design.operand(Side::B).element() == ElementType::I4 {
+        require!(machine, (k % 2).equals(0), [k] "the cube multiplies i4 in pairs, so k must be even, not {k}; pad it with a zero");
+    }
+    Ok(())
+}
+
+/// Two weights share one tensor of scales, in which the second must start on a block and on a byte.
+fn check_halves<M: Machine>(machine: &mut M, design: &KernelDesign, sizes: &Sizes<M::Number>) -> Checked {
+    let (blocks, half) = ([design.spec.inner_scales(), design.spec.zeros()], sizes.n / 2);
+    for blocks in blocks.into_iter().flatten().filter(|_| design.has_two_weights()) {
+        let unit = u64::from(blocks.block()[1]) * blocks.element().format().elements_in(1).max(1);
+        if unit > 1 {
+            require!(machine, (half % unit).equals(0), [half]
+                "`{}` covers both weights, so the columns of each must be a multiple of {unit}, not {half}", blocks.name());
+        }
+    }
+    check_depth(machine, design, sizes.k)
 }
 
 /// A product with no columns is skipped.
@@ -49,6 +72,23 @@ pub(crate) fn check_extent<M: Machine>(machine: &mut M, argument: &Argument, ext
         "`{name}` is {rows}x{columns}; the limit on each side is {MAX_SIZE}");
     require!(machine, leading.at_least(least) & leading.at_most(MAX_LEADING), [rows, columns, leading, least]
         "the leading dimension of the {layout} {rows}x{columns} `{name}` is {leading}; it must be from {least} to {MAX_LEADING}");
+    let outer = layout.stored(rows, columns).0;
+    if argument.element().is_nibble() {
+        require!(machine, outer.at_most(1) | (leading % 2).equals(0), [leading]
+            "each stored row of the 4-bit `{name}` must start on a byte, but its leading dimension is {leading}; pad it to an even one");
+        check_stride(machine, argument, extent)?;
+    }
+    if argument.role() == Role::Scales(Operand::A) {
+        require!(machine, outer.at_most(1) | leading.equals(1), [leading]
+            "the scales `{name}` must lie side by side, but their leading dimension is {leading}");
+    }
+    Ok(())
+}
+
+pub(crate) fn check_stride<M: Machine>(machine: &mut M, argument: &Argument, extent: &Extent<M::Number>) -> Checked {
+    let Extent { count, stride, .. } = *extent;
+    require!(machine, count.at_most(1) | (stride % 2).equals(0), [stride]
+        "each matrix of the 4-bit `{}` must start on a byte, but they are {stride} elements apart", argument.name());
     Ok(())
 }
 
@@ -80,6 +120,7 @@ pub(crate) fn independent_sizes<M: Machine>(
         require!(machine, agree, [index, rows, depth, b_rows, columns, c_rows, c_columns]
             "in problem {index}, a {rows}x{depth} `a` and a {b_rows}x{columns} `b` do not give a {c_rows}x{c_columns} `c`");
         check_columns(machine, design, rows, columns)?;
+        check_depth(machine, design, depth)?;
         let next = [m + rows, n.max(columns), k.max(depth), all_columns + columns];
         [&mut m, &mut n, &mut k, &mut all_columns].into_iter().zip(next).for_each(|(size, next)| machine.assign(size, next));
         Ok(())

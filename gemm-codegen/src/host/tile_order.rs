@@ -21,18 +21,18 @@ impl Source {
         let mut launch = Launch::new(measure::sizes(design, values)?, plan.choice().tiling());
         launch.blocks = u64::from(plan.blocks()).into();
         let wave_rows = Workspace::lay_out(design, &launch, &mut |_, value| value).waves.rows.0;
-        let (tile, mut filled, mut grids) = (launch.tiling, 0, BTreeSet::new());
+        let ([tile_m, tile_n], mut filled, mut grids) = (launch.covered(design), 0, BTreeSet::new());
         for [mut left, n] in problems(design, values, &launch.sizes).filter(|&[_, n]| n > 0) {
             // Each slice of a wave has an order of its own.
             while left > 0 {
                 let mut rows = left;
                 if design.has_waves() {
-                    filled = if wave_rows - filled < left.min(tile.m.0) { 0 } else { filled };
+                    filled = if wave_rows - filled < left.min(tile_m.0) { 0 } else { filled };
                     let room = wave_rows - filled;
-                    rows = if left <= room { left } else { room - room % tile.m.0 };
+                    rows = if left <= room { left } else { room - room % tile_m.0 };
                     filled += rows;
                 }
-                grids.insert([rows.div_ceil(tile.m.0), tiles_across(design, Saturating(n), tile.n).0]);
+                grids.insert([rows.div_ceil(tile_m.0), tiles_across(design, Saturating(n), tile_n).0]);
                 left -= rows;
             }
         }

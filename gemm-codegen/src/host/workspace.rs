@@ -1,13 +1,13 @@
 //! The layout of the workspace. The host sizes it and the kernel finds its way in it by this one piece of code.
 //!
-//! It holds, in this order, the repacked operands, the staged accumulators, the parts of streamed tiles, and what
-//! the prologue makes of `a`.
+//! It holds, in this order, the repacked operands, the staged accumulators, the parts of streamed tiles, what
+//! the prologue makes of `a`, and each block's ring of widened weights or of its groups' sums.
 
 use gemm_dsl::Split;
 use gemm_dsl::internal::{Finish, Number};
 
 use super::{Launch, Sizes};
-use crate::design::{KernelDesign, MOST_PREPARED_WAVES, Repack, STAGING_STAGES, Side, WAVE_SLOTS};
+use crate::design::{KernelDesign, MOST_PREPARED_WAVES, RING_SLOTS, Repack, STAGING_STAGES, Side, WAVE_SLOTS};
 use crate::ir::Type;
 
 /// GM moves fastest from multiples of this many bytes.
@@ -26,9 +26,19 @@ pub(crate) struct Workspace<N> {
     pub waves: Waves<N>,
     pub tail_parts: N,
     pub prepared: Prepared<N>,
+    pub ring: Slots<N>,
+    pub group_sums: Slots<N>,
     /// Of all problems together.
     pub all_rows: N,
     pub end: N,
+}
+
+/// Equal matrices, a few for each block.
+#[derive(Clone, Copy)]
+pub(crate) struct Slots<N> {
+    pub place: N,
+    pub leading: N,
+    pub size: N,
 }
 
 /// The copy of an operand.
@@ -70,6 +80,8 @@ impl<N: Number> Workspace<N> {
             waves: Waves { rows: zero, leading: zero, part_size: zero, size: zero },
             tail_parts: zero,
             prepared: Prepared { place: zero, leading: zero, scales: zero, wave_rows: zero },
+            ring: Slots { place: zero, leading: zero, size: zero },
+            group_sums: Slots { place: zero, leading: zero, size: zero },
             all_rows: zero,
             end: zero,
         };
@@ -93,6 +105,15 @@ impl<N: Number> Workspace<N> {
         }
         if design.has_prologue {
             workspace.place_prepared(design, launch, define);
+        }
+        if design.has_ring() {
+            workspace.place_ring(design, launch, define);
+        }
+        if design.scales_groups() {
+            let tile = launch.tiling;
+            let size = define("groupSumsSize", design.groups_in(launch.sizes.k).max(1) * tile.m * tile.n);
+            let place = workspace.place("groupSums", sums.bytes(launch.blocks * STAGING_STAGES * size), define);
+            workspace.group_sums = Slots { place, leading: tile.n, size };
         }
         workspace
     }
@@ -121,7 +142,12 @@ impl<N: Number> Workspace<N> {
             // A batch that shares one matrix gets one copy. Groups are copied one by one, so each needs a place.
             let distinct = match design.split() {
                 Some(Split::M) => 1.into(),
-                _ => launch.arguments[side.index()].stride.min(1),
+                _ => {
+                    let blocks = side.pick([None; 2], [design.spec.inner_scales(), design.spec.zeros()]);
+                    let strides =
+                        blocks.into_iter().flatten().map(|each| launch.arguments[design.index_of(each)].stride);
+                    strides.fold(launch.arguments[side.index()].stride, N::max).min(1)
+                }
             };
             packed.stride = define(side.pick("packedStrideA", "packedStrideB"), elements * distinct);
             packed.count = define(side.pick("packedCountA", "packedCountB"), (launch.sizes.count * distinct).max(1));
@@ -135,15 +161,16 @@ impl<N: Number> Workspace<N> {
     /// A wave has about two tiles for each core, so the workspace grows with the cores and with n, but not with m.
     fn place_waves(&mut self, design: &KernelDesign, launch: &Launch<N>, sums: Type, define: Define<'_, N>) {
         let (n, tile, all_rows) = (launch.sizes.n, launch.tiling, self.all_rows);
-        let tile_rows = (launch.blocks * 2).div_ceil(n.div_ceil(tile.n) * tile.splits);
-        let rows = define("waveRows", (tile_rows.max(WAVE_TILE_ROWS) * tile.m).min(all_rows.round_up(tile.m)));
+        let [tile_m, tile_n] = launch.covered(design);
+        let tile_rows = (launch.blocks * 2).div_ceil(n.div_ceil(tile_n) * tile.splits);
+        let rows = define("waveRows", (tile_rows.max(WAVE_TILE_ROWS) * tile_m).min(all_rows.round_up(tile_m)));
         let (outer, inner) = design.c().layout().stored(rows, n);
         let leading = define("waveLd", inner.round_up(sums.element.format().elements_in(ALIGNMENT)));
-        let part_size = define("partSize", outer * leading);
+        let part_size = define("partSize", outer * design.staged().1 * leading);
         let size = define("waveSize", part_size * tile.splits);
         // Rows that do not fit one wave may take any number, since slices end on a tile's edge. Going by the lowest
         // wave lets a workspace serve fewer blocks too.
-        let slots = N::select(all_rows.above(tile.m * WAVE_TILE_ROWS), WAVE_SLOTS, 1);
+        let slots = N::select(all_rows.above(tile_m * WAVE_TILE_ROWS), WAVE_SLOTS, 1);
         self.waves = Waves { rows, leading, part_size, size };
         self.staging = self.place("staging", sums.bytes(size * slots), define);
     }
@@ -154,16 +181,29 @@ impl<N: Number> Workspace<N> {
         // Rows that lie an odd number of lines apart do not crowd into few of L2's channels.
         let line = element.format().elements_in(ALIGNMENT);
         let leading = define("preparedLd", (k.div_ceil(line) / 2 * 2 + 1) * line);
-        let busy_rows = (launch.blocks * 2).div_ceil(n.div_ceil(tile.n) * tile.splits) * tile.m;
+        let [tile_m, tile_n] = launch.covered(design);
+        let busy_rows = (launch.blocks * 2).div_ceil(n.div_ceil(tile_n) * tile.splits) * tile_m;
         let least = if design.has_waves() { self.waves.rows } else { busy_rows };
-        let unit = if design.has_waves() { tile.m } else { tile.m * design.band() };
+        let unit = if design.has_waves() { tile_m } else { tile_m * design.band() };
         let wave_rows =
             define("preparedWaveRows", least.max(self.all_rows.div_ceil(MOST_PREPARED_WAVES)).round_up(unit));
-        let place = self.place("prepared", Type::from(element).bytes(self.all_rows * leading), define);
+        let place =
+            self.place("prepared", Type::from(element).bytes(self.all_rows * design.planes() * leading), define);
         self.prepared = Prepared { place, leading, wave_rows, ..self.prepared };
-        if design.spec.quantises_dynamically() {
+        if design.scales_rows() {
             self.prepared.scales = self.place("preparedScales", self.all_rows * 4, define);
         }
+    }
+
+    /// A slot holds one stage of `b`, which may begin and end inside a strip.
+    fn place_ring(&mut self, design: &KernelDesign, launch: &Launch<N>, define: Define<'_, N>) {
+        let (tile, element) = (launch.tiling, design.pipeline.element);
+        let (outer, inner) = design.operand(Side::B).layout().stored(tile.depths[Side::B.index()], tile.n);
+        let leading =
+            define("ringLd", (inner + design.strip_of_weights()).round_up(element.format().elements_in(ALIGNMENT)));
+        let size = define("ringSlot", outer * leading);
+        let place = self.place("ring", Type::from(element).bytes(launch.blocks * RING_SLOTS * size), define);
+        self.ring = Slots { place, leading, size };
     }
 }
 

@@ -17,4 +17,4 @@ pub(crate) use operation::{
     BinaryOp, Elementwise, Map, Mmad, Operation, Reduce, Reduction, Relation, Transfer, UnaryOp,
 };
 pub(crate) use value::{Call, Kind, Object, Owner, Pointer, Scalar, Type, Value};
-pub(crate) use view::{Buffer, BufferId, Core, Layout, Memory, Place, Ring, RingId, View};
+pub(crate) use view::{Buffer, BufferId, Core, Layout, Memory, Phase, Place, Ring, RingId, View};

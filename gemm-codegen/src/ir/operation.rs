@@ -7,7 +7,7 @@ pub(crate) enum Operation {
     Copy(Transfer),
     /// Fills a whole stage with zeros.
     Clear(View),
-    /// Fills a factor with ones.
+    /// Fills a factor with ones, or the first lanes of a stage in L1.
     Ones(View),
     Mmad(Mmad),
     Map(Map),
@@ -63,11 +63,18 @@ pub(crate) enum Elementwise<T = View> {
     Fill(Scalar),
     /// To the target's type, rounded to nearest even; or every bit as it is, if that is the same.
     Convert(T),
+    /// The same, exactly, from a type that the chip lacks. It overwrites `spare`.
+    Decode {
+        source: T,
+        spare: T,
+    },
     /// From one row of values to a repeated column.
     Broadcast(T),
     Unary(UnaryOp, T),
     WithScalar(BinaryOp, T, Scalar),
     Binary(BinaryOp, T, T),
+    /// The same with a repeated second operand, on just the extent of the first and of the target.
+    Part(BinaryOp, T, T),
     /// Writes out what a repeated row, column or value stands for.
     Expand(T),
     /// Gives a bit for each element. These and the next two take no repeated operand.
@@ -113,6 +120,8 @@ pub(crate) enum Reduction {
     IntoLanes,
     /// Combines each row of such a target to one value, and leaves those side by side.
     AcrossLanes,
+    /// Combines all rows, from the top down, with the target's one row.
+    DownRows,
 }
 
 impl<T: Copy> Elementwise<T> {
@@ -122,6 +131,7 @@ impl<T: Copy> Elementwise<T> {
             Self::Convert(x) | Self::Broadcast(x) | Self::Unary(_, x) | Self::WithScalar(_, x, _) => vec![x],
             Self::Expand(x) | Self::CompareScalar(_, x, _) | Self::Alternate { source: x, .. } => vec![x],
             Self::Binary(_, x, y) | Self::Compare(_, x, y) | Self::SelectScalar(x, y, _) => vec![x, y],
+            Self::Part(_, x, y) | Self::Decode { source: x, spare: y } => vec![x, y],
             Self::Select(bits, x, y) => vec![bits, x, y],
         }
     }
@@ -134,6 +144,8 @@ impl<T: Copy> Elementwise<T> {
             Self::Unary(function, x) => Elementwise::Unary(function, operand(x)),
             Self::WithScalar(function, x, scalar) => Elementwise::WithScalar(function, operand(x), scalar),
             Self::Binary(function, x, y) => Elementwise::Binary(function, operand(x), operand(y)),
+            Self::Part(function, x, y) => Elementwise::Part(function, operand(x), operand(y)),
+            Self::Decode { source, spare } => Elementwise::Decode { source: operand(source), spare: operand(spare) },
             Self::Expand(x) => Elementwise::Expand(operand(x)),
             Self::Compare(relation, x, y) => Elementwise::Compare(relation, operand(x), operand(y)),
             Self::CompareScalar(relation, x, scalar) => Elementwise::CompareScalar(relation, operand(x), scalar),
@@ -155,6 +167,11 @@ impl Operation {
             | Self::Map(Map { target, .. })
             | Self::Reduce(Reduce { target, .. }) => target,
         }
+    }
+
+    /// A source that is also written.
+    pub fn spare(&self) -> Option<&View> {
+        if let Self::Map(Map { function: Elementwise::Decode { spare, .. }, .. }) = self { Some(spare) } else { None }
     }
 
     pub fn sources(&self) -> Vec<View> {

@@ -31,13 +31,22 @@ pub(crate) struct Buffer {
     pub bytes: Option<Index>,
     /// It has one stage for each of the ring's.
     pub ring: Option<RingId>,
-    /// Buffers of different phases share addresses. All of a phase's work must end before the next begins.
-    pub phase: u32,
+    pub phase: Phase,
+}
+
+/// Buffers of different phases share addresses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Phase {
+    /// Also all that the cube core has.
+    Repack,
+    Expressions,
+    Ring,
+    Groups,
 }
 
 impl Buffer {
     pub fn new(name: impl Into<String>, memory: Memory, element: impl Into<Type>, bytes: Option<Index>) -> Self {
-        Self { name: name.into(), memory, element: element.into(), bytes, ring: None, phase: 0 }
+        Self { name: name.into(), memory, element: element.into(), bytes, ring: None, phase: Phase::Repack }
     }
 
     pub fn in_ring(self, ring: RingId) -> Self {
@@ -65,11 +74,21 @@ pub(crate) struct Ring {
     pub among_all_blocks: bool,
     /// Whether the cube and the store wait for each other fractal by fractal, with the unit flag.
     pub by_fractal: bool,
+    /// Whether all stages share one flag each way. Flags between cores count, and there are few of them.
+    pub counted: bool,
 }
 
 impl Ring {
     pub fn new(name: &'static str, stages: impl Into<u64>) -> Self {
-        Self { name, stages: stages.into(), in_use: None, reused: true, among_all_blocks: false, by_fractal: false }
+        Self {
+            name,
+            stages: stages.into(),
+            in_use: None,
+            reused: true,
+            among_all_blocks: false,
+            by_fractal: false,
+            counted: false,
+        }
     }
 
     /// Hands over results that are never overwritten, from all blocks to all blocks.
@@ -117,6 +136,8 @@ pub(crate) enum Layout {
     RepeatedRow,
     /// One value for each row stands for the whole row.
     RepeatedColumn,
+    /// The same, where each row's value fills the first block of rows that are `pitch` elements apart.
+    FirstBlocks { pitch: Index },
     /// One value stands for all.
     RepeatedValue,
 }

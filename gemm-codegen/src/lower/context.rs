@@ -1,7 +1,7 @@
 //! What every part knows: the design, and the kernel's names for its types, tiles, parameters and workspace.
 
-use gemm_dsl::Role;
 use gemm_dsl::internal::Scope;
+use gemm_dsl::{ElementType, Role};
 
 use super::handover::Handovers;
 use super::problems::{Matrix, Problem};
@@ -32,6 +32,8 @@ pub(super) struct Context<'a> {
     /// What the cube multiplies.
     pub element: Type,
     pub accumulator: Type,
+    /// Of the sums in the workspace that the epilogue reads.
+    pub staged: Type,
     /// Of `c`.
     pub result: Type,
     /// The elements across a strip of the operands' fractals.
@@ -61,7 +63,40 @@ impl<'a> Context<'a> {
             parameter(name)
         });
         let handovers = Handovers::new(design, kernel);
-        Self { design, target, element, accumulator, result, c0, launch, core: parameter(CORE), workspace, handovers }
+        let staged = if design.scales_groups() { design.staged().0.into() } else { accumulator };
+        Self {
+            design,
+            target,
+            element,
+            accumulator,
+            staged,
+            result,
+            c0,
+            launch,
+            core: parameter(CORE),
+            workspace,
+            handovers,
+        }
+    }
+
+    /// Of the sums once their planes are joined. Digits would overflow an i32.
+    pub fn sums(&self) -> Type {
+        if self.design.method.has_digits { ElementType::F32.into() } else { self.staged }
+    }
+
+    /// The type of an operand where a problem points to it.
+    pub fn pointee(&self, side: Side) -> Type {
+        if side == Side::B && self.design.has_ring() {
+            self.design.operand(side).element().into()
+        } else {
+            self.element
+        }
+    }
+
+    /// A group's scales or zero points in the argument of this number, and their leading dimension.
+    pub fn blocks_of(&self, argument: usize, group: Index) -> (Pointer, Index) {
+        let (element, placement) = (self.design.spec.arguments()[argument].element(), self.launch.arguments[argument]);
+        (Pointer::at(placement.address, element) + group * placement.stride, placement.leading)
     }
 
     /// Where argument number `input`, which may be an output, has its value for (`row`, `column`) of `problem`, and its leading dimension.
@@ -73,6 +108,7 @@ impl<'a> Context<'a> {
         let first = Pointer::at(placement.address, argument.element()) + problem.group * placement.stride;
         let (row, scope) = (problem.first_row + row, self.design.spec.scope_of(argument));
         let offset = match argument.role() {
+            Role::Scales(_) => row * u64::from(argument.block()[0]) + column * u64::from(argument.block()[1]),
             _ if argument.is_matrix() && scope == Scope::Prologue => row * placement.leading + column,
             _ if argument.is_matrix() => Matrix::C.offset([row, column], placement.leading),
             Role::PerColumn if scope == Scope::Gated => problem.first_column / 2 + column,

@@ -7,8 +7,9 @@ use gemm_dsl::internal::{Finish, Number};
 
 use super::context::Context;
 use super::problems::{Matrix, Problem};
-use crate::design::{KernelDesign, STAGING_STAGES, Side, WAVE_SLOTS};
-use crate::ir::{Condition, Index, Kernel, Owner, Pointer, Ring, RingId};
+use crate::design::{KernelDesign, RING_SLOTS, STAGING_STAGES, Side, WAVE_SLOTS};
+use crate::host::Slots;
+use crate::ir::{Condition, Index, Kernel, Owner, Pointer, Ring, RingId, Type};
 
 /// The rings over the workspace.
 pub(super) struct Handovers {
@@ -19,17 +20,27 @@ pub(super) struct Handovers {
     pub tail: Option<RingId>,
     /// Waves of the rows that the prologue has prepared.
     pub prepared: Option<RingId>,
+    /// Each block's widened stages of `b`, and its tiles' sums for each group along k. Both with this core's stage.
+    widened: Option<(RingId, Index)>,
+    group_sums: Option<(RingId, Index)>,
 }
 
 impl Handovers {
     pub fn new(design: &KernelDesign, kernel: &mut Kernel) -> Self {
         let staging = match design.finish {
             Finish::Tiles => Some(Ring::new("tile", STAGING_STAGES)),
+            Finish::Rows if design.scales_groups() => Some(Ring::once_among_all_blocks("wave")),
             Finish::Rows => Some(Ring { among_all_blocks: true, ..Ring::new("wave", STAGING_STAGES) }),
             Finish::Fixpipe(_) | Finish::Atomic => None,
         };
+        let widened = design.has_ring().then(|| Ring { counted: true, ..Ring::new("widened", RING_SLOTS) });
+        let group_sums = design.scales_groups().then(|| Ring::new("groupSums", STAGING_STAGES));
+        let [staging, widened, group_sums] =
+            [staging, widened, group_sums].map(|ring| ring.map(|ring| (kernel.add_ring(ring), ring.stage())));
         Self {
-            staging: staging.map(|ring| (kernel.add_ring(ring), ring.stage())),
+            staging,
+            widened,
+            group_sums,
             repacked: design.repacked_sides().next().map(|_| kernel.add_ring(Ring::once_among_all_blocks("repacked"))),
             tail: design.has_streamed_tail().then(|| kernel.add_ring(Ring::once_among_all_blocks("tail"))),
             prepared: design.has_prologue.then(|| kernel.add_ring(Ring::once_among_all_blocks("prepared"))),
@@ -65,7 +76,32 @@ impl Context<'_> {
     pub fn wave_slice(&self, slice: &Problem) -> Staged {
         let (waves, (ring, _)) = (self.workspace.waves, self.staging());
         let wave = self.sums_at(self.workspace.staging, ring) + slice.wave % WAVE_SLOTS * waves.size;
-        Staged { pointer: wave + Matrix::C.offset([slice.wave_row, 0.into()], waves.leading), leading: waves.leading }
+        let row = slice.wave_row * self.design.staged().1;
+        Staged { pointer: wave + Matrix::C.offset([row, 0.into()], waves.leading), leading: waves.leading }
+    }
+
+    /// This block's current slot for a widened stage of `b`.
+    pub fn ring_slot(&self) -> (RingId, Staged) {
+        self.own_slot(self.handovers.widened, self.workspace.ring, RING_SLOTS, self.element)
+    }
+
+    /// Where this block's current tile has its sums for one group along k.
+    pub fn group_sums(&self, group: Index) -> (RingId, Staged) {
+        let (ring, tile) =
+            self.own_slot(self.handovers.group_sums, self.workspace.group_sums, STAGING_STAGES, self.accumulator);
+        (ring, Staged { pointer: tile.pointer + group * self.launch.tiling.m * tile.leading, ..tile })
+    }
+
+    fn own_slot(
+        &self,
+        ring: Option<(RingId, Index)>,
+        slots: Slots<Index>,
+        stages: u64,
+        element: Type,
+    ) -> (RingId, Staged) {
+        let (ring, stage) = ring.expect("this kernel has the ring");
+        let first = Pointer::at(self.launch.workspace + slots.place, element).owned_by(Owner::Ring(ring));
+        (ring, Staged { pointer: first + (self.core * stages + stage) * slots.size, leading: slots.leading })
     }
 
     /// Whether this launch repacks the operand.
@@ -97,6 +133,6 @@ impl Context<'_> {
     }
 
     fn sums_at(&self, area: Index, ring: RingId) -> Pointer {
-        Pointer::at(self.launch.workspace + area, self.accumulator).owned_by(Owner::Ring(ring))
+        Pointer::at(self.launch.workspace + area, self.staged).owned_by(Owner::Ring(ring))
     }
 }

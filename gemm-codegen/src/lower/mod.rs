@@ -74,6 +74,8 @@ fn summary(design: &KernelDesign) -> Vec<String> {
         Finish::Rows => "vector cores finish whole rows",
     };
     lines.push(format!("The policy is {}, and {place}.", design.spec.policy().name()));
+    lines.extend((design.planes() > 1).then(|| format!("Each row of a becomes {} rows of digits.", design.planes())));
+    lines.extend(design.has_ring().then(|| "Vector cores widen b a few stages ahead of their cube core.".into()));
     lines.extend(
         design.has_prologue.then(|| "Vector cores prepare each row of a once, a wave ahead of the cube.".into()),
     );

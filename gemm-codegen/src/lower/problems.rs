@@ -64,7 +64,7 @@ impl Problem {
     pub fn new(context: &Context<'_>, object: Object) -> Self {
         let pointers = Matrix::ALL.map(|matrix| {
             let (element, owner) = match matrix {
-                Matrix::Operand(side) => (context.element, context.owner_of(side)),
+                Matrix::Operand(side) => (context.pointee(side), context.owner_of(side)),
                 Matrix::C => (context.result, Owner::Launch),
             };
             Pointer::named(object.index(matrix.name()), element).owned_by(owner)
@@ -85,7 +85,7 @@ impl Problem {
 
     /// The second of two weights, and its leading dimension.
     pub fn up(&self, context: &Context<'_>) -> (Pointer, Index) {
-        (Pointer::named(self.object.index("up"), context.element), self.object.index("ldUp"))
+        (Pointer::named(self.object.index("up"), context.pointee(Side::B)), self.object.index("ldUp"))
     }
 
     pub fn pointer(&self, matrix: Matrix) -> Pointer {
@@ -115,7 +115,9 @@ fn optional_members(context: &Context<'_>) -> [(&'static str, bool); 6] {
 
 pub(super) fn add(context: &Context<'_>, kernel: &mut Kernel) {
     let mut problem = Record::new("One product of the launch.", PROBLEM);
-    problem.members(Kind::Pointer(context.element), ["a", "b"]);
+    for sides in Side::BOTH.chunk_by(|&a, &b| context.pointee(a) == context.pointee(b)) {
+        problem.members(Kind::Pointer(context.pointee(sides[0])), sides.iter().map(|side| side.lower()));
+    }
     problem.members(Kind::Pointer(context.result), ["c"]);
     problem.members(Kind::Index, ["lda", "ldb", "ldc"]);
     if context.design.has_prologue {
@@ -123,13 +125,17 @@ pub(super) fn add(context: &Context<'_>, kernel: &mut Kernel) {
         problem.indices(["ldGiven"]);
     }
     if context.design.has_two_weights() {
-        problem.members(Kind::Pointer(context.element), ["up"]);
+        problem.members(Kind::Pointer(context.pointee(Side::B)), ["up"]);
         problem.indices(["ldUp"]);
     }
     problem.members(Kind::Index, ["m", "n", "k"]);
     problem.members(Kind::Index, optional_members(context).iter().filter(|member| member.1).map(|member| member.0));
     kernel.add_record(problem);
-    Matrix::ALL.into_iter().for_each(|matrix| kernel.add_function(offset_function(context, matrix)));
+    let is_read_in_place = |matrix: &Matrix| *matrix != Matrix::Operand(Side::B) || !context.design.has_ring();
+    Matrix::ALL
+        .into_iter()
+        .filter(is_read_in_place)
+        .for_each(|matrix| kernel.add_function(offset_function(context, matrix)));
     lists::add(context, kernel);
 
     let mut problems = Record::constructed("Yields the problems that have a result to write, in order.", PROBLEMS);
@@ -156,7 +162,7 @@ fn offset_function(context: &Context<'_>, matrix: Matrix) -> Function {
     };
     let mut function = Function::new("", matrix.offset_function()).returning(Kind::Index);
     let [row, column, leading] = function.takes_indices(["row", "column", "ld"]);
-    let (outer, inner) = layout.stored(row, column);
+    let (outer, inner) = layout.stored(row * if matrix == Matrix::A { context.design.planes() } else { 1 }, column);
     function.body.give(if layout.is_fractal() {
         inner * leading + outer * context.c0
     } else {
@@ -259,7 +265,7 @@ impl Next<'_> {
             let first = Pointer::at(context.launch.workspace + prepared.place, context.element);
             code.set(problem.prepared_row, Index::named(PREPARED));
             code.set(problem.leading(Matrix::A), prepared.leading);
-            code.set(problem.pointer(Matrix::A), first + problem.prepared_row * prepared.leading);
+            code.set(problem.pointer(Matrix::A), first + problem.prepared_row * design.planes() * prepared.leading);
         }
         // A group cannot be longer than its own tensors.
         let clamped = |limits: [Option<Index>; 2]| limits.into_iter().flatten().fold(size, Index::min);
@@ -302,6 +308,7 @@ impl Next<'_> {
             _ if design.dimensions[argument].is_stacked => problem.group * placement.stride,
             None => 0.into(),
             Some(Split::K) if matrix == Matrix::A => matrix.offset([0.into(), start], leading),
+            Some(_) if matrix == Matrix::A && design.has_prologue => start * leading,
             Some(_) => matrix.offset([start, 0.into()], leading),
         };
         code.set(leading, placement.leading);

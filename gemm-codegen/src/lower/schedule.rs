@@ -4,7 +4,7 @@ use gemm_dsl::internal::Number;
 
 use super::context::Context;
 use super::tiles::{TILE, TILES, Tile, Tiles};
-use crate::design::{ASWT_PIECE, Scheduler};
+use crate::design::Scheduler;
 use crate::ir::{Block, Call, Condition, Function, Index, Kernel, Kind, Node, Object, Record};
 
 pub(super) const SCHEDULE: &str = "Schedule";
@@ -194,8 +194,8 @@ fn cut_piece(context: &Context<'_>) -> Function {
         code.either(is_tall & ((down + 1) * across).at_most(pieces), lower, otherwise);
     });
     code.comment("Each piece starts on a fractal, in every element type.");
-    let rows = code.define("rows", tile.rows.div_ceil(down).round_up(ASWT_PIECE));
-    let columns = code.define("columns", tile.columns.div_ceil(across).round_up(ASWT_PIECE));
+    let rows = code.define("rows", tile.rows.div_ceil(down).round_up(context.design.aswt_piece()));
+    let columns = code.define("columns", tile.columns.div_ceil(across).round_up(context.design.aswt_piece()));
     let (top, left) = (code.define("top", piece / across * rows), code.define("left", piece % across * columns));
     code.when(top.at_least(tile.rows) | left.at_least(tile.columns), |code| code.give(false));
     code.increase(tile.row, top);

@@ -17,7 +17,7 @@ pub(super) fn record(context: &Context<'_>) -> Record {
     let (problems, whole) = (record.object("problems", PROBLEMS), record.object("whole", PROBLEM));
     let whole = Problem::new(context, whole);
     let [left, wave, filled] = record.indices(["left", WAVE, "filled"]);
-    let (wave_rows, tile_m) = (context.workspace.waves.rows, context.launch.tiling.m);
+    let (wave_rows, tile_m) = (context.workspace.waves.rows, context.launch.covered(context.design)[0]);
 
     let mut next = Function::new("", "Next").returning(Kind::Flag);
     let slice = Problem::new(context, next.changes_object("slice", PROBLEM));

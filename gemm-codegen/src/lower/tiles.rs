@@ -32,7 +32,7 @@ pub(super) struct Tile {
     /// Whether stream-K left it uncut.
     pub is_whole: Condition,
     /// The column at which the weight in `problem` starts, if there are two.
-    weight_start: Index,
+    pub weight_start: Index,
 }
 
 const MEMBERS: [&str; 6] = ["row", "column", "rows", "columns", "firstK", "depth"];
@@ -64,6 +64,11 @@ impl Tile {
 
     pub fn lanes(&self, side: Side) -> Index {
         side.pick(self.rows, self.columns)
+    }
+
+    /// The same on the cube, with planes and ones.
+    pub fn cube_lanes(&self, context: &Context<'_>, side: Side) -> Index {
+        side.pick(self.rows * context.design.planes(), self.columns + context.design.ones())
     }
 }
 
@@ -105,7 +110,7 @@ pub(super) fn add(context: &Context<'_>, kernel: &mut Kernel) {
 }
 
 fn tiles(context: &Context<'_>) -> Record {
-    let (design, size) = (context.design, context.launch.tiling);
+    let (design, [tile_m, tile_n]) = (context.design, context.launch.covered(context.design));
     let comment = "Numbers the tiles of all problems in one sequence. Indices must not decrease from call to call.";
     let mut record = Record::constructed(comment, TILES);
     let problems = record.object("problems", if design.has_waves() { SLICES } else { PROBLEMS });
@@ -118,21 +123,21 @@ fn tiles(context: &Context<'_>) -> Record {
     let code = &mut find.body;
     code.repeat_while(index.at_least(end), |code| {
         code.when(!problems.call("Next", [problem.object.into()]).condition(), |code| code.give(false));
-        code.set(down, problem.m.div_ceil(size.m));
-        code.set(across, tiles_across(design, problem.n, size.n));
+        code.set(down, problem.m.div_ceil(tile_m));
+        code.set(across, tiles_across(design, problem.n, tile_n));
         code.set(first, end);
         code.increase(end, down * across);
     });
     let [row, column] = place(context, code, &problem, index - first, [down, across]);
     code.set(tile.problem.object, problem.object);
-    code.set(tile.row, row * size.m);
+    code.set(tile.row, row * tile_m);
     let (first_column, weight_end) = match design.has_two_weights() {
         true => choose_weight(context, code, &tile, column, across),
-        false => (column * size.n, problem.n),
+        false => (column * tile_n, problem.n),
     };
     code.set(tile.column, first_column);
-    code.set(tile.rows, size.m.min(problem.m - tile.row));
-    code.set(tile.columns, size.n.min(weight_end - tile.column));
+    code.set(tile.rows, tile_m.min(problem.m - tile.row));
+    code.set(tile.columns, tile_n.min(weight_end - tile.column));
     code.set(tile.first_k, 0);
     code.set(tile.depth, problem.k);
     code.give(true);
@@ -158,7 +163,10 @@ fn choose_weight(context: &Context<'_>, code: &mut Block, tile: &Tile, column: I
         code.set(problem.pointer(b), up);
         code.set(problem.leading(b), leading);
     });
-    (tile.weight_start + column % (across / 2) * context.launch.tiling.n, tile.weight_start + problem.n / 2)
+    (
+        tile.weight_start + column % (across / 2) * context.launch.covered(context.design)[1],
+        tile.weight_start + problem.n / 2,
+    )
 }
 
 /// The row and column of a problem's tile number `index`, counted in tiles.

@@ -4,11 +4,11 @@ use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::effects::views;
-use crate::ir::{Arithmetic, Block, BufferId, Constant, Index, IndexKind, Kernel, Memory, Naming, Node};
+use crate::ir::{Arithmetic, Block, BufferId, Constant, Index, IndexKind, Kernel, Memory, Naming, Node, Phase};
 use crate::target::Target;
 
 pub(super) fn assign(kernel: &mut Kernel, target: &dyn Target) {
-    let mut ends: BTreeMap<(Memory, u32), Sum> = BTreeMap::new();
+    let mut ends: BTreeMap<(Memory, Phase), Sum> = BTreeMap::new();
     let mut places = Vec::new();
     for buffer in &kernel.buffers {
         let (memory, stages) = (target.memory(buffer.memory), kernel.stages_of(buffer));

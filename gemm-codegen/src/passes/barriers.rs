@@ -102,9 +102,10 @@ fn flow_of(kernel: &Kernel, target: &dyn Target, pipe: Pipe, block: &Block, coun
             Node::Operation(operation) => {
                 let reads = operation.sources().iter().filter_map(|source| source.buffer()).collect();
                 *count += 1;
+                let written = operation.spare().into_iter().chain([operation.target()]);
                 Flow::Operation(
                     *count - 1,
-                    Touched { reads, writes: operation.target().buffer().into_iter().collect() },
+                    Touched { reads, writes: written.filter_map(|view| view.buffer()).collect() },
                 )
             }
             Node::Step(ring, Step::Commit | Step::Release) => Flow::Handover(kernel.buffers_of(*ring).collect()),

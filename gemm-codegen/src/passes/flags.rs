@@ -94,7 +94,12 @@ fn links(kernel: &Kernel, target: &dyn Target) -> BTreeMap<RingId, Link> {
         let Role::Main(core) = program.role else { continue };
         for access in accesses_in(kernel, &program.body) {
             let here = (core, target.pipe(kernel, access.operation));
-            let end = ends.entry(access.ring).or_default()[usize::from(!access.writes)].get_or_insert(here);
+            let ends = ends.entry(access.ring).or_default();
+            // A pipe may work on a stage in place while it fills it.
+            if ends[0] == Some(here) {
+                continue;
+            }
+            let end = ends[usize::from(!access.writes)].get_or_insert(here);
             assert_eq!(*end, here, "one pipe fills the ring `{}`, and one uses it", kernel[access.ring].name);
         }
     }
@@ -108,13 +113,14 @@ fn links(kernel: &Kernel, target: &dyn Target) -> BTreeMap<RingId, Link> {
     let links = ends.into_iter().map(|(id, ends)| {
         let ring = kernel[id];
         let [producer, consumer] = ends.map(|end| end.expect("what a ring holds is both written and read"));
+        let flags = if ring.counted { 1 } else { ring.stages };
         let (ready, free) = if producer.0 == consumer.0 {
             // The two directions have ids of their own, so a ring uses the same in both.
             let pair = (producer.min(consumer), producer.max(consumer));
-            let first = ids.take(Some(pair), if ring.by_fractal { 0 } else { ring.stages });
+            let first = ids.take(Some(pair), if ring.by_fractal || ring.among_all_blocks { 0 } else { flags });
             (first, first)
         } else {
-            (ids.take(None, ring.stages), ids.take(None, if ring.reused { ring.stages } else { 0 }))
+            (ids.take(None, flags), ids.take(None, if ring.reused { flags } else { 0 }))
         };
         (id, Link { ring, producer, consumer, ready, free, barrier, runs_ahead: running_ahead.contains(&id) })
     });
@@ -158,6 +164,10 @@ impl Link {
     }
 
     fn step(&self, code: &mut Block, step: Step) {
+        // Vector cores that hand their results to each other need only meet, which a commit does.
+        if self.ring.among_all_blocks && !self.crosses_cores() {
+            return self.meet(code, self.producer);
+        }
         let (filling, using) = (self.ring.stage_at(self.producer_end()), self.ring.stage());
         let sync = |code: &mut Block, sync: fn(Flag) -> Sync, flag: Option<Flag>| {
             code.0.extend(flag.map(sync).map(Node::Sync))
@@ -209,11 +219,15 @@ impl Link {
     }
 
     fn forward(&self, stage: Index) -> Option<Flag> {
-        self.flag(self.producer.1, self.consumer.1, self.ready + stage)
+        self.flag(self.producer.1, self.consumer.1, self.ready + self.flag_of(stage))
     }
 
     fn back(&self, stage: Index) -> Option<Flag> {
-        self.flag(self.consumer.1, self.producer.1, self.free + stage).filter(|_| self.ring.reused)
+        self.flag(self.consumer.1, self.producer.1, self.free + self.flag_of(stage)).filter(|_| self.ring.reused)
+    }
+
+    fn flag_of(&self, stage: Index) -> Index {
+        if self.ring.counted { 0.into() } else { stage }
     }
 
     fn flag(&self, from: Pipe, to: Pipe, id: Index) -> Option<Flag> {

@@ -6,6 +6,7 @@ mod addresses;
 mod barriers;
 mod effects;
 mod flags;
+mod phases;
 mod stages;
 #[cfg(test)]
 mod tests;
@@ -15,6 +16,7 @@ use crate::target::Target;
 
 pub(crate) fn run(kernel: &mut Kernel, target: &dyn Target) {
     stages::place_steps(kernel);
+    phases::separate(kernel);
     barriers::place(kernel, target);
     addresses::assign(kernel, target);
     flags::place(kernel, target);

@@ -59,6 +59,9 @@ pub(crate) trait Target {
 
     fn vector_unit(&self) -> VectorUnit;
 
+    /// Whether vector cores convert it. Any other is decoded.
+    fn has_type(&self, element: ElementType) -> bool;
+
     /// The types that a value passes through between two others, so that it is rounded only once.
     fn conversion_path(&self, from: ElementType, to: ElementType) -> &'static [ElementType];
 

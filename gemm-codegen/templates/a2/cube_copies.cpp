@@ -34,10 +34,20 @@ __aicore__ inline void CopyRowsToL1(
         DataCopy(l1[row * LINE], gm[row * ld], params);
     }
 }
+{%- if operand_bits == 4 %}
+
+// The converting copy counts nibbles by the byte.
+__aicore__ inline void CopyRowsToL1(const LocalTensor<int4b_t>& l1, uint32_t pitch, const GlobalTensor<int8_t>& gm,
+    uint64_t ld, uint32_t rows, uint32_t columns)
+{
+    CopyRowsToL1(l1.ReinterpretCast<int8_t>(), pitch, gm, ld / 2, rows, DivideUp(columns, 2));
+}
+{%- endif %}
 {%- if text.calls("CopyStripsToL1") %}
 
 // Copies a matrix that GM already holds as strips, `ld` rows apart.
-__aicore__ inline void CopyStripsToL1(const LocalTensor<Element>& l1, uint32_t pitch, const GlobalTensor<Element>& gm,
+template <typename T>
+__aicore__ inline void CopyStripsToL1(const LocalTensor<Element>& l1, uint32_t pitch, const GlobalTensor<T>& gm,
     uint64_t ld, uint32_t rows, uint32_t columns)
 {
     const uint32_t strips = DivideUp(columns, C0);
@@ -49,7 +59,11 @@ __aicore__ inline void CopyStripsToL1(const LocalTensor<Element>& l1, uint32_t p
     params.srcStride = together ? ld - rows : 0;
     params.dstStride = pitch - rows;
     for (uint32_t strip = 0; strip < strips; strip += together ? strips : 1) {
+{%- if operand_bits == 4 %}
+        DataCopy(l1[strip * pitch * C0].template ReinterpretCast<T>(), gm[strip * ld * C0 / 2], params);
+{%- else %}
         DataCopy(l1[strip * pitch * C0], gm[strip * ld * C0], params);
+{%- endif %}
     }
 }
 {%- endif %}
@@ -167,14 +181,14 @@ __aicore__ inline void TransposeToL0B(
         LoadFractals(l0[row * n], l1[row * C0], n / 16, pitch / 16, true);
     }
 {%- else %}
-    // Each 32x32 square yields two neighbouring fractals.
+    // Each square of C0 x C0 yields C0 / 16 neighbouring fractals.
     LoadData2dTransposeParams params;
     params.startIndex = 0;
-    params.repeatTimes = n / 32;
-    params.srcStride = pitch / 32;
-    params.dstGap = 1;
+    params.repeatTimes = n / C0;
+    params.srcStride = pitch / C0;
+    params.dstGap = C0 / 16 - 1;
     params.dstFracGap = 0;
-    for (uint32_t row = 0; row < k; row += 32) {
+    for (uint32_t row = 0; row < k; row += C0) {
         LoadDataWithTranspose(l0[row * n], l1[row * C0], params);
     }
 {%- endif %}
@@ -204,6 +218,18 @@ __aicore__ inline void FillWithOnes(const LocalTensor<Element>& l0, uint32_t row
     params.dstGap = 0;
     params.initValue = static_cast<half>(1.875f);
     InitConstValue(l0.ReinterpretCast<half>(), params);
+}
+{%- endif %}
+{%- if text.calls("PutOnesInL1") %}
+
+__aicore__ inline void PutOnesInL1(const LocalTensor<Element>& l1, uint32_t pitch, uint32_t rows, uint32_t columns)
+{
+    InitConstValueParams<uint16_t> params;
+    params.repeatTimes = DivideUp(columns, C0);
+    params.blockNum = rows;
+    params.dstGap = pitch - rows;
+    params.initValue = {% if operand_bits == 4 %}0x1111{% else %}0x0101{% endif %};
+    InitConstValue(l1.ReinterpretCast<uint16_t>(), params);
 }
 {%- endif %}
 {%- if text.calls("StoreScaled") %}

@@ -39,6 +39,54 @@ __aicore__ inline void WriteRows(
         DataCopyPad(Global(gm + row * ld), ub[row * width], params);
     }
 }
+{%- if text.calls("ReadNibbles") %}
+
+// Rows of nibbles start on a byte, and are copied as bytes.
+__aicore__ inline void ReadNibbles(
+    const LocalTensor<int4b_t>& ub, uint32_t width, __gm__ int4b_t* gm, uint64_t ld, uint32_t rows, uint32_t columns)
+{
+    ReadRows(ub.ReinterpretCast<int8_t>(), width / 2, reinterpret_cast<__gm__ int8_t*>(gm), ld / 2, rows,
+        DivideUp(columns, 2));
+}
+{%- endif %}
+{%- if text.calls("WriteNibbles") %}
+
+__aicore__ inline void WriteNibbles(
+    __gm__ int4b_t* gm, uint64_t ld, const LocalTensor<int4b_t>& ub, uint32_t width, uint32_t rows, uint32_t columns)
+{
+    WriteRows(reinterpret_cast<__gm__ int8_t*>(gm), ld / 2, ub.ReinterpretCast<int8_t>(), width / 2, rows,
+        DivideUp(columns, 2));
+}
+{%- endif %}
+{%- for operation in ["Sub", "Mul"] %}
+{%- if text.calls(&format!("{}Part", operation)) %}
+
+// Works on part of a matrix. The rows of `y` lie `yPitch` apart, and each may be one block that stands for a whole row.
+template <bool ONE_BLOCK, typename T>
+__aicore__ inline void {{ operation }}Part(const LocalTensor<T>& result, const LocalTensor<T>& x, uint32_t pitch,
+    const LocalTensor<T>& y, uint32_t yPitch, uint32_t rows, uint32_t columns)
+{
+    constexpr uint32_t BLOCK = 32 / sizeof(T);
+    const BinaryRepeatParams params(1, 1, ONE_BLOCK ? 0 : 1, pitch / BLOCK, pitch / BLOCK, yPitch / BLOCK);
+    for (uint32_t done = 0; done < columns; done += 8 * BLOCK) {
+        const uint64_t mask = columns - done < 8 * BLOCK ? columns - done : 8 * BLOCK;
+        {{ operation }}(result[done], x[done], y[ONE_BLOCK ? 0 : done], mask, rows, params);
+    }
+}
+{%- endif %}
+{%- endfor %}
+{%- if text.calls("AddDownRows") %}
+
+// Repeats may accumulate into their second source.
+__aicore__ inline void AddDownRows(
+    const LocalTensor<float>& total, const LocalTensor<float>& values, uint32_t rows, uint32_t width)
+{
+    for (uint32_t done = 0; done < width; done += LANES) {
+        Add(total[done], values[done], total[done], LANES, rows, BinaryRepeatParams(1, 1, 1, 0, width / 8, 0));
+    }
+}
+{%- endif %}
+{%- include "a2/decoders.cpp" %}
 {%- if text.calls("sweep.At") %}
 
 // A value fills the chunk, or is one row for all rows, or is a 32-byte block for each row, or one such for all.

@@ -46,6 +46,7 @@ class _Argument(NamedTuple):
     transposed: bool = False
     shareable: bool = False  # without its first axis, it serves every product
     returned: bool = False
+    nibbles: bool = False
     fractal: tuple[int, int] = (1, 1)  # what the stored rows and columns are padded to
 
 

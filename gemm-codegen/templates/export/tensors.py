@@ -13,17 +13,25 @@ def _measure(values: _Values) -> dict[str, int]:
             if sizes.setdefault("count", len(given)) != len(given):
                 raise ValueError(f"{name} has {len(given)} tensors, but b has {sizes['count']}")
         for tensor in given if isinstance(given, list) else [given]:
-            if tensor.dtype != argument.dtype:
+            if tensor.dtype != argument.dtype and not (argument.nibbles and tensor.dtype == torch.uint8):
                 raise TypeError(f"{name} is {tensor.dtype}, but must be {argument.dtype}")
             if tensor.device != device:
                 raise ValueError(f"{name} is on {tensor.device}, but a is on {device}")
-            _match_shape(argument, tensor.shape, sizes)
+            _match_shape(argument, _shape(argument, tensor), sizes)
     if "count" not in sizes and any("count" in each.axes for each in _TENSORS):
         raise ValueError("no input has a first axis for the batch")
     return sizes
 
 
-def _match_shape(argument: _Argument, shape: torch.Size, sizes: dict[str, int]) -> None:
+def _shape(argument: _Argument, tensor: torch.Tensor) -> list[int]:
+    """In elements, of which a byte may hold two along the axis that is stored innermost."""
+    shape = list(tensor.shape)
+    if argument.nibbles and len(shape) > 1:
+        shape[-2 if argument.transposed else -1] *= 2
+    return shape
+
+
+def _match_shape(argument: _Argument, shape: list[int], sizes: dict[str, int]) -> None:
     axes = argument.axes
     if argument.shareable and len(shape) == len(axes) - 1:
         axes = axes[1:]
@@ -31,13 +39,16 @@ def _match_shape(argument: _Argument, shape: torch.Size, sizes: dict[str, int]) 
     if len(shape) != len(axes):
         raise ValueError(f"{expected}, but has {len(shape)} axes")
     for axis, length in zip(axes, shape):
+        if axis.startswith("ceil("):
+            whole, _, block = axis[5:-1].split()
+            sizes[axis] = (sizes[whole] + int(block) - 1) // int(block)
         if axis not in sizes:
             sizes[axis] = length
             sizes[f"{axis} / 2"] = length // 2
             if axis == "n / 2":
                 sizes["n"] = 2 * length
         elif length != sizes[axis]:
-            raise ValueError(f"{expected} with {axis} = {sizes[axis]}, but is {list(shape)}")
+            raise ValueError(f"{expected} with {axis} = {sizes[axis]}, but is {shape}")
 
 
 def _allocate(sizes: dict[str, int], device: torch.device) -> dict[str, torch.Tensor]:
@@ -55,6 +66,13 @@ def _allocate(sizes: dict[str, int], device: torch.device) -> dict[str, torch.Te
 
 def _distances(argument: _Argument, tensor: torch.Tensor) -> tuple[int, int]:
     """The leading dimension and the stride between products, as the C interface takes them."""
+    ld, stride = _steps(argument, tensor)
+    if not argument.nibbles:
+        return ld, stride
+    return (ld if argument.kind == "fractal" else 2 * ld), min(2 * stride, _SHARED)
+
+
+def _steps(argument: _Argument, tensor: torch.Tensor) -> tuple[int, int]:
     name, is_fractal = argument.name, argument.kind == "fractal"
     height, line = argument.fractal
     stored = tensor.mT if argument.transposed else tensor
@@ -98,7 +116,7 @@ def _padded(length: int, unit: int) -> int:
 
 
 def _list_entry(argument: _Argument, tensor: torch.Tensor) -> list[int]:
-    (rows, columns), ld = tensor.shape, _distances(argument, tensor)[0]
+    (rows, columns), ld = _shape(argument, tensor), _distances(argument, tensor)[0]
     words = {"data": tensor.data_ptr(), "rows": rows, "columns": columns, "ld": ld}
     return [words[name] for name in _LIST_ENTRY]
 

@@ -43,7 +43,8 @@ enum Syntax {
     /// With the number that the key alone stands for, if any.
     Constant(Option<u32>),
     Flag,
-    Operand,
+    /// An enum, and the variants that their lower-case names stand for.
+    Word(&'static str, &'static [&'static str]),
     Expression(&'static [&'static str]),
 }
 
@@ -56,7 +57,8 @@ impl Syntax {
             "ElementType" => Self::Marker("Element", "TYPE"),
             "Tile" => Self::Marker("TileShape", "TILE"),
             "bool" => Self::Flag,
-            "Operand" => Self::Operand,
+            "Operand" => Self::Word(row.ty, &["A", "B"]),
+            "Widening" => Self::Word(row.ty, &["Never", "Ring", "Once"]),
             "Expr" => Self::Expression(row.binds),
             _ => Self::Constant(row.bare),
         }
@@ -151,14 +153,14 @@ fn setting(key: Ident, input: ParseStream) -> Result<Setting> {
             let value = input.parse::<Expr>()?.into_token_stream();
             (value.clone(), value)
         }
-        Syntax::Operand => {
-            let field: Ident = input.parse()?;
-            let value = match field.to_string().as_str() {
-                "a" => quote!(::gemm_dsl::Operand::A),
-                "b" => quote!(::gemm_dsl::Operand::B),
-                _ => return Err(Error::new_spanned(field, "expected `a` or `b`")),
+        Syntax::Word(ty, variants) => {
+            let word: Ident = input.parse()?;
+            let Some(variant) = variants.iter().find(|variant| word == variant.to_lowercase()) else {
+                let words: Vec<_> = variants.iter().map(|variant| format!("`{}`", variant.to_lowercase())).collect();
+                return Err(Error::new_spanned(word, format!("expected {}", words.join(" or "))));
             };
-            (value, field.into_token_stream())
+            let [ty, variant] = [ty, variant].map(|name| Ident::new(name, Span::call_site()));
+            (quote!(::gemm_dsl::#ty::#variant), word.into_token_stream())
         }
         Syntax::Expression(_) => {
             let written: Expr = input.parse()?;

@@ -37,8 +37,8 @@ rows! {
     b_depth: u32 = pipeline_of(spec).b.depth, Speed, in Policy, settled_by: [Small, Auto];
     /// Sets the number of L0A and L0B buffers. The default is 2, or 1 if `stages` is 1.
     l0_stages: u32 = defaults::l0_stages(spec), Speed, in Policy, settled_by: [Small, Auto];
-    /// Sets the number of accumulator buffers, 1 (the default) or 2.
-    l0c_stages: u32 = 1, Speed, in Policy, settled_by: [Small, Auto];
+    /// Sets the number of accumulator buffers, from 1 to 4. The default is 1, or 2 where each group of k has its own sums.
+    l0c_stages: u32 = defaults::l0c_stages(spec), Speed, in Policy, settled_by: [Small, Auto];
     /// Lets results leave the accumulator while the last multiply still runs. On by default wherever it is safe.
     unit_flag: bool = defaults::unit_flag(spec), Speed, in Policy, settled_by: [Auto];
     /// Starts each core at another place along k, so that cores do not read one address together.
@@ -51,6 +51,8 @@ rows! {
     stream_k: bool = false, Order, in Policy, settled_by: [Small, Auto];
     /// Adds results to `c` with atomics, in no fixed order. The epilogue must be `acc + c`.
     atomic: bool = false, Order, in Policy, settled_by: [Auto];
+    /// Sets when narrow weights are widened. The default is never if that can be, and otherwise through the ring.
+    widen: Widening, Speed, in Policy, settled_by: [Auto];
     /// Reads `b` past the L2 cache wherever it is read only once.
     bypass_l2: bool = false, Speed, in Policy;
     /// Sets the order of the tiles. The default is the identity swizzle with offset 3.
@@ -59,13 +61,15 @@ rows! {
     padding: u32, Speed, in Top, settled_by: [Small, Auto], bare: 256;
     /// Rounds f32 operands to HF32, which doubles the cube's rate.
     hf32: bool = false, Arithmetic, in Top;
+    /// Lets a float `a` be cut into integer digits, so that integer weights go straight to the cube. It is less exact.
+    digits: bool = false, Arithmetic, in Top;
     /// Gives a row the same bits in any batch: refuses what reorders k, and keeps the auto policy and the tuner from it.
     batch_invariant: bool = false, Arithmetic, in Top;
     /// Multiplies a batch of equally shaped problems in one launch.
     batched: bool = false, Arithmetic, in Top;
     /// Rounds `a` to this type after the prologue, so that a float `a` meets an integer `b` on the cube.
     quantise: ElementType, Arithmetic, in OfA;
-    /// Whether quantising first divides each row by `max(|row|) / 127`, a scale that `acc` then includes. On by default.
+    /// Whether quantising first divides each row by `max(|row|) / 127`, or by that over 7 for i4, a scale that `acc` then includes. On by default.
     dynamic: bool = true, Arithmetic, in OfA;
     /// Sets what is computed from each element of the product.
     epilogue: Expr, Arithmetic, in Top, binds: [acc];

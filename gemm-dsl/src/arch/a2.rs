@@ -1,7 +1,7 @@
 //! Atlas A2 and A3.
 
 use super::{Capacities, CubeSupport, Description};
-use crate::ElementType::{self, Bf16, F16, F32, I8, I32, I64};
+use crate::ElementType::{self, Bf16, E8M0, F4E2M1, F8E4M3, F8E5M2, F16, F32, I4, I8, I32, I64};
 use crate::Tile;
 
 const KIB: u64 = 1024;
@@ -27,7 +27,6 @@ pub(super) const DESCRIPTION: Description = Description {
 const FLOATS: CubeSupport = CubeSupport {
     unit: Tile::new(16, 16, 16),
     transposed_unit: 16,
-    widened_weights: &[],
     biases: &[F16, F32],
     row_biases: &[Bf16],
     fixpipe_outputs: &[F16, Bf16, F32],
@@ -35,21 +34,22 @@ const FLOATS: CubeSupport = CubeSupport {
     has_unit_flag: true,
 };
 
+/// It is transposed in squares of 32, and a tile that is rounded up to them would leave unit flags set.
+const BYTES: CubeSupport = CubeSupport {
+    unit: Tile::new(16, 16, 32),
+    transposed_unit: 32,
+    biases: &[I32],
+    row_biases: &[],
+    fixpipe_outputs: &[I32],
+    scaled_outputs: &[F16],
+    has_unit_flag: false,
+};
+
 pub(super) const fn cube_support(element: ElementType) -> Option<CubeSupport> {
     match element {
-        F16 | Bf16 => Some(CubeSupport { widened_weights: &[I8], ..FLOATS }),
-        F32 => Some(FLOATS),
-        // It is transposed in squares of 32, and a tile that is rounded up to them would leave unit flags set.
-        I8 => Some(CubeSupport {
-            unit: Tile::new(16, 16, 32),
-            transposed_unit: 32,
-            widened_weights: &[],
-            biases: &[I32],
-            row_biases: &[],
-            fixpipe_outputs: &[I32],
-            scaled_outputs: &[F16],
-            has_unit_flag: false,
-        }),
-        I32 | I64 => None,
+        F16 | Bf16 | F32 => Some(FLOATS),
+        I8 => Some(BYTES),
+        I4 => Some(CubeSupport { unit: Tile::new(16, 16, 64), transposed_unit: 64, biases: &[], ..BYTES }),
+        I32 | I64 | F8E4M3 | F8E5M2 | F4E2M1 | E8M0 => None,
     }
 }

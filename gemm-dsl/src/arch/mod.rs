@@ -102,8 +102,6 @@ pub(crate) struct CubeSupport {
     pub unit: Tile,
     /// What m or n must be a multiple of instead, if its operand is transposed on the way to L0.
     pub transposed_unit: u32,
-    /// The types of `b` that vector cores widen to this one.
-    pub widened_weights: &'static [ElementType],
     /// The biases that the bias table converts to the accumulator's type.
     pub biases: &'static [ElementType],
     /// Other biases that the cube can add, if they are of the operands' type.

@@ -1,12 +1,14 @@
 //! The `[args]` table, both ways. Which roles suit which names is left to the validator.
 
 use super::entry::{Choice, Entry, Table, spelling};
+use super::values::{OPERANDS, block};
 use super::write::string;
 use super::{Result, quoted};
 use crate::element::ElementFormat;
 use crate::{Argument, ElementType, Expr, LayoutKind, ListKind, Role, Split};
 
-const KEYS: &[&str] = &["type", "layout", "per", "list", "split", "inout", "output", "quantise", "dynamic"];
+const KEYS: &[&str] =
+    &["type", "layout", "per", "list", "split", "inout", "output", "quantise", "dynamic", "scales", "zeros", "block"];
 
 // A bare "nz" is left out: it is the plain packing to the vendor, and the transposed one to CATLASS.
 const LAYOUTS: &[Choice<LayoutKind>] = &[
@@ -49,8 +51,36 @@ pub(super) fn read<'a>(entry: Entry<'a>, siblings: &Table<'_>, is_gated: bool) -
             key.error(format!("only `a` takes {}; for an i8 `c`, add row scales as an output", quoted(key.key)))
         );
     }
-    let role = role(entry, name, &table, is_gated)?;
-    Ok((Argument::new(name, role, element).with_layout(layout.unwrap_or(LayoutKind::RowMajor)), table))
+    let (role, [rows, columns]) = match blocks(entry, name, &table)? {
+        Some(blocks) => blocks,
+        None => (role(entry, name, &table, is_gated)?, [0; 2]),
+    };
+    let argument = Argument::new(name, role, element).with_block(rows, columns);
+    Ok((argument.with_layout(layout.unwrap_or(LayoutKind::RowMajor)), table))
+}
+
+/// The role and the block of scales or zero points.
+fn blocks(entry: Entry<'_>, name: &str, table: &Table<'_>) -> Result<Option<(Role, [u32; 2])>> {
+    let refuse = |why: &str| Err(entry.error(format!("{} {why}", quoted(name))));
+    let operand = |key| table.read(key, |entry| entry.choice("operand", OPERANDS));
+    let role = match (operand("scales")?, operand("zeros")?) {
+        (Some(_), Some(_)) => return refuse("holds either `scales` or `zeros`, not both"),
+        (Some(operand), _) => Role::Scales(operand),
+        (_, Some(operand)) => Role::Zeros(operand),
+        _ if table.get("block").is_some() => {
+            return refuse("has a `block`, so it needs `scales = \"b\"` or `zeros = \"b\"`");
+        }
+        _ => return Ok(None),
+    };
+    if let Some(key) = ["per", "list", "split", "inout", "output"].into_iter().find(|key| table.get(key).is_some()) {
+        return refuse(&format!("has a value for each `block`, so it takes no `{key}`"));
+    }
+    match table.read("block", block)? {
+        Some(block) => Ok(Some((role, block))),
+        None => {
+            refuse("needs a `block`: for `b`, [0, 1] is each channel, [128, 1] groups of 128, and [0, 0] the tensor")
+        }
+    }
 }
 
 pub(super) fn element(entry: Entry<'_>) -> Result<ElementType> {
@@ -120,6 +150,8 @@ pub(super) fn write(argument: &Argument, output: Option<Expr>) -> Vec<String> {
         Role::OutPerRow => Some("per = \"row\"".into()),
         Role::In | Role::Out => None,
         Role::InList | Role::OutList => Some("list = true".into()),
+        Role::Scales(operand) => Some(format!("scales = \"{}\"", spelling(OPERANDS, operand))),
+        Role::Zeros(operand) => Some(format!("zeros = \"{}\"", spelling(OPERANDS, operand))),
         Role::InOut => Some("inout = true".into()),
         Role::RowScales => Some("per = \"row\", output = true".into()),
         Role::Groups(split, kind) => {
@@ -129,6 +161,7 @@ pub(super) fn write(argument: &Argument, output: Option<Expr>) -> Vec<String> {
             Some(format!("per = \"{}\"", spelling(EXTENTS, role)))
         }
     });
+    pairs.extend(argument.has_blocks().then(|| format!("block = {:?}", argument.block())));
     pairs.extend(output.map(|expression| format!("output = {}", string(&expression.to_string()))));
     pairs
 }

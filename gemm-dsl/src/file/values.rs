@@ -9,9 +9,11 @@ use super::read::below_header;
 use super::write::{inline_table, string};
 use super::{Result, arguments, parse_expr, print_expr, quoted};
 use crate::settings::Settings;
-use crate::{ArchKind, Direction, ElementType, Expr, KernelSpec, Operand, PolicyKind, Tile, TileOrder};
+use crate::{ArchKind, Direction, ElementType, Expr, KernelSpec, Operand, PolicyKind, Tile, TileOrder, Widening};
 
-const OPERANDS: &[Choice<Operand>] = &[(&["a"], Operand::A), (&["b"], Operand::B)];
+pub(super) const OPERANDS: &[Choice<Operand>] = &[(&["a"], Operand::A), (&["b"], Operand::B)];
+const WIDENINGS: &[Choice<Widening>] =
+    &[(&["never"], Widening::Never), (&["ring"], Widening::Ring), (&["once"], Widening::Once)];
 const POLICIES: &[Choice<PolicyKind>] = &[
     (&["pingpong"], PolicyKind::Pingpong),
     (&["preload"], PolicyKind::Preload),
@@ -107,6 +109,16 @@ impl SettingValue for Operand {
     }
 }
 
+impl SettingValue for Widening {
+    fn read(entry: Entry<'_>, _: &KernelSpec) -> Result<Self> {
+        entry.choice("way to widen", WIDENINGS)
+    }
+
+    fn spelt(self) -> Spelt {
+        word(spelling(WIDENINGS, self), spelling(WIDENINGS, self))
+    }
+}
+
 impl SettingValue for Tile {
     fn read(entry: Entry<'_>, _: &KernelSpec) -> Result<Self> {
         tile(entry)
@@ -189,14 +201,22 @@ impl SettingValue for Expr {
 
 /// `[128, 256, 256]`, or `"128x256x256"` as messages print a tile.
 pub(super) fn tile(entry: Entry<'_>) -> Result<Tile> {
-    let sizes: Option<Vec<u32>> = match entry.value {
+    match sizes(entry).as_deref() {
+        Some(&[m, n, k]) => Ok(Tile::new(m, n, k)),
+        _ => Err(entry.expected("three whole numbers m, n and k, such as [128, 256, 256]")),
+    }
+}
+
+pub(super) fn block(entry: Entry<'_>) -> Result<[u32; 2]> {
+    let block = sizes(entry).and_then(|sizes| sizes.try_into().ok());
+    block.ok_or_else(|| entry.expected("the operand's rows and columns that share a value, such as [128, 1]; 0 is all"))
+}
+
+fn sizes(entry: Entry<'_>) -> Option<Vec<u32>> {
+    match entry.value {
         DeValue::Array(sizes) => sizes.iter().map(|size| whole_number(size.get_ref())).collect(),
         DeValue::String(text) => text.split(['x', 'X', '×', ',']).map(|size| size.trim().parse().ok()).collect(),
         _ => None,
-    };
-    match sizes.as_deref() {
-        Some(&[m, n, k]) => Ok(Tile::new(m, n, k)),
-        _ => Err(entry.expected("three whole numbers m, n and k, such as [128, 256, 256]")),
     }
 }
 

@@ -1,7 +1,7 @@
 //! Defaults that follow from other settings. Those of tiles and depths also need the memories, and are the validator's.
 
 use crate::const_util::min;
-use crate::validate::cube_operand;
+use crate::validate::{cube_operand, method_of};
 use crate::{KernelSpec, Operand, PolicyKind};
 
 const fn is_small(spec: &KernelSpec) -> bool {
@@ -21,6 +21,10 @@ pub(super) const fn operand_stages(spec: &KernelSpec, operand: Operand) -> u32 {
 
 pub(super) const fn l0_stages(spec: &KernelSpec) -> u32 {
     if is_small(spec) { 2 } else { min(spec.resolved().stages(), 2) }
+}
+
+pub(super) const fn l0c_stages(spec: &KernelSpec) -> u32 {
+    1 + method_of(spec).group.is_some() as u32
 }
 
 pub(super) const fn unit_flag(spec: &KernelSpec) -> bool {

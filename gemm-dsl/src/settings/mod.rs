@@ -6,7 +6,7 @@ mod defaults;
 
 use crate::const_util::same_text;
 use crate::validate::pipeline_of;
-use crate::{ArchKind, Direction, ElementType, Expr, KernelSpec, Operand, PolicyKind, Tile, TileOrder};
+use crate::{ArchKind, Direction, ElementType, Expr, KernelSpec, Operand, PolicyKind, Tile, TileOrder, Widening};
 
 /// What a setting changes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,7 +1,8 @@
 //! Where in a signature each element type may stand, and which types go together.
 
+use super::method::method_of;
 use super::signature::requantises;
-use crate::ElementType::{self, Bf16, F16, F32, I8, I32, I64};
+use crate::ElementType::{self, Bf16, E8M0, F4E2M1, F8E4M3, F8E5M2, F16, F32, I4, I8, I32, I64};
 use crate::arch::CubeSupport;
 use crate::error::Culprit;
 use crate::{ArchKind, Argument, KernelSpec, Role, SpecError};
@@ -16,6 +17,8 @@ enum Use {
     Scalar,
     EpilogueInput,
     GroupList,
+    Scales,
+    Zeros,
 }
 
 impl Use {
@@ -23,9 +26,12 @@ impl Use {
         match (element, self) {
             (_, Self::Operand(arch)) => arch.cube_support(element).is_some(),
             (F16 | Bf16 | F32, _) => !matches!(self, Self::GroupList),
-            (I8, _) => matches!(self, Self::Output | Self::FurtherOutput),
+            (I8, _) => matches!(self, Self::Output | Self::FurtherOutput | Self::Zeros),
             (I32, _) => matches!(self, Self::Output | Self::EpilogueInput | Self::GroupList),
             (I64, _) => matches!(self, Self::GroupList),
+            (I4, _) => matches!(self, Self::Zeros),
+            (E8M0, _) => matches!(self, Self::Scales),
+            (F8E4M3 | F8E5M2 | F4E2M1, _) => false,
         }
     }
 
@@ -56,15 +62,16 @@ const fn plain_outputs(a: ElementType) -> &'static [ElementType] {
     match a {
         F16 | Bf16 => &[F16, Bf16, F32],
         F32 => &[F32],
-        I8 => &[I32],
-        I32 | I64 => &[],
+        I8 | I4 => &[I32],
+        I32 | I64 | F8E4M3 | F8E5M2 | F4E2M1 | E8M0 => &[],
     }
 }
 
 /// What the cube multiplies, and how. For an invalid spec, whose tiles can still be asked for, it may be f16 instead.
 pub(crate) const fn cube_operand(spec: &KernelSpec) -> (ElementType, CubeSupport) {
-    if let Some(support) = spec.arch().cube_support(spec.operand_element()) {
-        return (spec.operand_element(), support);
+    let element = method_of(spec).element;
+    if let Some(support) = spec.arch().cube_support(element) {
+        return (element, support);
     }
     (F16, spec.arch().cube_support(F16).expect("every chip multiplies f16"))
 }
@@ -81,20 +88,26 @@ pub(super) const fn check_matrices(
 ) -> Result<(), SpecError> {
     attempt!(Use::Operand(spec.arch()).check(a, "the cube multiplies "));
     if let Some(element) = spec.settings.quantise {
-        if !element.is(I8) {
-            refuse!(Setting "quantise", "`a` can be quantised to i8, not to $", element.name());
+        if !matches!(element, I8 | I4) {
+            refuse!(Setting "quantise", "`a` can be quantised to i8 or i4, not to $", element.name());
         }
-        if !b.element().is(element) {
-            refuse!(Argument "b", "`a` is quantised to $, so `b` must be that too, not $", element.name(), b.element().name());
+        if !b.element().is(element) && !b.element().is(I4) {
+            refuse!(Argument "b", "`a` is quantised to $, so `b` must be that too$, not $", element.name(),
+                if element.is(I8) { " or i4" } else { "" }, b.element().name());
         }
     }
-    if spec.quantises_dynamically() && c.element().is(I32) {
-        refuse!(Argument "c", "`acc` includes each row's scale, so it cannot be stored as i32; use a float, or `dynamic = false`");
+    let (is_in_place, is_scaled) =
+        (matches!(c.role(), Role::InOut), !spec.operand_element().is_float() && !spec.has_integer_acc());
+    if is_scaled && c.element().is(I32) {
+        refuse!(Argument "c", "`acc` includes $, so it cannot be stored as i32; use a float$",
+            if spec.quantises_dynamically() { "each row's scale" } else { "scales or zero points" },
+            if spec.quantises_dynamically() { ", or `dynamic = false`" } else { "" });
     }
-    let is_in_place = matches!(c.role(), Role::InOut);
-    let ((a, support), b, c) = (cube_operand(spec), b.element(), c.element());
-    if !a.is(b) && !b.is_among(support.widened_weights) {
-        refuse!(Argument "b", "`a` is $ and `b` is $: they must be alike, or `b` i8 against f16 or bf16", a.name(), b.name());
+    let (a, b, c) = (spec.operand_element(), b.element(), c.element());
+    let is_narrower = if a.is_float() { matches!(b, I8 | I4 | F8E4M3 | F8E5M2 | F4E2M1) } else { b.is(I4) };
+    if !a.is(b) && !is_narrower {
+        refuse!(Argument "b", "`a` is $ and `b` is $: they must be alike, or `b` i4, or `b` of 8 bits or fewer against a float",
+            a.name(), b.name());
     }
     if spec.is_hf32() && !a.is(F32) {
         refuse!(Setting "hf32", "hf32 applies to f32 operands, but `a` is $", a.name());
@@ -107,8 +120,7 @@ pub(super) const fn check_matrices(
         return Err(error.and(", so an $ `c` cannot be an InOut", &[c.name()], &[]));
     }
     let converted = spec.settings.epilogue.is_some() || spec.gated().is_some() || requantises(spec);
-    let is_scaled = spec.quantises_dynamically() && c.is_float();
-    if !converted && !is_scaled && !c.is_among(plain_outputs(a)) {
+    if !converted && !(is_scaled && c.is_float()) && !c.is_among(plain_outputs(a)) {
         refuse!(Argument "c", "a product of $ is $: storing it as $ takes an epilogue, such as `acc * scale`",
             a.name(), accumulator(a).name(), c.name());
     }
@@ -123,6 +135,8 @@ pub(super) const fn check_extra(extra: &Argument, c: &Argument) -> Result<(), Sp
         Role::PerRow | Role::PerColumn | Role::PerElement | Role::PerDepth | Role::PerGroup => {
             Use::EpilogueInput.check(extra, "the epilogue input `$` must be ")
         }
+        Role::Scales(_) => Use::Scales.check(extra, "the scales `$` must be "),
+        Role::Zeros(_) => Use::Zeros.check(extra, "the zero points `$` must be "),
         Role::Groups(..) => Use::GroupList.check(extra, "the group list `$` must be "),
         Role::RowScales if !extra.element().is(F32) || !c.element().is(I8) || c.layout().is_transposed() => {
             refuse!(Argument extra.name(), "requantisation stores f32 scales in `$` and needs a row-major i8 `c`", extra.name())

@@ -1,6 +1,6 @@
 //! Checks the epilogue against the way that `c` is stored.
 
-use super::elements::accumulator;
+use super::elements::{accumulator, cube_operand};
 use super::outputs::has_more_than_an_epilogue;
 use crate::ElementType::I32;
 use crate::expr::{Binary, Node, Unary};
@@ -15,9 +15,9 @@ pub(super) const fn check(spec: &KernelSpec) -> Result<(), SpecError> {
         return Ok(());
     }
     if has_more_than_an_epilogue(spec) {
-        refuse!(Setting "atomic", "atomics add the bare accumulator, with no row scale and no further output; remove `atomic`");
+        refuse!(Setting "atomic", "atomics add the bare accumulator, with no scale and no further output; remove `atomic`");
     }
-    let accumulator = accumulator(spec.operand_element());
+    let accumulator = accumulator(cube_operand(spec).0);
     if !(c.element().is(accumulator) && adds_to_c(spec.epilogue())) {
         refuse!(Setting "atomic", "atomics add the accumulator to what `c` holds: make `c` an $ InOut, with the epilogue `acc + c`", accumulator.name());
     }

@@ -48,7 +48,7 @@ pub(super) const fn finish(spec: &KernelSpec) -> Finish {
     if spec.resolved().atomic() {
         return Finish::Atomic;
     }
-    if needs_whole_rows(spec) || spec.resolved().split_k() > 1 {
+    if needs_whole_rows(spec) || spec.resolved().split_k() > 1 || super::method_of(spec).group.is_some() {
         return Finish::Rows;
     }
     let [_, _, c, ..] = spec.arguments() else { return Finish::Tiles };

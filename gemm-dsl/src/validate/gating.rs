@@ -31,7 +31,6 @@ pub(super) const fn check(spec: &KernelSpec, family: Family) -> Result<(), SpecE
         _ if spec.resolved().interleaved() => "`interleaved`",
         _ if spec.settings.padding.is_some() => "`padding`",
         _ if matches!(spec.policy(), PolicyKind::Small) => "the small policy",
-        _ if !b.element().is(spec.operand_element()) => "weights that must be widened",
         _ => return Ok(()),
     };
     refuse!(Argument name, "gate and up as two weights do not go with $; join them into one `b`", obstacle)

@@ -32,6 +32,7 @@ mod finish;
 mod footprint;
 mod gating;
 mod inputs;
+mod method;
 mod outputs;
 mod pipeline;
 mod prologue;
@@ -42,6 +43,8 @@ mod vector;
 pub(crate) use elements::cube_operand;
 pub use finish::{Finish, OnCube};
 pub use footprint::{Feed, Footprint, Pipeline};
+pub(crate) use method::method_of;
+pub use method::{Method, as_stored};
 pub(crate) use pipeline::pipeline_of;
 pub use signature::Family;
 
@@ -52,6 +55,7 @@ use crate::{KernelSpec, SpecError};
 #[non_exhaustive]
 pub struct Design {
     pub family: Family,
+    pub method: Method,
     pub pipeline: Pipeline,
     pub finish: Finish,
     /// The most buffers in UB that the generator may use for the expressions.
@@ -63,6 +67,7 @@ pub(crate) const fn design(spec: &KernelSpec) -> Result<Design, SpecError> {
     attempt!(inputs::check(spec));
     attempt!(outputs::check(spec));
     attempt!(prologue::check(spec, family));
+    attempt!(method::check(spec, family));
     attempt!(gating::check(spec, family));
     attempt!(epilogue::check(spec));
     attempt!(finish::check(spec));
@@ -75,5 +80,5 @@ pub(crate) const fn design(spec: &KernelSpec) -> Result<Design, SpecError> {
         Finish::Fixpipe(OnCube { row_bias: Some(_), .. }) if !pipeline.row_bias => Finish::Tiles,
         finish => finish,
     };
-    Ok(Design { family, pipeline, finish, epilogue_buffers: vector::buffers(spec) })
+    Ok(Design { family, method: method_of(spec), pipeline, finish, epilogue_buffers: vector::buffers(spec) })
 }

@@ -3,7 +3,7 @@
 use super::signature::requantises;
 use crate::expr::{MAX_NODES, Node};
 use crate::formula::{Formula, Scope};
-use crate::{KernelSpec, Role, SpecError};
+use crate::{KernelSpec, Operand, Role, SpecError};
 
 pub(super) const fn check(spec: &KernelSpec) -> Result<(), SpecError> {
     let [_, _, c, ..] = spec.arguments() else { unreachable!() };
@@ -89,5 +89,7 @@ pub(super) const fn has_more_than_an_epilogue(spec: &KernelSpec) -> bool {
             return true;
         }
     });
-    spec.gated().is_some() || spec.quantises_dynamically()
+    let is_scaled =
+        spec.scales(Operand::A).is_some() || (spec.scales(Operand::B).is_some() && spec.inner_scales().is_none());
+    spec.gated().is_some() || spec.quantises_dynamically() || is_scaled || super::method_of(spec).leaves_parts()
 }

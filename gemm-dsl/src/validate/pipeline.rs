@@ -7,6 +7,8 @@ use crate::const_util::{max, min};
 use crate::error::Culprit;
 use crate::{KernelSpec, LayoutKind, Operand, PolicyKind, SpecError, Tile};
 
+const WIDEST_IN_GROUPS: u32 = 1024;
+
 /// Also answers for an invalid spec, with no panic.
 pub(crate) const fn pipeline_of(spec: &KernelSpec) -> Pipeline {
     let (settings, resolved) = (&spec.settings, spec.resolved());
@@ -72,6 +74,13 @@ pub(super) const fn check(spec: &KernelSpec, pipeline: &Pipeline) -> Result<(), 
     if l0.m > l1.m || l0.n > l1.n || l0.k > l1.k {
         refuse!(Setting "l0", "the L0 tile #x#x# is larger than the L1 tile #x#x#"; l0.m, l0.n, l0.k, l1.m, l1.n, l1.k);
     }
+    if super::method_of(spec).has_ones && l1.n < 2 * pipeline.unit.n {
+        refuse!(Setting spec.settings.first_written(&["l1", "l0"]), "zero points take # of a tile's columns, so its n must be # or more";
+            pipeline.unit.n, 2 * pipeline.unit.n);
+    }
+    if super::method_of(spec).group.is_some() && l1.n > WIDEST_IN_GROUPS {
+        refuse!(Setting spec.settings.first_written(&["l1", "l0"]), "vector cores scale the groups of a tile of at most # columns"; WIDEST_IN_GROUPS);
+    }
     let max_mmad = pipeline.capacities.max_mmad;
     if l0.k > max_mmad {
         refuse!(Setting "l0", "the L0 tile's k is #; one cube instruction takes at most #"; l0.k, max_mmad);
@@ -90,7 +99,7 @@ const fn check_stages(spec: &KernelSpec, pipeline: &Pipeline) -> Result<(), Spec
         ("a_stages", settings.a_stages, ids),
         ("b_stages", settings.b_stages, ids),
         ("l0_stages", settings.l0_stages, 4),
-        ("l0c_stages", settings.l0c_stages, 2),
+        ("l0c_stages", settings.l0c_stages, 4),
     ];
     for_each!((key, stages, most) in limits => {
         if let Some(stages) = *stages && (stages == 0 || stages > *most) {

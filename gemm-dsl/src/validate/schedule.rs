@@ -3,6 +3,7 @@
 use super::elements::{accumulator, cube_operand};
 use super::expression::check_swizzle;
 use super::finish::finish;
+use super::method::method_of;
 use super::outputs::needs_whole_rows;
 use super::signature::Family;
 use crate::settings::Settings;
@@ -72,7 +73,7 @@ const fn check_scheduling(spec: &KernelSpec) -> Result<(), SpecError> {
 /// Sums of integers are exact in any order.
 const fn check_invariance(spec: &KernelSpec) -> Result<(), SpecError> {
     let settings = spec.resolved();
-    if !settings.batch_invariant() || !accumulator(cube_operand(spec).0).is_float() {
+    if !settings.batch_invariant() || !(accumulator(cube_operand(spec).0).is_float() || method_of(spec).has_digits) {
         return Ok(());
     }
     let reorderings = [
@@ -103,9 +104,6 @@ const fn check_repacking(spec: &KernelSpec) -> Result<(), SpecError> {
         if a.is_list() || b.is_list() {
             refuse!(Setting "padding", "padding repacks single tensors, not lists; pad the leading dimensions of a list yourself");
         }
-    }
-    if b.is_list() && !spec.operand_element().is(b.element()) {
-        refuse!(Argument "b", "$ weights against $ are widened as one tensor, so `b` cannot be a list", b.element().name(), a.element().name());
     }
     Ok(())
 }

@@ -43,13 +43,15 @@ pub(super) const fn check(spec: &KernelSpec) -> Result<Family, SpecError> {
     let [a, b, c, extras @ ..] = spec.arguments() else { unreachable!() };
     attempt!(check_matrices(a, b, c));
     attempt!(elements::check_matrices(spec, a, b, c));
-    let (mut groups, mut scales, mut weight) = (None, false, false);
+    let (mut groups, mut scales, mut weight, mut blocks) = (None, false, false, [false; 4]);
     for_each!(extra in extras => {
         attempt!(check_extra(spec, extra, c));
         let repeated = match extra.role() {
             Role::Groups(split, kind) => groups.replace((split, kind)).is_some(),
             Role::RowScales => std::mem::replace(&mut scales, true),
             Role::In | Role::InList => std::mem::replace(&mut weight, true),
+            Role::Scales(operand) => std::mem::replace(&mut blocks[operand as usize], true),
+            Role::Zeros(operand) => std::mem::replace(&mut blocks[2 + operand as usize], true),
             _ => false,
         };
         if repeated {
@@ -94,7 +96,7 @@ const fn check_matrices(a: &Argument, b: &Argument, c: &Argument) -> Result<(), 
         }
     });
     if b.layout().is_fractal() && !is_packable(b.element()) {
-        refuse!(Argument "b", "$ holds 8- and 16-bit elements, not $", b.layout().name(), b.element().name());
+        refuse!(Argument "b", "$ holds 4-, 8- and 16-bit elements, not $", b.layout().name(), b.element().name());
     }
     Ok(())
 }
@@ -102,6 +104,15 @@ const fn check_matrices(a: &Argument, b: &Argument, c: &Argument) -> Result<(), 
 pub(super) const fn requantises(spec: &KernelSpec) -> bool {
     for_each!(argument in spec.arguments() => {
         if matches!(argument.role(), Role::RowScales) {
+            return true;
+        }
+    });
+    false
+}
+
+pub(super) const fn splits_k(spec: &KernelSpec) -> bool {
+    for_each!(argument in spec.arguments() => {
+        if matches!(argument.role(), Role::Groups(Split::K, _)) {
             return true;
         }
     });
@@ -119,6 +130,9 @@ const fn check_extra(spec: &KernelSpec, extra: &Argument, c: &Argument) -> Resul
     }
     if !extra.is_matrix() && !matches!(extra.layout(), LayoutKind::RowMajor) {
         refuse!(Argument name, "`$` is not a matrix, so it has no layout", name);
+    }
+    if extra.has_blocks() && !matches!(extra.layout(), LayoutKind::RowMajor) {
+        refuse!(Argument name, "scales and zero points are row-major, whatever the layout of their operand; transpose `$`", name);
     }
     attempt!(elements::check_extra(extra, c));
     match extra.role() {

@@ -20,7 +20,7 @@ pub(super) const fn buffers(spec: &KernelSpec) -> u64 {
         });
         buffers
     }
-    let mut buffers = FURTHER_BUFFERS * (1 + spec.has_prologue() as u64);
+    let mut buffers = FURTHER_BUFFERS * (1 + (spec.has_prologue() || super::method_of(spec).planes > 1) as u64);
     for_each_formula!(formula in spec => { buffers += of(formula.expression) });
     buffers
 }

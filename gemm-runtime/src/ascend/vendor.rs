@@ -243,5 +243,10 @@ fn data_type(element: ElementType) -> i32 {
         Encoding::I32 => 3,
         Encoding::I64 => 9,
         Encoding::Bf16 => 27,
+        Encoding::I4 => 29,
+        Encoding::F8E5M2 => 35,
+        Encoding::F8E4M3 => 36,
+        Encoding::E8M0 => 37,
+        Encoding::F4E2M1 => 40,
     }
 }

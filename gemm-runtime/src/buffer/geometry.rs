@@ -85,7 +85,7 @@ impl Geometry {
         let extent = self.extent(element, layout)?;
         let needed = extent.span(element, layout).saturating_add(self.offset as u64);
         if needed <= len {
-            let address = whole.address + super::byte_address(element, self.offset);
+            let address = whole.address + super::byte_address(element, self.offset)?;
             return Ok(Value { address, shape: Shape::Matrices(extent), ..whole });
         }
         let Self { count, rows, columns, .. } = self;

@@ -60,9 +60,15 @@ pub(crate) fn encode_entries(element: ElementType, entries: &[i64]) -> Result<Ve
             let entries: Vec<i32> = entries.iter().enumerate().map(narrow).collect::<Result<_>>()?;
             Ok(bytemuck::cast_slice(&entries).to_vec())
         }
-        Encoding::F16 | Encoding::Bf16 | Encoding::F32 | Encoding::I8 => {
-            Err(Error::input(format!("a group list holds i32 or i64, not {element}")))
-        }
+        Encoding::F16
+        | Encoding::Bf16
+        | Encoding::F32
+        | Encoding::I8
+        | Encoding::I4
+        | Encoding::F8E4M3
+        | Encoding::F8E5M2
+        | Encoding::F4E2M1
+        | Encoding::E8M0 => Err(Error::input(format!("a group list holds i32 or i64, not {element}"))),
     }
 }
 
@@ -71,7 +77,15 @@ pub(crate) fn decode_entries(element: ElementType, bytes: &[u8]) -> Vec<i64> {
     match element.format().encoding {
         Encoding::I64 => bytes.as_chunks().0.iter().copied().map(i64::from_le_bytes).collect(),
         Encoding::I32 => bytes.as_chunks().0.iter().map(|&entry| i32::from_le_bytes(entry).into()).collect(),
-        Encoding::F16 | Encoding::Bf16 | Encoding::F32 | Encoding::I8 => {
+        Encoding::F16
+        | Encoding::Bf16
+        | Encoding::F32
+        | Encoding::I8
+        | Encoding::I4
+        | Encoding::F8E4M3
+        | Encoding::F8E5M2
+        | Encoding::F4E2M1
+        | Encoding::E8M0 => {
             unreachable!("the validator refuses a group list of {element}")
         }
     }

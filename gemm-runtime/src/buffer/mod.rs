@@ -14,7 +14,7 @@ use std::sync::Arc;
 use gemm_dsl::internal::{Owner, Shape, Value, View};
 use gemm_dsl::{
     Element, ElementType, Groups, In, InOut, Layout, LayoutKind, ListForm, Out, OutPerRow, PerColumn, PerDepth,
-    PerElement, PerGroup, PerRow, RowScales, SplitAxis,
+    PerElement, PerGroup, PerRow, RowScales, Scaled, Scales, SplitAxis, Zeros,
 };
 
 pub(crate) use self::allocation::{Allocation, byte_size, spans, tensors};
@@ -79,7 +79,7 @@ impl<T> Buffer<T> {
         if range.start > range.end || range.end > self.len {
             return Err(Error::input(format!("elements {range:?} are not inside a buffer of {}", self.len)));
         }
-        Ok(byte_address(self.element, range.start))
+        byte_address(self.element, range.start)
     }
 
     pub(crate) fn value(&self, shape: Shape<'static>) -> Value<'_> {
@@ -147,6 +147,22 @@ impl<T: Element> Buffer<T> {
     /// An epilogue input with a value for each element, such as a residual.
     pub fn per_element<L: Layout>(&self, geometry: impl Into<Geometry>) -> Result<PerElement<'_, T, L>> {
         self.matrix_value(geometry.into(), L::KIND).map(View::from_value)
+    }
+
+    /// Scales, as a row-major matrix with a value for each block, or one such matrix for each group or product.
+    pub fn scales<const ROWS: u32, const COLUMNS: u32, O: Scaled>(
+        &self,
+        blocks: impl Into<Geometry>,
+    ) -> Result<Scales<'_, T, ROWS, COLUMNS, O>> {
+        self.matrix_value(blocks.into(), LayoutKind::RowMajor).map(View::from_value)
+    }
+
+    /// The same for zero points.
+    pub fn zero_points<const ROWS: u32, const COLUMNS: u32, O: Scaled>(
+        &self,
+        blocks: impl Into<Geometry>,
+    ) -> Result<Zeros<'_, T, ROWS, COLUMNS, O>> {
+        self.matrix_value(blocks.into(), LayoutKind::RowMajor).map(View::from_value)
     }
 
     /// The whole buffer as an epilogue input with a value for each row.
@@ -223,9 +239,12 @@ impl<T> fmt::Debug for Buffer<T> {
     }
 }
 
-const _: () = assert!(ElementType::ALL_FILL_BYTES, "views and transfers need a rule for an offset inside a byte");
-
-/// Where the element at `index` starts.
-pub(crate) fn byte_address(element: ElementType, index: usize) -> u64 {
-    (index * element.size()) as u64
+/// The offset in bytes of an element of a buffer.
+pub(crate) fn byte_address(element: ElementType, index: usize) -> Result<u64> {
+    if element.is_nibble() && index % 2 == 1 {
+        return Err(Error::input(format!(
+            "element {index} of an {element} buffer lies inside a byte; use an even offset"
+        )));
+    }
+    Ok(element.format().bytes(index as u64))
 }

@@ -1,17 +1,19 @@
 //! Allocations and copies. Each has ended when it returns.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
+use gemm_dsl::internal::{pack_nibbles, unpack_nibbles};
 use gemm_dsl::{Element, ElementType};
 
-use crate::buffer::{Allocation, byte_size};
+use crate::buffer::{Allocation, byte_address, byte_size};
 use crate::error::no_memory;
 use crate::{Buffer, Error, Result, Stream};
 
 impl Stream {
-    /// A new buffer with a copy of `data`.
+    /// A new buffer with a copy of `data`. It packs 4-bit elements two to a byte, the earlier in the low half.
     pub fn upload<T: Element>(&self, data: &[T]) -> Result<Buffer<T>> {
-        Ok(Buffer::new(self.allocation_holding(bytemuck::cast_slice(data))?, T::TYPE, data.len()))
+        Ok(Buffer::new(self.allocation_holding(&device_bytes(data))?, T::TYPE, data.len()))
     }
 
     /// A new buffer of zeros.
@@ -24,12 +26,16 @@ impl Stream {
         Ok(Buffer::new(self.allocation(byte_size(T::TYPE, len)?)?, T::TYPE, len))
     }
 
-    /// As [`upload`](Self::upload), for little-endian elements of a type known at run time.
+    /// As [`upload`](Self::upload), for little-endian elements of a type known at run time. 4-bit ones come packed.
     pub fn upload_bytes(&self, element: ElementType, bytes: &[u8]) -> Result<Buffer> {
         if !bytes.len().is_multiple_of(element.size()) {
             return Err(Error::input(format!("{} bytes are not a whole number of {element} elements", bytes.len())));
         }
-        Ok(Buffer::new(self.allocation_holding(bytes)?, element, bytes.len() / element.size()))
+        Ok(Buffer::new(
+            self.allocation_holding(bytes)?,
+            element,
+            element.format().elements_in(bytes.len() as u64) as usize,
+        ))
     }
 
     /// As [`zeros`](Self::zeros), for a type known at run time.
@@ -47,11 +53,14 @@ impl Stream {
         let allocation = buffer.allocation();
         self.device.check_owns(&allocation.device, "the buffer")?;
         let start = buffer.byte_offset(&(offset..offset.saturating_add(data.len())))?;
+        if offset + data.len() < buffer.len() {
+            byte_address(T::TYPE, offset + data.len())?;
+        }
         if allocation.borrowed {
             self.synchronize()?;
         }
         allocation.settle(true, None)?;
-        if data.is_empty() { Ok(()) } else { allocation.memory.write(start, bytemuck::cast_slice(data)) }
+        if data.is_empty() { Ok(()) } else { allocation.memory.write(start, &device_bytes(data)) }
     }
 
     /// Waits for the stream, reports a launch that failed, and otherwise copies the buffer to the host.
@@ -61,12 +70,17 @@ impl Stream {
 
     /// As [`download`](Self::download), for some of the elements.
     pub fn download_range<T: Element>(&self, buffer: &Buffer<T>, range: Range<usize>) -> Result<Vec<T>> {
-        self.read(buffer.allocation(), buffer.byte_offset(&range)?, range.len())
+        let start = buffer.byte_offset(&range)?;
+        if !T::TYPE.is_nibble() {
+            return self.read(buffer.allocation(), start, range.len());
+        }
+        let codes = unpack_nibbles(&self.read(buffer.allocation(), start, range.len().div_ceil(2))?);
+        Ok(bytemuck::cast_slice(&codes[..range.len()]).to_vec())
     }
 
     /// As [`download`](Self::download), as little-endian bytes.
     pub fn download_bytes<T>(&self, buffer: &Buffer<T>) -> Result<Vec<u8>> {
-        self.read(buffer.allocation(), 0, buffer.len() * buffer.element().size())
+        self.read(buffer.allocation(), 0, byte_size(buffer.element(), buffer.len())? as usize)
     }
 
     fn read<T: bytemuck::Pod>(&self, allocation: &Allocation, offset: u64, len: usize) -> Result<Vec<T>> {
@@ -108,4 +122,9 @@ impl Stream {
         }
         Ok(allocation)
     }
+}
+
+fn device_bytes<T: Element>(data: &[T]) -> Cow<'_, [u8]> {
+    let bytes = bytemuck::cast_slice(data);
+    if T::TYPE.is_nibble() { pack_nibbles(bytes).into() } else { bytes.into() }
 }

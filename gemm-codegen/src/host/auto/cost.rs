@@ -1,8 +1,9 @@
 //! A rule of thumb for a launch's time, cheap enough to try on several tiles at launch. It only ranks choices.
 
-use gemm_dsl::Tile;
-use gemm_dsl::internal::{Encoding, Finish, Pipeline};
+use gemm_dsl::internal::{Encoding, Finish, Pipeline, Saturating};
+use gemm_dsl::{Tile, Widening};
 
+use super::methods;
 use super::quick::{Limited, round_up};
 use super::rows::{Load, READ_RATE, Rows, splits};
 use super::rule::Rule;
@@ -27,7 +28,7 @@ const QUANTISING_TERMS: usize = 8;
 pub(super) struct Costs<'a> {
     kernel: &'a KernelDesign,
     rule: &'a Rule,
-    work: &'a Work,
+    work: Work,
     element: f32,
     /// Cycles for a multiply-add.
     product: f32,
@@ -44,6 +45,9 @@ pub(super) struct Costs<'a> {
     caution: f32,
     /// The vector cores' arithmetic, for each element.
     epilogue: f32,
+    /// Under a ring: their arithmetic for each weight, and how long the stored weights hold HBM.
+    per_weight: f32,
+    stored_weights: f32,
 }
 
 /// How a choice cuts the work.
@@ -81,16 +85,28 @@ struct Loading {
 }
 
 impl<'a> Costs<'a> {
-    pub fn new(kernel: &'a KernelDesign, work: &'a Work, rule: &'a Rule) -> Self {
-        let element = kernel.pipeline.element.size() as f32;
+    pub fn new(kernel: &'a KernelDesign, work: Work, rule: &'a Rule) -> Self {
+        let element = kernel.pipeline.element.format().bits as f32 / 8.0;
         let product = match kernel.pipeline.element.format().encoding {
+            Encoding::I4 => 0.25 / HALF_MACS,
             Encoding::I8 => 0.5 / HALF_MACS,
             Encoding::F16 | Encoding::Bf16 => 1.0 / HALF_MACS,
             Encoding::F32 => (if kernel.spec.is_hf32() { 2.0 } else { 4.0 }) / HALF_MACS,
-            Encoding::I32 | Encoding::I64 => unreachable!("the cube does not multiply these"),
+            Encoding::I32 | Encoding::I64 | Encoding::F8E4M3 | Encoding::F8E5M2 | Encoding::F4E2M1 | Encoding::E8M0 => {
+                unreachable!("the cube does not multiply these")
+            }
         };
-        let [(a, repacking_a), (b, repacking_b)] = Side::BOTH.map(|side| Rows::new(kernel, side, work, rule));
-        let (operands, repacking) = ([a, b], repacking_a + repacking_b);
+        let [(a, repacking_a), (b, repacking_b)] = Side::BOTH.map(|side| Rows::new(kernel, side, &work, rule));
+        let weights = work.n as f32 * work.k as f32 * work.problems as f32;
+        let (per_weight, stored) = match kernel.method.widening {
+            Widening::Never => (0.0, 0.0),
+            _ => (methods::per_weight(kernel), kernel.operand(Side::B).element().format().bits as f32 / 8.0),
+        };
+        // What does not stay in L2 goes to HBM and back.
+        let moved = weights * stored + 2.0 * (weights * element - rule.l2_bytes).at_least(0.0);
+        let widening = (weights * per_weight / (2 * work.cores) as f32).at_least(moved / rule.hbm_rate);
+        let widening = if kernel.method.widening == Widening::Once { widening } else { 0.0 };
+        let (operands, repacking) = ([a, b], repacking_a + repacking_b + widening);
         let repacks = repacking > 0.0;
         Self {
             kernel,
@@ -100,7 +116,7 @@ impl<'a> Costs<'a> {
             product,
             operands,
             fixed: rule.launch
-                + preparing(kernel, work, rule)
+                + preparing(kernel, &work, rule)
                 + if repacks { repacking + rule.handover + rule.barrier } else { 0.0 },
             block: if kernel.is_mixed() { rule.mixed_block } else { rule.block },
             repacks,
@@ -116,6 +132,8 @@ impl<'a> Costs<'a> {
             result_bytes: kernel.c().element().size() as u64,
             band: kernel.band() as f32,
             epilogue: rule.term * kernel.spec.epilogue().nodes().len() as f32,
+            per_weight: if kernel.has_ring() { per_weight } else { 0.0 },
+            stored_weights: if kernel.has_ring() { weights * stored / rule.hbm_rate } else { 0.0 },
         }
     }
 
@@ -126,9 +144,9 @@ impl<'a> Costs<'a> {
 
     /// The cores that are worth starting: another would take longer than it saves.
     pub fn useful_cores(&self) -> u32 {
-        let Work { m, n, k, problems, cores, .. } = *self.work;
+        let Work { m, n, k, problems, cores, .. } = self.work;
         let (m, n, load) = (m as f32, n as f32, self.element * (2.0 / READ_RATE));
-        let alone = (m * n * self.product).at_least((m + n) * load) * k as f32 * problems as f32;
+        let alone = (m * n * self.product).at_least((m + n) * load + n * self.per_weight) * k as f32 * problems as f32;
         ((alone / self.block).sqrt() as u32).clamp(1, cores)
     }
 
@@ -144,7 +162,7 @@ impl<'a> Costs<'a> {
 
     /// What the cube alone needs, on the cores that would have work.
     pub fn floor(&self, Choice { tile, splits, .. }: &Choice) -> f32 {
-        let Work { m, n, problems, cores, .. } = *self.work;
+        let Work { m, n, problems, cores, .. } = self.work;
         let items = m.div_ceil(tile.m()) as f32 * n.div_ceil(tile.n()) as f32 * problems as f32 * *splits as f32;
         self.arithmetic() / if self.shares_tiles() { cores as f32 } else { items.at_most(cores as f32) }
     }
@@ -155,20 +173,17 @@ impl<'a> Costs<'a> {
     }
 
     fn arithmetic(&self) -> f32 {
-        let Work { m, n, k, problems, .. } = *self.work;
+        let Work { m, n, k, problems, .. } = self.work;
         m as f32 * n as f32 * k as f32 * problems as f32 * self.product
     }
 
     #[inline(always)]
     fn grid(&self, choice: &Choice) -> Grid {
-        let (Work { m, n, k, problems, cores, uneven_rows, .. }, rule) = (*self.work, self.rule);
+        let (Work { m, n, k, problems, cores, uneven_rows, .. }, rule) = (self.work, self.rule);
         let (tile, cores) = (choice.tile, cores as f32);
-        let across = round_up(n as f32 / tile.n() as f32);
-        let down = if uneven_rows {
-            (m as f32 / tile.m() as f32 + rule.ragged_end).at_least(1.0)
-        } else {
-            round_up(m as f32 / tile.m() as f32)
-        };
+        let across = round_up(n as f32 / (tile.n() - self.kernel.ones() as u32) as f32);
+        let down = m as f32 / (tile.m() - tile.m() % self.kernel.method.planes) as f32;
+        let down = if uneven_rows { (down + rule.ragged_end).at_least(1.0) } else { round_up(down) };
         let items = down * across * problems as f32 * choice.splits as f32;
         let depth = match choice.splits {
             1 => k as f32,
@@ -188,7 +203,7 @@ impl<'a> Costs<'a> {
 
     #[inline(always)]
     fn loading(&self, tile: Tile, grid: &Grid) -> Loading {
-        let (Work { m, n, problems, cores, .. }, rule) = (*self.work, self.rule);
+        let (Work { m, n, problems, cores, .. }, rule) = (self.work, self.rule);
         let (Grid { down, across, rounds, busy, rows, columns, depth, stages, .. }, cores) = (*grid, cores as f32);
         let [a, b] = &self.operands;
         let mut loads = [a.load(rule, rows, tile.m(), stages[0]), b.load(rule, columns, tile.n(), stages[1])];
@@ -240,6 +255,8 @@ impl<'a> Costs<'a> {
         let Loading { warm, cold, cold_share, alone, l2, lead_in, streaming } = self.loading(tile, &grid);
         let per_k = self.multiply(rows.at_least(16.0), columns.at_least(16.0), choice.step as f32);
         let (store, vector) = (self.store(rows, columns, tile.n()), self.vector(rows, columns, tile.n()));
+        let (beside, last_work) = self.beside_the_cube(&grid, store);
+        let vector = vector + beside;
         let cube = match self.kernel.pipeline {
             Pipeline { l0c_stages: 2.., .. } => (per_k * depth).at_least(store + rule.store_latency),
             // The store hides behind the steps on either side of it.
@@ -262,7 +279,7 @@ impl<'a> Costs<'a> {
 
         let (tail, elements) = (items - (rounds - 1.0) * cores, rows * columns);
         let mut finish = match self.kernel.finish {
-            Finish::Tiles => vector + rule.handover,
+            Finish::Tiles => vector - beside + rule.handover,
             Finish::Rows => {
                 self.reduction((items / choice.splits as f32).at_most(2.0 * cores) * elements, choice.splits as f32)
             }
@@ -287,9 +304,32 @@ impl<'a> Costs<'a> {
         let last_stage = per_k * stages[0].at_most(stages[1]);
         let overlap = (item - cube).at_least(0.0) / item * (lead_in - last_stage);
         let running = lead_in - overlap + item * (rounds - 1.0) + last;
-        let streaming = streaming + last_stage;
+        let streaming = streaming + self.stored_weights + last_stage;
         let blocks = if self.repacks { cores } else { busy };
-        self.fixed + blocks * self.block + overlapped(running * self.caution, streaming, rule.queueing) + store + finish
+        self.fixed
+            + blocks * self.block
+            + overlapped(running * self.caution, streaming, rule.queueing)
+            + store
+            + finish
+            + last_work
+    }
+
+    /// What widening through the ring or scaling groups takes for an item, and how much of that no other item overlaps.
+    #[inline(always)]
+    fn beside_the_cube(&self, &Grid { rows, columns, depth, stages, busy, .. }: &Grid, store: f32) -> (f32, f32) {
+        let (kernel, rule) = (self.kernel, self.rule);
+        if kernel.has_ring() {
+            let widening = methods::widening(kernel, self.per_weight, depth, columns);
+            // Each is written to L2, and read back.
+            let l2 = busy * depth * (2.0 * columns + rows) * self.element / rule.l2_rate;
+            return (widening.at_least(l2), widening * stages[1] / depth + rule.handover);
+        }
+        if !kernel.scales_groups() {
+            return (0.0, 0.0);
+        }
+        let groups = kernel.groups_in(Saturating(self.work.k.into())).0 as f32;
+        let scaling = groups * methods::scaling(kernel, rows, columns);
+        (scaling.at_least(groups * store.at_least(0.5 * (store + rule.store_latency))), scaling + rule.handover)
     }
 
     /// The cycles of the slower of the cube and its loads from L1, for each element of k.
@@ -351,7 +391,7 @@ fn preparing(kernel: &KernelDesign, work: &Work, rule: &Rule) -> f32 {
     let starts_anywhere = matches!(kernel.scheduler, Scheduler::StreamK | Scheduler::Contiguous);
     let rows = if starts_anywhere { all_rows } else { all_rows.at_most(FIRST_WAVE_ROWS) };
     let terms = kernel.spec.formulas().next().map_or(0, |prologue| prologue.expression.nodes().len())
-        + QUANTISING_TERMS * usize::from(kernel.spec.quantises_dynamically());
+        + QUANTISING_TERMS * usize::from(kernel.scales_rows() || kernel.planes() > 1);
     rows * work.k as f32 / (2 * work.cores) as f32 * terms as f32 * PROLOGUE_TERM + rule.barrier
 }
 

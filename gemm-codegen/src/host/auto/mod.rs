@@ -4,6 +4,7 @@
 
 mod cost;
 mod memo;
+mod methods;
 mod quick;
 mod recipes;
 mod rows;
@@ -14,7 +15,7 @@ mod work;
 use std::ops::Range;
 
 use gemm_dsl::internal::{Saturating, Settings, Value};
-use gemm_dsl::{KernelSpec, Operand, PolicyKind, TileOrder};
+use gemm_dsl::{KernelSpec, Operand, PolicyKind, TileOrder, Widening};
 
 use self::memo::Key;
 pub(crate) use self::memo::Memo;
@@ -27,33 +28,38 @@ use super::{ShapeError, Sizes, measure};
 use crate::design::{KernelDesign, Scheduler, Side};
 use crate::source::{Source, Unit};
 
-// Tiles and costs here count whole bytes to an element.
-const _: () = assert!(gemm_dsl::ElementType::ALL_FILL_BYTES);
+/// Widening all weights at once takes as much workspace as they then fill, and the policy asks for no more than this.
+const MOST_WIDENED_BYTES: u64 = 2 << 30;
 
 /// The plain kernel comes first. A variant that the signature rules out is left out.
 pub(crate) fn auto_variants(name: &str, spec: &KernelSpec) -> Vec<KernelDesign> {
+    let method = spec.design().expect("it has been validated").method;
     let preload = spec.with_policy(PolicyKind::Preload);
-    let plain = preload.with_shuffle_k(!spec.resolved().batch_invariant());
-    let element = spec.operand_element().size() as u32;
+    let shuffled = preload.with_shuffle_k(!spec.resolved().batch_invariant());
+    let is_direct = method.widening == Widening::Never && !method.leaves_parts();
+    let plain = if method.group.is_some() || method.widening == Widening::Ring { preload } else { shuffled };
     // Holding an operand makes up for the smaller tile that a second accumulator leaves.
     let holding = |operand| preload.with_resident(operand).with_l0c_stages(2);
     let mut kernels = Vec::new();
-    let mut add = |suffix: &str, variant: &KernelSpec| {
-        kernels.extend(KernelDesign::new(format!("{name}{suffix}"), *variant, true))
+    let mut add = |suffix: &str, variant: &KernelSpec, is_worth_having: bool| {
+        kernels.extend(
+            is_worth_having.then(|| KernelDesign::new(format!("{name}{suffix}"), *variant, true).ok()).flatten(),
+        )
     };
-    add("", &plain);
-    if spec.settings().swizzle.is_none() {
-        add("_pieces", &plain.with_swizzle(TileOrder::ASWT));
-    }
-    add("_holding_a", &holding(Operand::A));
-    add("_holding_b", &holding(Operand::B));
-    add("_split", &plain.with_split_k(2));
-    add("_streamed", &plain.with_stream_k(true));
+    let (may_cut, is_once) = (spec.settings().swizzle.is_none(), method.widening == Widening::Once);
+    add("", &plain, true);
+    add("_pieces", &plain.with_swizzle(TileOrder::ASWT), may_cut && (is_direct || is_once));
+    add("_holding_a", &holding(Operand::A), method.widening != Widening::Ring);
+    add("_holding_b", &holding(Operand::B), is_direct);
+    add("_split", &plain.with_split_k(2), true);
+    add("_streamed", &plain.with_stream_k(true), is_direct || is_once);
     // Without the unit flag, only a second accumulator lets the cube go on during a store.
-    if !plain.resolved().unit_flag() {
-        add("_paired", &plain.with_l0c_stages(2));
-    }
-    add("_padded", &plain.with_padding(LINE / element));
+    add("_paired", &plain.with_l0c_stages(2), is_direct && !plain.resolved().unit_flag());
+    add("_padded", &plain.with_padding(method.element.format().elements_in(LINE.into()) as u32), is_direct);
+    add("_ring", &preload.with_widen(Widening::Ring), method.leaves_parts());
+    let once = shuffled.with_widen(Widening::Once);
+    add("_once", &once, !is_direct && !is_once);
+    add("_once_pieces", &once.with_swizzle(TileOrder::ASWT), may_cut && !is_direct && !is_once);
     kernels.retain(|kernel| kernel.resident().is_none() || kernel.scheduler == Scheduler::Contiguous);
     kernels
 }
@@ -122,7 +128,7 @@ impl Weighing<'_> {
     pub fn long_list(&self) -> Vec<Candidate> {
         let mut list = Vec::new();
         for (index, kernel) in self.kernels() {
-            let variant = Variant::new(index, kernel, &self.work);
+            let variant = Variant::new(index, kernel, self.work.seen_by(kernel));
             let costs = &variant.costs;
             variant.long_list(|choice| {
                 list.push(Candidate { choice, cycles: costs.cycles(&choice), least_cycles: costs.floor(&choice) });
@@ -134,15 +140,21 @@ impl Weighing<'_> {
 
     /// What a choice takes by these constants.
     pub fn cycles(&self, choice: &Choice, rule: &Rule) -> f32 {
-        cost::Costs::new(&self.units[choice.unit].design, &self.work, rule).cycles(choice)
+        cost::Costs::new(&self.units[choice.unit].design, self.work.seen_by(&self.units[choice.unit].design), rule)
+            .cycles(choice)
     }
 
     /// Those that could be the best for this work.
     fn kernels(&self) -> impl Iterator<Item = (usize, &KernelDesign)> {
         let could_pay = |(index, kernel): &(usize, &KernelDesign)| {
             let pads = kernel.spec.settings().padding.is_some();
+            let widened = u64::from(self.work.weights) * u64::from(self.work.n);
+            let is_modest = kernel.method.widening != Widening::Once
+                || kernel.pipeline.element.format().bytes(widened.saturating_mul(self.work.k.into()))
+                    <= MOST_WIDENED_BYTES;
             *index == 0
-                || ((self.work.cores <= self.physical_cores || !kernel.is_mixed())
+                || (is_modest
+                    && (self.work.cores <= self.physical_cores || !kernel.is_mixed())
                     && (!pads || Side::BOTH.into_iter().any(|side| self.work.is_misaligned(side))))
         };
         self.units.iter().map(|unit| &unit.design).enumerate().filter(could_pay)
@@ -150,8 +162,9 @@ impl Weighing<'_> {
 
     fn listed(&self) -> impl Iterator<Item = (Variant<'_>, &'static [Recipe])> {
         self.kernels().filter_map(|(index, kernel)| {
-            let recipes = recipes::of(index, kernel, &self.work);
-            (!recipes.is_empty()).then(|| (Variant::new(index, kernel, &self.work), recipes))
+            let work = self.work.seen_by(kernel);
+            let recipes = recipes::of(kernel, &work);
+            (!recipes.is_empty()).then(|| (Variant::new(index, kernel, work), recipes))
         })
     }
 }

@@ -34,18 +34,20 @@ enum Height {
     Tall,
 }
 
-/// Each list was grown by the recipe that saved most time on the layers that the rule is fitted to. `index` is
-/// the kernel's among the policy's.
-pub(super) fn of(index: usize, kernel: &KernelDesign, work: &Work) -> &'static [Recipe] {
+/// Each list was grown by the recipe that saved most time on the layers that the rule is fitted to.
+pub(super) fn of(kernel: &KernelDesign, work: &Work) -> &'static [Recipe] {
     use Height::{Flat, Low, Middling, Tall};
     let kind = match (kernel.scheduler, kernel.resident()) {
-        _ if index == 0 => Kind::Plain,
+        (Scheduler::SplitK, _) if kernel.has_ring() => return &[Full(128, 128), Full(128, 64)],
+        _ if kernel.has_ring() => return &[Full(128, 256), Full(256, 128), Full(256, 64), Narrowed(256, 128)],
+        _ if kernel.scales_groups() => return &[Full(128, 256), Full(128, 128), Full(64, 512), Narrowed(128, 128)],
         (_, Some(side)) => Kind::Holding(side),
         (Scheduler::SplitK, _) => Kind::Split,
         (Scheduler::StreamK, _) => Kind::Streamed,
         _ if kernel.spec.settings().padding.is_some() => Kind::Padded,
         _ if kernel.pipeline.l0c_stages > 1 => Kind::Paired,
-        _ => Kind::Pieces,
+        (Scheduler::Aswt, _) => Kind::Pieces,
+        _ => Kind::Plain,
     };
     let height = match work.m {
         ..=32 => Flat,

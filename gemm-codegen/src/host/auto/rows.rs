@@ -43,7 +43,7 @@ impl Rows {
     /// Also returns the cycles that repacking the operand takes.
     #[inline]
     pub fn new(kernel: &KernelDesign, side: Side, work: &Work, rule: &Rule) -> (Self, f32) {
-        let (layout, element) = (kernel.cube_layout(side), kernel.pipeline.element.size() as f32);
+        let (layout, element) = (kernel.cube_layout(side), kernel.pipeline.element.format().bits as f32 / 8.0);
         let mut cold_bytes = side.pick(work.m, work.n) as f32 * work.k as f32 * work.problems as f32 * element;
         let (mut pitch, mut repacking) = (work.pitches[side.index()], 0.0);
         if kernel.repack(side).is_some() && work.is_misaligned(side) {
@@ -51,13 +51,24 @@ impl Rows {
             repacking = (cold_bytes * per_byte / (2 * work.cores) as f32).at_least(cold_bytes / rule.hbm_rate);
             (pitch, cold_bytes) = (pitch.next_multiple_of(LINE.into()), 0.0);
         }
-        if side == Side::A && kernel.has_prologue {
+        if side.pick(kernel.has_prologue, kernel.method.widening != gemm_dsl::Widening::Never) {
             cold_bytes = 0.0;
         }
         let along_k = layout.is_transposed() == (side == Side::B);
         let period = (1u32 << (pitch | LONGEST_PERIOD).trailing_zeros()) as f32;
         let (apart, crowding) = (pitch.at_most(1 << 30) as i32 as f32, period * rule.crowding * (LINES_A_BYTE / 32.0));
-        (Self { element, along_k, fractal: layout.is_fractal(), pitch, apart, crowding, cold_bytes }, repacking)
+        (
+            Self {
+                element,
+                along_k,
+                fractal: layout.is_fractal() && !kernel.has_ring(),
+                pitch,
+                apart,
+                crowding,
+                cold_bytes,
+            },
+            repacking,
+        )
     }
 
     pub fn is_crowded(&self) -> bool {
@@ -76,7 +87,7 @@ impl Rows {
             return Load { warm, cold: is_cold * line_misses, l2, streaming };
         }
         let (burst, bursts) = if along_k { (stage, lanes / stage) } else { (lanes, 1.0) };
-        let next_burst = if along_k { stage as u32 } else { tile_lanes } * self.element as u32;
+        let next_burst = if along_k { stage as u32 } else { tile_lanes }.wrapping_mul((2.0 * self.element) as u32) / 2;
         let bytes = burst * self.element;
         let (lines, apart) = (bytes * LINES_A_BYTE, f32::from(apart > bytes));
         let crowded = 1.0 + apart * crowding / lines.at_least(1.0);

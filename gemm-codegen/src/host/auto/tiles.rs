@@ -21,12 +21,12 @@ pub(super) struct Variant<'a> {
     kernel: &'a KernelDesign,
     pub costs: Costs<'a>,
     scheduler: Scheduler,
-    work: &'a Work,
+    work: Work,
     useful_cores: u32,
 }
 
 impl<'a> Variant<'a> {
-    pub fn new(index: usize, kernel: &'a KernelDesign, work: &'a Work) -> Self {
+    pub fn new(index: usize, kernel: &'a KernelDesign, work: Work) -> Self {
         let costs = Costs::new(kernel, work, &Rule::FITTED);
         Self { index, kernel, useful_cores: costs.useful_cores(), costs, scheduler: kernel.scheduler, work }
     }
@@ -40,9 +40,10 @@ impl<'a> Variant<'a> {
     }
 
     fn tile(&self, recipe: Recipe) -> [u32; 2] {
-        let (Work { m, n, problems, uneven_rows, .. }, unit) = (*self.work, self.kernel.pipeline.unit);
+        let (Work { m, n, problems, uneven_rows, .. }, unit) = (self.work, self.kernel.pipeline.unit);
         let tallest = |most: u32| self.rows_within(most.min(self.most_lanes(Side::A)) & !(unit.m() - 1));
-        let widest = |rows, most: u32| self.widest(rows).min(aligned(most.min(n), unit.n()));
+        let widest =
+            |rows, most: u32| self.widest(rows).min(aligned(most.min(n + self.kernel.ones() as u32), unit.n()));
         match recipe {
             Recipe::Full(most_rows, most_columns) => {
                 let rows = tallest(most_rows);
@@ -62,7 +63,7 @@ impl<'a> Variant<'a> {
     }
 
     fn count(&self, [rows, columns]: [u32; 2]) -> u32 {
-        let Work { m, n, problems, .. } = *self.work;
+        let Work { m, n, problems, .. } = self.work;
         m.div_ceil(rows).saturating_mul(problems).saturating_mul(n.div_ceil(columns))
     }
 
@@ -74,7 +75,7 @@ impl<'a> Variant<'a> {
     }
 
     pub fn long_list(&self, mut offer: impl FnMut(Choice)) {
-        let Work { m, n, problems, cores, .. } = *self.work;
+        let Work { m, n, problems, cores, .. } = self.work;
         let unit = self.kernel.pipeline.unit;
         // Any other size cuts the length into as many tiles as a smaller one does, and aligns them no better.
         let sizes = |length: u32, unit: u32, most: u32| {
@@ -99,8 +100,13 @@ impl<'a> Variant<'a> {
 
     /// Groups vary about their average, so their tiles are not fitted to it.
     fn rows_within(&self, most: u32) -> u32 {
-        let (Work { m, uneven_rows, .. }, unit) = (*self.work, self.kernel.pipeline.unit.m());
+        let (Work { m, uneven_rows, .. }, unit) = (self.work, self.kernel.pipeline.unit.m());
         if uneven_rows { (2 * m.min(most)).next_power_of_two().clamp(unit, most) } else { evened(m, most, unit) }
+    }
+
+    /// A shift is quicker than a division.
+    fn elements_in(&self, bytes: u64) -> u64 {
+        8 * bytes >> self.kernel.pipeline.element.format().bits.ilog2()
     }
 
     fn accumulators(&self) -> u32 {
@@ -127,11 +133,13 @@ impl<'a> Variant<'a> {
 
     /// Fills L1 with rows of whole lines where it can. `None` if k is too short to split.
     fn choice(&self, rows: u32, columns: u32, splits: u32) -> Option<Choice> {
+        if u64::from(columns) <= self.kernel.ones() {
+            return None;
+        }
         if let Some(side) = self.kernel.resident() {
             return self.holding(side, rows, columns);
         }
-        let pipeline = &self.kernel.pipeline;
-        let line = LINE >> pipeline.element.size().ilog2();
+        let line = self.elements_in(LINE.into()) as u32;
         let all_lines = self.work.k >> line.ilog2();
         let splits = splits.min(MAX_SPLITS).min(all_lines).max(1);
         if splits == 1 && self.scheduler == Scheduler::SplitK {
@@ -168,9 +176,7 @@ impl<'a> Variant<'a> {
     /// All of k for the operand on `side`, and the deepest stages of the other that fit beside it.
     /// `None` if no two tiles would share it.
     fn holding(&self, side: Side, rows: u32, columns: u32) -> Option<Choice> {
-        let pipeline = &self.kernel.pipeline;
-        let shift = pipeline.element.size().ilog2();
-        let (line, room) = (LINE >> shift, self.l1_room(rows, columns) >> shift);
+        let (line, room) = (self.elements_in(LINE.into()) as u32, self.elements_in(self.l1_room(rows, columns)));
         if side.pick(columns >= self.work.n, rows >= self.work.m) {
             return None;
         }
@@ -188,8 +194,9 @@ impl<'a> Variant<'a> {
 
     fn fitted(&self, tile: Tile, depths: [u32; 2], stages: [u32; 2], splits: u32) -> Choice {
         let pipeline = &self.kernel.pipeline;
-        let stage = (pipeline.capacities.l0 as u32 / 2) >> pipeline.element.size().ilog2();
+        let stage = self.elements_in(pipeline.capacities.l0 / 2) as u32;
         let step = tile.k().min(stage >> tile.m().max(tile.n()).next_power_of_two().ilog2());
+        let step = if step > pipeline.capacities.max_mmad { 1 << pipeline.capacities.max_mmad.ilog2() } else { step };
         let choice = Choice { unit: self.index, tile, step, depths, stages, splits };
         debug_assert!(
             pipeline.retiled(tile).suits_run_time_tiles() && pipeline.retiled(tile).l0.k() == step,

@@ -1,7 +1,7 @@
 //! All that the auto policy knows of a launch.
 
-use gemm_dsl::Split;
 use gemm_dsl::internal::{Family, Saturating, Shape, Value};
+use gemm_dsl::{Split, Widening};
 
 use crate::design::{KernelDesign, Side};
 use crate::host::Sizes;
@@ -16,6 +16,8 @@ pub(super) struct Work {
     pub n: u32,
     pub k: u32,
     pub problems: u32,
+    /// How many there could be.
+    pub weights: u32,
     pub cores: u32,
     /// Whether a problem's m is only an average.
     pub uneven_rows: bool,
@@ -37,17 +39,27 @@ impl Work {
             k = k.div_ceil(problems);
         }
         let pitch = |index: usize| match values[index].shape {
-            _ if index == 0 && kernel.has_prologue => {
-                (kernel.pipeline.element.format().bytes(k.into()).div_ceil(LINE.into()) | 1) * u64::from(LINE)
-            }
             Shape::Matrices(extent) | Shape::List(&[extent, ..]) => {
-                extent.leading * kernel.spec.arguments()[index].element().size() as u64
+                kernel.spec.arguments()[index].element().format().bytes(extent.leading)
             }
             _ => 0,
         };
         let uneven_rows = kernel.stacks_rows() && problems > 1;
         let n = narrow(size.n);
-        Self { m, n, k, problems, cores, uneven_rows, pitches: [0, 1, 2].map(pitch) }
+        Self { m, n, k, problems, weights: narrow(size.count), cores, uneven_rows, pitches: [0, 1, 2].map(pitch) }
+    }
+
+    /// As one kernel's cube has it: with a row for each digit, and operands where vector cores leave them.
+    pub fn seen_by(mut self, kernel: &KernelDesign) -> Self {
+        self.m = self.m.saturating_mul(kernel.method.planes).min(i32::MAX as u32);
+        if kernel.has_prologue {
+            self.pitches[0] =
+                (kernel.pipeline.element.format().bytes(self.k.into()).div_ceil(LINE.into()) | 1) * u64::from(LINE);
+        }
+        if kernel.method.widening != Widening::Never {
+            self.pitches[1] = LINE.into();
+        }
+        self
     }
 
     /// Whether an operand's rows straddle lines.

@@ -14,6 +14,7 @@ use crate::ir::{
 use crate::lower::context::Context;
 use crate::lower::problems::Matrix;
 use crate::lower::tiles::{TILE, Tile};
+use crate::lower::vector::lead_in;
 
 /// One ring in L1. Operands of equal depth and stage count share one, and so one set of flags.
 struct Feed {
@@ -67,9 +68,10 @@ impl Feed {
             loaded: code.variable(Kind::Narrow, &format!("{name}Loaded"), 0),
             used: design.is_deep(side).then(|| code.variable(Kind::Index, &format!("{name}Used"), 0)),
             loader: format!("{name}Next"),
-            ready: (preloads(context) && design.has_prologue).then(|| side.pick(prepared::ready(), u64::MAX.into())),
+            ready: (context.design.preloads() && design.has_prologue)
+                .then(|| side.pick(prepared::ready(), u64::MAX.into())),
         };
-        if preloads(context) {
+        if context.design.preloads() {
             code.object(&feed.loader, LOOKAHEAD);
         }
         feed
@@ -145,7 +147,7 @@ impl<'a> Feeds<'a> {
     pub fn walk(&self, code: &mut Block, tile: &Tile, multiply: impl FnOnce(&mut Block, &Walk)) {
         let context = self.context;
         let walk = Walk::start(context, code, "walk", tile);
-        for feed in self.feeds.iter().filter(|_| !preloads(context)) {
+        for feed in self.feeds.iter().filter(|_| !context.design.preloads()) {
             Walk::start(context, code, &feed.loader, tile);
         }
         code.repeat_while(walk::next(walk.object, context.launch.tiling.k), |code| {
@@ -191,7 +193,7 @@ impl<'a> Feeds<'a> {
 
     fn load(&self, code: &mut Block, feed: &Feed, current: &Tile) {
         let (context, loader) = (self.context, Object::named(&feed.loader));
-        let (tile, walk) = if preloads(context) {
+        let (tile, walk) = if context.design.preloads() {
             let (tile, walk) = walk::parts_of(loader);
             (Tile::new(context, code.define_object("next", TILE, tile)), walk)
         } else {
@@ -210,7 +212,10 @@ impl<'a> Feeds<'a> {
                 self.copy(&mut copy, operand, &tile, k, walk.depth);
             }
         }
-        code.either(tile.depth.equals(0), clear, copy);
+        match feed.carries(Side::B) && context.design.has_ring() {
+            true => code.stage(context.ring_slot().0, |code| code.either(tile.depth.equals(0), clear, copy)),
+            false => code.either(tile.depth.equals(0), clear, copy),
+        }
         let right = left_and_right(context)[1];
         if let Some((input, stage)) = self.bias.filter(|_| feed.carries(right)) {
             let is_needed = if context.design.pipeline.row_bias { walk.left.equals(0) } else { walk.is_first };
@@ -233,20 +238,30 @@ impl<'a> Feeds<'a> {
     fn copy(&self, code: &mut Block, operand: &Operand, tile: &Tile, k: Index, depth: Index) {
         let (context, side) = (self.context, operand.side);
         let (design, matrix, lane) = (context.design, Matrix::Operand(side), tile.first_lane(side));
-        let corner = code.define_pointer(side.lower(), tile.problem.at(matrix, side.pick([lane, k], [k, lane])));
-        let pitch = tile.problem.leading(matrix);
-        let layout =
-            if design.cube_layout(side).is_fractal() { Layout::Strips { pitch } } else { Layout::Rows { pitch } };
-        let extent = operand.stored(tile.lanes(side), depth);
+        let (corner, layout) = if side == Side::B && design.has_ring() {
+            let slot = context.ring_slot().1;
+            (slot.pointer + lead_in(context, operand.stored(lane, k)[1]), Layout::Rows { pitch: slot.leading })
+        } else {
+            let (corner, pitch) =
+                (tile.problem.at(matrix, side.pick([lane, k], [k, lane])), tile.problem.leading(matrix));
+            (
+                corner,
+                if design.cube_layout(side).is_fractal() { Layout::Strips { pitch } } else { Layout::Rows { pitch } },
+            )
+        };
+        let (corner, ones) = (code.define_pointer(side.lower(), corner), Index::from(side.pick(0, design.ones())));
+        if ones != 0.into() {
+            code.operate(Operation::Ones(operand.slab.cut_to(operand.stored(ones, depth))));
+        }
+        let extent = operand.stored(side.pick(tile.cube_lanes(context, side), tile.columns), depth);
         let may_bypass = Condition::from(side == Side::B && design.bypasses_l2());
         code.operate(Operation::Copy(Transfer {
-            read_once: may_bypass & tile.problem.m.at_most(context.launch.tiling.m),
+            read_once: may_bypass & tile.problem.m.at_most(context.launch.covered(design)[0]),
             few_rows: design.spec.policy() == PolicyKind::Small,
-            ..Transfer::new(operand.slab.cut_to(extent), View::global(corner, layout, extent))
+            ..Transfer::new(
+                operand.slab.window(operand.stored(ones, 0.into()), extent),
+                View::global(corner, layout, extent),
+            )
         }));
     }
-}
-
-fn preloads(context: &Context<'_>) -> bool {
-    context.design.spec.policy() == PolicyKind::Preload
 }

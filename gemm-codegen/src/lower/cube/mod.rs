@@ -7,7 +7,7 @@ mod multiply;
 mod operand;
 mod prepared;
 mod store;
-mod walk;
+pub(super) mod walk;
 
 use self::feed::Feeds;
 use self::multiply::Multiply;
@@ -39,10 +39,18 @@ pub(super) fn add(context: &Context<'_>, kernel: &mut Kernel) -> &'static str {
     code.repeat_while(schedule.next(&tile), |code| {
         store.begin_tile(code, &tile);
         prepared::begin_tile(context, code, &tile);
-        multiply.tile(code, &tile, |code, product| {
+        let product = multiply.begin(code, &tile);
+        if context.design.method.group.is_some_and(|group| group > 0) {
+            return code.stage(context.group_sums(0.into()).0, |code| {
+                feeds.walk(code, &tile, |code, walk| {
+                    product.add_groups(code, &feeds, walk, |code, group| store.group(code, &product, group));
+                });
+            });
+        }
+        product.accumulate(code, |code| {
             feeds.walk(code, &tile, |code, walk| product.add_slab(code, &feeds, walk));
             code.gap();
-            store.tile(code, product, schedule);
+            store.tile(code, &product, schedule);
         });
     });
     store.close(code, schedule);

@@ -11,7 +11,7 @@ use super::operand::left_and_right;
 use super::walk::Walk;
 use crate::design::Side;
 use crate::ir::{
-    Block, Buffer, Condition, End, Index, Kernel, Layout, Memory, Mmad, Node, Operation, Ring, RingId, Step, View,
+    Block, Buffer, Condition, End, Index, Kernel, Kind, Layout, Memory, Mmad, Node, Operation, Ring, RingId, Step, View,
 };
 use crate::lower::context::Context;
 use crate::lower::tiles::Tile;
@@ -66,20 +66,45 @@ impl<'a> Multiply<'a> {
         Self { context, l0, factors, accumulator, sums, bias_table, steps }
     }
 
-    /// `body` fills one stage of the accumulator, and empties it.
-    pub fn tile(&self, code: &mut Block, tile: &Tile, body: impl FnOnce(&mut Block, &Product<'_>)) {
+    pub fn begin<'b>(&'b self, code: &mut Block, tile: &'b Tile) -> Product<'b> {
         let unit = self.context.design.pipeline.unit;
-        let m = code.define("m", tile.rows.round_up(u64::from(unit.m())));
-        let n = code.define("n", tile.columns.round_up(u64::from(unit.n())));
-        code.stage(self.accumulator, |code| body(code, &Product { multiply: self, tile, padded: [m, n] }));
+        let m = code.define("m", tile.cube_lanes(self.context, Side::A).round_up(u64::from(unit.m())));
+        let n = code.define("n", tile.cube_lanes(self.context, Side::B).round_up(u64::from(unit.n())));
+        Product { multiply: self, tile, padded: [m, n] }
     }
 }
 
 impl Product<'_> {
+    /// `body` fills one stage of the accumulator, and empties it.
+    pub fn accumulate(&self, code: &mut Block, body: impl FnOnce(&mut Block)) {
+        code.stage(self.multiply.accumulator, body);
+    }
+
+    /// As [`add_slab`](Self::add_slab), with a stage of the accumulator for each group along k, which `store` empties.
+    pub fn add_groups(&self, code: &mut Block, feeds: &Feeds<'_>, walk: &Walk, store: impl FnOnce(&mut Block, Index)) {
+        let Multiply { context, accumulator, .. } = *self.multiply;
+        let (size, step) = (u64::from(context.design.method.group.unwrap_or(0)), code.variable(Kind::Index, "step", 0));
+        code.repeat_while(step.below(walk.depth), |code| {
+            let done = code.define("done", walk.offset + step);
+            let k = code.define("k", context.launch.tiling.step.min(walk.depth - step).min(size - done % size));
+            let first = code.define_flag("first", (done % size).equals(0));
+            let last = code.define_flag("last", ((done + k) % size).equals(0) | (done + k).equals(walk.total));
+            code.push(Node::Select(accumulator, End::Consumer));
+            code.when(first, |code| code.step(accumulator, Step::Acquire));
+            self.add_step(code, feeds, [step, k], [first, last]);
+            code.when(last, |code| {
+                [Step::Commit, Step::Wait].into_iter().for_each(|step| code.step(accumulator, step));
+                store(code, done / size);
+                code.step(accumulator, Step::Release);
+            });
+            code.increase(step, k);
+        });
+    }
+
     /// Multiplies the step of k that `walk` is at.
     pub fn add_slab(&self, code: &mut Block, feeds: &Feeds<'_>, walk: &Walk) {
-        let Multiply { context, l0, factors, bias_table, .. } = *self.multiply;
-        let (step_k, [left, right]) = (context.launch.tiling.step, left_and_right(context));
+        let Multiply { context, bias_table, .. } = *self.multiply;
+        let (step_k, [_, right]) = (context.launch.tiling.step, left_and_right(context));
         let row_bias = feeds.bias().filter(|_| context.design.pipeline.row_bias);
         code.count_by("step", walk.depth, step_k, |code, step| {
             let k = code.define("k", step_k.min(walk.depth - step));
@@ -94,30 +119,7 @@ impl Product<'_> {
                     code.copy(table.cut_to(extent), stage.cut_to(extent));
                 });
             }
-            self.each_l0_tile(code, |code, spans, sums| {
-                code.stage(l0, |code| {
-                    let [left_factor, right_factor] =
-                        [(left, factors[0]), (right, factors[1])].map(|(side, factor)| {
-                            let ((operand, used), span) = (feeds.in_use(side), spans[side.index()]);
-                            let layout = Layout::Operand { transposed: !operand.has_contiguous_k };
-                            let factor = View { layout, ..factor.cut_to([span.padded, k]) };
-                            let (origin, extent) =
-                                (operand.stored(span.start, used + step), operand.stored(span.padded, k));
-                            code.copy(factor, operand.slab.window(origin, extent));
-                            factor
-                        });
-                    let columns = spans[right.index()];
-                    code.operate(Operation::Mmad(Mmad {
-                        sums,
-                        left: left_factor,
-                        right: right_factor,
-                        first,
-                        last,
-                        bias: bias_table.map(|(_, table)| table.window([0.into(), columns.start], sums.extent)),
-                        hf32: context.design.spec.is_hf32(),
-                    }));
-                });
-            });
+            self.add_step(code, feeds, [step, k], [first, last]);
             if let Some((ring, _)) = bias_table {
                 code.when(first, |code| code.step(ring, Step::Release));
             }
@@ -125,6 +127,34 @@ impl Product<'_> {
         if let Some(stage) = row_bias {
             code.when(walk.left.equals(0), |code| self.add_row(code, stage));
         }
+    }
+
+    /// Multiplies `k` elements from `step` on, within the walk's own step.
+    fn add_step(&self, code: &mut Block, feeds: &Feeds<'_>, [step, k]: [Index; 2], [first, last]: [Condition; 2]) {
+        let Multiply { context, l0, factors, bias_table, .. } = *self.multiply;
+        let [left, right] = left_and_right(context);
+        self.each_l0_tile(code, |code, spans, sums| {
+            code.stage(l0, |code| {
+                let [left_factor, right_factor] = [(left, factors[0]), (right, factors[1])].map(|(side, factor)| {
+                    let ((operand, used), span) = (feeds.in_use(side), spans[side.index()]);
+                    let layout = Layout::Operand { transposed: !operand.has_contiguous_k };
+                    let factor = View { layout, ..factor.cut_to([span.padded, k]) };
+                    let (origin, extent) = (operand.stored(span.start, used + step), operand.stored(span.padded, k));
+                    code.copy(factor, operand.slab.window(origin, extent));
+                    factor
+                });
+                let columns = spans[right.index()];
+                code.operate(Operation::Mmad(Mmad {
+                    sums,
+                    left: left_factor,
+                    right: right_factor,
+                    first,
+                    last,
+                    bias: bias_table.map(|(_, table)| table.window([0.into(), columns.start], sums.extent)),
+                    hf32: context.design.spec.is_hf32(),
+                }));
+            });
+        });
     }
 
     /// Adds a row in L1 to every row of the sums, as one more element of k.
@@ -162,7 +192,7 @@ impl Product<'_> {
     }
 
     fn along(&self, code: &mut Block, side: Side, body: impl FnOnce(&mut Block, Span)) {
-        let (whole, lanes) = (self.padded[side.index()], self.tile.lanes(side));
+        let (whole, lanes) = (self.padded[side.index()], self.tile.cube_lanes(self.multiply.context, side));
         let Some(step) = self.multiply.steps[side.index()] else {
             return body(code, Span { start: 0.into(), padded: whole, exact: lanes });
         };

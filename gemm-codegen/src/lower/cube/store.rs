@@ -23,8 +23,8 @@ pub(super) struct Store<'a> {
 
 impl<'a> Store<'a> {
     pub fn open(context: &'a Context<'a>, kernel: &mut Kernel, code: &mut Block) -> Self {
-        let waves =
-            context.design.has_waves().then(|| (context.staging().0, code.variable(Kind::Index, "openWave", 0)));
+        let waves = (context.design.has_waves() && !context.design.scales_groups())
+            .then(|| (context.staging().0, code.variable(Kind::Index, "openWave", 0)));
         waves.into_iter().for_each(|(ring, _)| code.step(ring, Step::Acquire));
         let scales = context.design.finish.on_cube().scales.map(|input| {
             let (ring, tiling) = (kernel.add_ring(Ring::new("scale", 1u64)), context.launch.tiling);
@@ -58,6 +58,11 @@ impl<'a> Store<'a> {
         code.either(product.tile.is_whole, whole, part);
     }
 
+    /// The sums of one group along k.
+    pub fn group(&self, code: &mut Block, product: &Product<'_>, group: Index) {
+        self.write(code, product, self.context.group_sums(group).1);
+    }
+
     fn advance_to_wave(&self, code: &mut Block, wave: Index) {
         let Some((ring, open)) = self.waves else { return };
         code.repeat_while(open.below(wave), |code| {
@@ -72,7 +77,11 @@ impl<'a> Store<'a> {
         let corner = [tile.row, tile.column];
         match context.design.finish {
             Finish::Tiles => code.stage(context.staging().0, |code| self.write(code, product, context.tile_slot())),
+            Finish::Rows if context.design.scales_groups() => {
+                code.stage(context.group_sums(0.into()).0, |code| self.group(code, product, 0.into()));
+            }
             Finish::Rows => {
+                let corner = [tile.row * context.design.planes(), tile.column];
                 let Staged { pointer, leading } = context.wave_slice(&tile.problem);
                 let pointer =
                     pointer + tile.part * context.workspace.waves.part_size + Matrix::C.offset(corner, leading);

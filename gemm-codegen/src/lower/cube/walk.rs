@@ -1,6 +1,5 @@
 //! Walks the k of a tile in spans, and under the preload policy on into the core's next tiles.
 
-use gemm_dsl::PolicyKind;
 use gemm_dsl::internal::Number;
 
 use crate::ir::{Block, Call, Condition, Function, Index, Kernel, Kind, Object, Record};
@@ -9,11 +8,11 @@ use crate::lower::schedule::{SCHEDULE, Schedule};
 use crate::lower::tiles::{TILE, Tile};
 
 const WALK: &str = "Walk";
-pub(super) const LOOKAHEAD: &str = "Lookahead";
+pub(in crate::lower) const LOOKAHEAD: &str = "Lookahead";
 
 /// A variable that is at one span of a tile's k.
 #[derive(Clone, Copy)]
-pub(super) struct Walk {
+pub(in crate::lower) struct Walk {
     pub object: Object,
     /// From the tile's first k.
     pub offset: Index,
@@ -48,27 +47,27 @@ impl Walk {
 }
 
 /// Moves a walk or a lookahead on by at most `span`. False if it has ended.
-pub(super) fn next(walk: Object, span: Index) -> Condition {
+pub(in crate::lower) fn next(walk: Object, span: Index) -> Condition {
     walk.call("Next", [span.into()]).condition()
 }
 
 /// The same for a lookahead after a prologue. It is also false while its tile has rows past the `ready` ones.
-pub(super) fn next_within(lookahead: Object, span: Index, ready: Index) -> Condition {
+pub(in crate::lower) fn next_within(lookahead: Object, span: Index, ready: Index) -> Condition {
     lookahead.call("Next", [span.into(), ready.into()]).condition()
 }
 
 /// The tile that a lookahead is in, and its walk there.
-pub(super) fn parts_of(lookahead: Object) -> (Object, Walk) {
+pub(in crate::lower) fn parts_of(lookahead: Object) -> (Object, Walk) {
     (lookahead.object("tile"), Walk::new(lookahead.object("walk")))
 }
 
-pub(super) fn add(context: &Context<'_>, kernel: &mut Kernel) {
+pub(in crate::lower) fn add(context: &Context<'_>, kernel: &mut Kernel) {
     let mut record = Record::new("Walks the k of one tile in spans.", WALK);
     record.indices(MEMBERS);
     record.members(Kind::Flag, ["first"]);
     record.methods = vec![start(context, kernel), advance(context)];
     kernel.add_record(record);
-    if context.design.spec.policy() == PolicyKind::Preload {
+    if context.design.preloads() || context.design.has_ring() {
         kernel.add_record(lookahead(context));
     }
 }
@@ -131,7 +130,8 @@ fn lookahead(context: &Context<'_>) -> Record {
     let (tile, walk) = (Tile::new(context, record.object("tile", TILE)), Walk::new(record.object("walk", WALK)));
     let mut method = Function::new("", "Next").returning(Kind::Flag);
     let span = method.takes("span", Kind::Index);
-    let ready = context.design.has_prologue.then(|| method.takes("readyRows", Kind::Index));
+    let ready =
+        (context.design.has_prologue && context.design.preloads()).then(|| method.takes("readyRows", Kind::Index));
     let has_ended = if ready.is_some() { walk.left.equals(0) } else { !next(walk.object, span) };
     method.body.repeat_while(has_ended, |code| {
         code.when(!schedule.next(&tile), |code| code.give(false));

@@ -88,6 +88,8 @@ pub(super) struct Chunks {
     pub max_height: Index,
     /// What the width is a multiple of, so that every row starts on a block in every element type.
     pub width_unit: Index,
+    /// What the height is a multiple of. So is the most that it can be.
+    pub height_unit: u64,
     /// The rows that the cores work on at about this time. Chunks get lower until every core has one.
     pub shared_rows: Index,
 }
@@ -95,7 +97,7 @@ pub(super) struct Chunks {
 impl Chunks {
     pub fn within_limits(limits: Limits, cores: CoreGroup, [outer, inner]: [Index; 2], shared_rows: Index) -> Self {
         let Limits { elements, width: max_width, height: max_height, lanes: width_unit, .. } = limits;
-        Self { cores, outer, inner, elements, max_width, max_height, width_unit, shared_rows }
+        Self { cores, outer, inner, elements, max_width, max_height, width_unit, height_unit: 1, shared_rows }
     }
 
     /// Covers the matrix, chunk by chunk.
@@ -103,7 +105,8 @@ impl Chunks {
         let width = code.define("width", self.inner.round_up(self.width_unit).min(self.max_width));
         let across = code.define("across", self.inner.div_ceil(width));
         let highest = (self.elements / width).min(self.max_height);
-        let height = code.define("height", highest.min((self.shared_rows * across).div_ceil(self.cores.size())));
+        let share = (self.shared_rows * across).div_ceil(self.cores.size());
+        let height = code.define("height", highest.min(share.div_ceil(self.height_unit) * self.height_unit));
         self.deal(code, [height, across], |code| {
             let left = code.define("left", self.cores.turn() % across * width);
             code.define("columns", width.min(self.inner - left));

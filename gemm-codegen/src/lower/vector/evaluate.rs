@@ -51,9 +51,13 @@ fn prepare(code: &mut Block, scratch: &mut Scratch<'_>, input: View, element: El
         Layout::RepeatedValue => 1.into(),
         _ if input.element.element == element => return input,
         _ => {
-            let converted = scratch.take(element, Spread::of(&input));
-            code.map(converted, Elementwise::Convert(input));
-            return converted;
+            let path = scratch.target.conversion_path(input.element.element, element);
+            return path.iter().chain([&element]).fold(input, |value, &element| {
+                let converted = scratch.take(element, Spread::of(&input));
+                code.map(converted, Elementwise::Convert(value));
+                scratch.give_back(&value);
+                converted
+            });
         }
     };
     let mut value = side_by_side(input, count);

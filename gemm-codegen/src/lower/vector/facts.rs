@@ -48,7 +48,7 @@ fn of_term(context: &Context<'_>, term: Term, earlier: &[Facts]) -> Facts {
             }
             input => tensor(input.element()),
         },
-        Term::Input(Source::Sums) => tensor(context.accumulator.element),
+        Term::Input(Source::Sums) => tensor(context.sums().element),
         Term::Unary(Unary::Neg, x) => Facts { scalar: earlier[x].scalar.map(|scalar| -scalar), ..earlier[x].clone() },
         Term::Binary(operation, x, y) => of_binary(operation, &earlier[x], &earlier[y]),
         _ => Facts::default(),

@@ -51,9 +51,10 @@ pub(super) fn add(context: &Context<'_>, kernel: &mut Kernel, rings: Rings) {
     let cores = CoreGroup::parameter_of(&mut function);
     let tile = Tile::new(context, function.takes_object("tile", TILE));
     let shared_rows = function.takes("sharedRows", Kind::Index);
-    let pointer = function.takes_pointer("staged", context.accumulator);
+    let pointer = function.takes_pointer("staged", context.staged);
     let first = Staged { pointer, leading: function.takes("stagedLd", Kind::Index) };
-    let parts = adds_parts.then(|| (add_ring(kernel, "part"), function.takes_indices(["parts", "partSize"])));
+    let parts = if adds_parts { function.takes_indices(["parts", "partSize"]) } else { [1.into(), 0.into()] };
+    let parts = (adds_parts || design.staged().1 > 1).then(|| (add_ring(kernel, "part"), parts));
     let site = Site {
         context,
         problem: tile.problem,

@@ -1,7 +1,9 @@
 //! All the expressions of one scope as one graph, so that what they share is computed once.
 
 use gemm_dsl::internal::{Binary, Logic, Node, Reduction, Relation, Scope, Terms, Unary};
-use gemm_dsl::{KernelSpec, Role};
+use gemm_dsl::{Argument, ElementType, Operand, Role};
+
+use crate::design::KernelDesign;
 
 /// Gives a row of zeros a scale that can be divided by.
 const SMALLEST_PEAK: f32 = 1e-30;
@@ -55,7 +57,9 @@ impl Term {
 pub(super) enum Sink {
     Argument(usize),
     /// The `a` that the cube reads.
-    Prepared,
+    Prepared {
+        plane: u64,
+    },
     PreparedScale,
 }
 
@@ -64,8 +68,31 @@ pub(super) struct Store {
     pub term: usize,
     pub sink: Sink,
     pub is_per_row: bool,
-    /// Whether it has been scaled to its type's range.
-    pub is_in_range: bool,
+    pub fit: Fit,
+}
+
+/// What is known of a value that is stored as an integer.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Fit {
+    Unknown,
+    InRange,
+    Exact,
+}
+
+/// What a value is clamped to before it becomes this type.
+pub(super) fn range_of(element: ElementType) -> Option<[f32; 2]> {
+    let bits = element.format().bits;
+    (!element.is_float() && bits <= 8).then(|| [-(1 << (bits - 1)), (1 << (bits - 1)) - 1].map(|end: i16| end.into()))
+}
+
+/// The role of an input that varies as this one does. Scales that multiply the product are such inputs.
+pub(super) fn extent_of(input: &Argument) -> Role {
+    match (input.role(), input.block()) {
+        (Role::Scales(_), [0, 0]) => Role::PerGroup,
+        (Role::Scales(_), [0, _]) => Role::PerColumn,
+        (Role::Scales(_), _) => Role::PerRow,
+        (role, _) => role,
+    }
 }
 
 pub(super) struct Graph {
@@ -80,24 +107,25 @@ pub(super) struct Graph {
 
 impl Graph {
     /// The epilogue of a gated kernel stores only its further outputs.
-    pub fn new(spec: &KernelSpec, scope: Scope) -> Self {
+    pub fn new(design: &KernelDesign, scope: Scope) -> Self {
+        let spec = &design.spec;
         let mut graph = Self { terms: vec![], is_uniform: vec![], passes: vec![], result: 0, stores: vec![] };
-        let position = |is_it: &dyn Fn(&gemm_dsl::Argument) -> bool| spec.arguments().iter().position(is_it);
+        let position = |is_it: &dyn Fn(&Argument) -> bool| spec.arguments().iter().position(is_it);
         for formula in spec.formulas().filter(|formula| formula.scope == scope) {
-            let term = graph.include(spec, scope, formula.expression);
+            let term = graph.include(design, scope, formula.expression);
             match position(&|argument| Some(argument.name()) == formula.output) {
                 Some(output) => graph.store(term, Sink::Argument(output), !spec.arguments()[output].is_matrix()),
                 None => graph.result = term,
             }
         }
-        let (sink, scales) = match scope {
-            Scope::Prologue => (Sink::Prepared, spec.quantises_dynamically().then_some(Sink::PreparedScale)),
-            Scope::Epilogue if spec.gated().is_some() => return graph,
-            _ => (Sink::Argument(2), position(&|argument| argument.role() == Role::RowScales).map(Sink::Argument)),
-        };
-        match scales {
-            Some(scales) => graph.store_quantised(sink, scales),
-            None => graph.store(graph.result, sink, false),
+        match (scope, position(&|argument| argument.role() == Role::RowScales)) {
+            (Scope::Prologue, _) => graph.store_prepared(design),
+            (Scope::Epilogue, _) if spec.gated().is_some() => {}
+            (_, Some(scales)) => {
+                let codes = graph.scaled_to(i8::MAX.into(), Sink::Argument(scales));
+                graph.store_elements(codes, Sink::Argument(2), Fit::InRange);
+            }
+            _ => graph.store_elements(graph.result, Sink::Argument(2), Fit::Unknown),
         }
         graph
     }
@@ -151,28 +179,73 @@ impl Graph {
     }
 
     fn store(&mut self, term: usize, sink: Sink, is_per_row: bool) {
-        self.stores.push(Store { term, sink, is_per_row, is_in_range: false });
+        self.stores.push(Store { term, sink, is_per_row, fit: Fit::Unknown });
     }
 
-    /// Divides each row of the result by its peak over 127.
-    fn store_quantised(&mut self, sink: Sink, scales: Sink) {
-        let [least, step] =
-            [SMALLEST_PEAK, f32::from(i8::MAX).recip()].map(|value| self.add(Term::Constant(value.to_bits())));
+    fn store_elements(&mut self, term: usize, sink: Sink, fit: Fit) {
+        self.stores.push(Store { term, sink, is_per_row: false, fit });
+    }
+
+    fn with_constant(&mut self, operation: Binary, x: usize, constant: f32) -> usize {
+        let constant = self.add(Term::Constant(constant.to_bits()));
+        self.add(Term::Binary(operation, x, constant))
+    }
+
+    /// Divides each row of the result by its peak over `largest`, and stores that scale.
+    fn scaled_to(&mut self, largest: f32, scales: Sink) -> usize {
         let magnitude = self.add(Term::Unary(Unary::Abs, self.result));
         let peak = self.add(Term::Fold(Binary::Max, magnitude));
-        let peak = self.add(Term::Binary(Binary::Max, peak, least));
-        let scale = self.add(Term::Binary(Binary::Mul, peak, step));
-        let codes = self.add(Term::Binary(Binary::Div, self.result, scale));
+        let peak = self.with_constant(Binary::Max, peak, SMALLEST_PEAK);
+        let scale = self.with_constant(Binary::Mul, peak, largest.recip());
         self.store(scale, scales, true);
-        self.stores.push(Store { term: codes, sink, is_per_row: false, is_in_range: true });
+        self.add(Term::Binary(Binary::Div, self.result, scale))
     }
 
-    fn include(&mut self, spec: &KernelSpec, scope: Scope, expression: Terms<'_>) -> usize {
+    /// Quantises the result as the spec asks, and cuts it into the method's digits.
+    fn store_prepared(&mut self, design: &KernelDesign) {
+        let (spec, method) = (&design.spec, design.method);
+        if !spec.has_prologue() {
+            self.result = self.input(design, Scope::Prologue, "a");
+        }
+        let range = spec.settings().quantise.and_then(range_of);
+        let (mut rest, fit) = match range {
+            Some([_, largest]) if spec.quantises_dynamically() => {
+                (self.scaled_to(largest, Sink::PreparedScale), Fit::InRange)
+            }
+            _ if method.has_digits => (self.scaled_to(method.largest() as f32, Sink::PreparedScale), Fit::InRange),
+            None if method.planes > 1 => (self.result, Fit::Exact),
+            _ => (self.result, Fit::Unknown),
+        };
+        if method.planes == 1 && method.element == spec.operand_element() {
+            return self.store_elements(rest, Sink::Prepared { plane: 0 }, fit);
+        }
+        for (operation, end) in
+            [Binary::Max, Binary::Min].into_iter().zip(range.filter(|_| fit == Fit::Unknown).into_iter().flatten())
+        {
+            rest = self.with_constant(operation, rest, end);
+        }
+        if fit != Fit::Exact {
+            rest = self.add(Term::Unary(Unary::Round, rest));
+        }
+        for plane in 1..design.planes() {
+            let base = method.base() as f32;
+            let shifted = self.with_constant(Binary::Add, rest, base / 2.0);
+            let quotient = self.with_constant(Binary::Mul, shifted, base.recip());
+            let higher = self.add(Term::Unary(Unary::Floor, quotient));
+            let taken = self.with_constant(Binary::Mul, higher, base);
+            let digit = self.add(Term::Binary(Binary::Sub, rest, taken));
+            self.store_elements(digit, Sink::Prepared { plane: plane - 1 }, Fit::Exact);
+            rest = higher;
+        }
+        self.store_elements(rest, Sink::Prepared { plane: design.planes() - 1 }, Fit::Exact);
+    }
+
+    fn include(&mut self, design: &KernelDesign, scope: Scope, expression: Terms<'_>) -> usize {
         let mut moved = Vec::new();
         for node in expression.nodes() {
             let term = |index: u8| moved[usize::from(index)];
             moved.push(match *node {
-                Node::Input(name) => self.input(spec, scope, expression.input_name(name)),
+                Node::Input(name) => self.input(design, scope, expression.input_name(name)),
                 Node::Constant(literal) => self.add(Term::Constant(literal.value().to_bits())),
                 Node::Unary(function, x) => self.add(Term::Unary(function, term(x))),
                 Node::Binary(operation, x, y) => self.add(Term::Binary(operation, term(x), term(y))),
@@ -192,26 +265,35 @@ impl Graph {
         moved[moved.len() - 1]
     }
 
-    fn input(&mut self, spec: &KernelSpec, scope: Scope, name: &str) -> usize {
-        let (source, is_uniform) = match (scope, name) {
-            (Scope::Prologue, "a") => (Source::Operand, false),
-            (Scope::Epilogue, "acc") => (Source::Sums, false),
-            (Scope::Gated, "gate") => (Source::Gate, false),
-            (Scope::Gated, "up") => (Source::Up, false),
-            _ => {
-                let index = spec.arguments().iter().position(|argument| argument.name() == name);
-                let index = index.expect("the validator resolved each name");
-                let role = spec.arguments()[index].role();
-                (Source::Argument(index), matches!(role, Role::Scalar | Role::PerRow | Role::PerGroup))
-            }
+    fn input(&mut self, design: &KernelDesign, scope: Scope, name: &str) -> usize {
+        let source = match (scope, name) {
+            (Scope::Prologue, "a") => Source::Operand,
+            (Scope::Epilogue, "acc") => return self.acc(design),
+            (Scope::Gated, "gate") => Source::Gate,
+            (Scope::Gated, "up") => Source::Up,
+            _ => return self.argument(design, design.spec.argument(name).expect("the validator resolved each name")),
         };
+        self.read(source, false)
+    }
+
+    /// The sums, times the scale of their row and then that of their column.
+    fn acc(&mut self, design: &KernelDesign) -> usize {
+        let (sums, spec) = (self.read(Source::Sums, false), &design.spec);
+        let mut factors = Vec::from_iter(design.scales_rows().then(|| self.read(Source::PreparedScale, true)));
+        let scales = [Operand::A, Operand::B].into_iter().filter_map(|operand| spec.scales(operand));
+        factors.extend(scales.filter(|scales| scales.scales_the_product()).map(|scales| self.argument(design, scales)));
+        factors.into_iter().fold(sums, |product, factor| self.add(Term::Binary(Binary::Mul, product, factor)))
+    }
+
+    fn argument(&mut self, design: &KernelDesign, input: &Argument) -> usize {
+        let is_uniform = matches!(extent_of(input), Role::Scalar | Role::PerRow | Role::PerGroup);
+        self.read(Source::Argument(design.index_of(input)), is_uniform)
+    }
+
+    fn read(&mut self, source: Source, is_uniform: bool) -> usize {
         let input = self.add(Term::Input(source));
         self.is_uniform[input] = is_uniform;
-        if source != Source::Sums || !spec.quantises_dynamically() {
-            return input;
-        }
-        let scale = self.add(Term::Input(Source::PreparedScale));
-        self.add(Term::Binary(Binary::Mul, input, scale))
+        input
     }
 
     fn add(&mut self, term: Term) -> usize {

@@ -1,9 +1,9 @@
 //! What becomes of a chunk's value: it is stored, folded into its row, kept, or handed on to gating.
 
 use gemm_dsl::ElementType::{self, F32, I32};
-use gemm_dsl::internal::{Encoding, Number};
+use gemm_dsl::internal::Number;
 
-use super::graph::{Source, Store};
+use super::graph::{Fit, Source, Store, range_of};
 use super::scratch::{Scratch, Spread};
 use super::site::half;
 use crate::ir::{BinaryOp, Block, Elementwise, Index, Operation, Reduce, Reduction, RingId, Type, View};
@@ -53,9 +53,8 @@ impl Action {
         value: View,
     ) {
         match self {
-            Self::Store(target, Store { is_in_range, is_per_row, .. }) => {
-                let limits = range_of(target.element.element).filter(|_| !is_in_range);
-                let value = convert_but_for_last_step(context, code, scratch, (value, target.element), limits);
+            Self::Store(target, Store { fit, is_per_row, .. }) => {
+                let value = convert_but_for_last_step(context, code, scratch, (value, target.element), fit);
                 let buffer = match is_per_row {
                     true => scratch.named("rowResult", F32, Spread::OneColumn, Some(results.ring)),
                     false => scratch.named("result", results.element, Spread::Full, Some(results.ring)),
@@ -96,9 +95,12 @@ fn convert_but_for_last_step(
     code: &mut Block,
     scratch: &mut Scratch<'_>,
     (mut value, target): (View, Type),
-    limits: Option<[f32; 2]>,
+    fit: Fit,
 ) -> View {
     let path = context.target.conversion_path(value.element.element, target.element);
+    // The steps before the last only round.
+    let path = if fit == Fit::Exact { &path[path.len().saturating_sub(1)..] } else { path };
+    let limits = range_of(target.element).filter(|_| fit == Fit::Unknown);
     if path.is_empty() && limits.is_none() {
         return value;
     }
@@ -113,12 +115,4 @@ fn convert_but_for_last_step(
     }
     [spare, work].iter().for_each(|buffer| scratch.give_back(buffer));
     value
-}
-
-/// What a value is clamped to before it becomes this type.
-fn range_of(element: ElementType) -> Option<[f32; 2]> {
-    match element.format().encoding {
-        Encoding::I8 => Some([i8::MIN, i8::MAX].map(f32::from)),
-        Encoding::F16 | Encoding::Bf16 | Encoding::F32 | Encoding::I32 | Encoding::I64 => None,
-    }
 }

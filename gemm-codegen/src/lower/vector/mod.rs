@@ -1,33 +1,41 @@
-//! The vector cores' program: repack operands before the cube starts, prepare `a` a little ahead of it, and finish the
+//! The vector cores' program: repack operands before the cube starts, prepare `a` and widen `b` a little ahead of it,
+//! and finish the
 //! accumulators that it stages.
 //!
 //! Each job cuts a stored matrix into chunks that fit UB, and deals the chunks to the cores in turn. Expressions become a
 //! [`graph`], which [`passes`] walks: [`lowering`] turns its terms into [`steps`], and [`evaluate`] gives those buffers.
 
+mod blocks;
 mod chunks;
 mod evaluate;
 mod facts;
 mod finish;
 mod functions;
 mod graph;
+mod groups;
 mod jobs;
 mod lowering;
 mod passes;
 mod prologue;
 mod repack;
+mod ring;
 mod scratch;
 mod site;
 mod steps;
+mod store_room;
+mod widen;
 
 use gemm_dsl::internal::{Finish, Number};
 
 use self::chunks::CoreGroup;
 use self::finish::Parts;
 use self::prologue::Prologue;
+use self::ring::Widening;
+pub(super) use self::widen::lead_in;
 use super::context::{Context, takes_params};
 use super::schedule::Schedule;
 use super::slices::SLICES;
-use super::tiles::{TILES, Tile, Tiles};
+use super::tiles::{TILE, TILES, Tile, Tiles};
 use crate::ir::{Block, Core, CoreQuery, Function, Kernel, Kind, Ring, RingId, Role, Step};
 
 const PROGRAM: &str = "RunVector";
@@ -37,7 +45,7 @@ fn add_ring(kernel: &mut Kernel, name: &'static str) -> RingId {
     kernel.add_ring(Ring::new(name, 2u64))
 }
 
-/// The prologue and the epilogue share these, as there are too few flags for each to have its own.
+/// All jobs share these, as there are too few flags for each to have its own.
 #[derive(Clone, Copy)]
 struct Rings {
     inputs: RingId,
@@ -55,38 +63,52 @@ pub(super) fn add(context: &Context<'_>, kernel: &mut Kernel) -> &'static str {
     let per_block = context.target.vector_unit().cores_per_block;
     let everyone = (design.has_all_core_barrier())
         .then(|| CoreGroup::declare(code, "everyone", per_block * context.launch.blocks, CoreQuery::InLaunch));
-    if let Some((ring, everyone)) = context.handovers.repacked.zip(everyone) {
-        repack::add(context, kernel, code, ring, everyone);
-    }
     let rings = Rings { inputs: add_ring(kernel, "input"), results: add_ring(kernel, "result") };
+    if let Some((ring, everyone)) = context.handovers.repacked.zip(everyone) {
+        repack::add(context, kernel, code, (ring, rings), everyone);
+    }
     let prologue = (context.handovers.prepared.zip(everyone))
         .map(|(ring, everyone)| Prologue::add(context, kernel, code, (ring, rings), everyone));
     // The parts of stream-K's tail come first, and are in the last rows.
     let keeps_pace = design.has_vector_epilogue() && !design.has_streamed_tail();
     prologue.filter(|_| !keeps_pace).into_iter().for_each(|prologue| prologue.complete(context, code));
-    let prologue = prologue.filter(|_| keeps_pace);
+    let pair = (design.finish == Finish::Tiles || design.has_ring() || design.scales_groups())
+        .then(|| CoreGroup::declare(code, "pair", per_block.into(), CoreQuery::InBlock));
+    let widening = pair.filter(|_| design.has_ring()).map(|pair| Widening::add(context, kernel, code, rings, pair));
+    let ahead = Ahead { prologue: prologue.filter(|_| keeps_pace), widening };
+    if design.scales_groups() {
+        groups::add(context, kernel, rings);
+    }
     if design.has_vector_epilogue() {
         finish::add(context, kernel, rings);
         code.gap();
         let tile = Tile::declare(context, code);
         match everyone {
-            Some(everyone) if design.has_waves() => finish_waves(context, code, &tile, everyone, prologue),
+            Some(everyone) if design.has_waves() => finish_waves(context, code, &tile, (everyone, pair), ahead),
             _ => {
                 let schedule = Schedule::declare(code);
                 if let Some((ring, everyone)) = context.handovers.tail.zip(everyone) {
                     finish_tail(context, code, (schedule, &tile), ring, everyone);
                 }
-                if design.finish == Finish::Tiles {
-                    let pair = CoreGroup::declare(code, "pair", per_block.into(), CoreQuery::InBlock);
-                    finish_tiles(context, code, (schedule, &tile), pair, prologue);
+                if let Some(pair) = pair {
+                    finish_tiles(context, code, (schedule, &tile), pair, ahead);
                 }
             }
         }
+    } else if let Some(widening) = widening {
+        widening.complete(code);
     }
-    prologue.into_iter().for_each(|prologue| prologue.complete(context, code));
+    ahead.prologue.into_iter().for_each(|prologue| prologue.complete(context, code));
     debug_assert!(scratch::buffer_count(kernel) <= design.epilogue_buffers, "the validator's rule must cover them");
     kernel.add_function(program);
     PROGRAM
+}
+
+/// What must stay ahead of the cube while its results are finished.
+#[derive(Clone, Copy)]
+struct Ahead {
+    prologue: Option<Prologue>,
+    widening: Option<Widening>,
 }
 
 fn finish_tiles(
@@ -94,11 +116,15 @@ fn finish_tiles(
     code: &mut Block,
     (schedule, tile): (Schedule, &Tile),
     cores: CoreGroup,
-    prologue: Option<Prologue>,
+    ahead: Ahead,
 ) {
     let parts = Parts { first: context.tile_slot(), count: 1.into(), size: 0.into() };
     code.repeat_while(schedule.next(tile), |code| {
-        prologue.into_iter().for_each(|prologue| prologue.stay_ahead_of(context, code, tile.prepared_end()));
+        ahead.prologue.into_iter().for_each(|prologue| prologue.stay_ahead_of(context, code, tile.prepared_end()));
+        if let Some(widening) = ahead.widening {
+            widening.allow(context, code, tile);
+            widening.advance(code);
+        }
         code.when(tile.is_whole, |code| {
             let rows = finish::stored_extent(context, tile).0;
             code.stage(context.staging().0, |code| finish::call(context, code, cores, tile, rows, parts));
@@ -106,15 +132,37 @@ fn finish_tiles(
     });
 }
 
-fn finish_waves(context: &Context<'_>, code: &mut Block, tile: &Tile, cores: CoreGroup, prologue: Option<Prologue>) {
+/// If a block's vector cores are a `pair`, they have work on each of its tiles before its wave is whole.
+fn finish_waves(
+    context: &Context<'_>,
+    code: &mut Block,
+    tile: &Tile,
+    (cores, pair): (CoreGroup, Option<CoreGroup>),
+    ahead: Ahead,
+) {
     let (waves, slice) = (context.workspace.waves, tile.problem);
     let next = code.object("slices", SLICES).call("Next", [slice.object.into()]).condition();
     let (more, wave) = (code.variable_flag("more", next), code.variable(Kind::Index, "wave", 0));
+    let own = pair.map(|pair| {
+        let own = Tile::new(context, code.object("own", TILE));
+        let next = Schedule::declare(code).next(&own);
+        (pair, own, next, code.variable_flag("hasOwn", next))
+    });
     code.repeat_while(wave.equals(0) | more, |code| {
-        if let Some(prologue) = prologue {
+        if let Some(prologue) = ahead.prologue {
             code.when(more, |code| prologue.stay_ahead_of(context, code, slice.prepared_row + waves.rows));
         }
-        code.step(context.staging().0, Step::Wait);
+        if let Some((pair, own, next, has_own)) = own {
+            code.repeat_while(has_own & own.problem.wave.equals(wave), |code| {
+                match ahead.widening {
+                    Some(widening) => widening.allow(context, code, &own),
+                    None => groups::call(context, code, pair, &own),
+                }
+                code.set(has_own, next);
+            });
+        }
+        ahead.widening.into_iter().for_each(|widening| widening.advance(code));
+        code.step(context.staging().0, if context.design.scales_groups() { Step::Commit } else { Step::Wait });
         code.repeat_while(more & slice.wave.equals(wave), |code| {
             code.set(tile.row, 0);
             code.set(tile.column, 0);

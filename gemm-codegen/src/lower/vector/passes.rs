@@ -33,8 +33,8 @@ pub(super) struct Passes<'a> {
 
 impl<'a> Passes<'a> {
     pub fn new(scope: Scope, site: Site<'a>, results: RingId) -> Self {
-        let spec = &site.context.design.spec;
-        let program = |scope, site| Program { graph: Graph::new(spec, scope), site, kept: Vec::new() };
+        let (design, spec) = (site.context.design, &site.context.design.spec);
+        let program = |scope, site| Program { graph: Graph::new(design, scope), site, kept: Vec::new() };
         let mut programs = vec![program(scope, site)];
         let is_gated = scope == Scope::Epilogue && spec.gated().is_some();
         if is_gated {

@@ -3,8 +3,9 @@
 use gemm_dsl::ElementType;
 
 use super::chunks::Chunk;
-use crate::ir::{Buffer, Constant, Index, Kernel, Layout, Memory, RingId, Type, View};
+use crate::ir::{Buffer, Constant, Index, Kernel, Layout, Memory, Phase, RingId, Type, View};
 use crate::lower::context::Context;
+use crate::target::Target;
 
 const MAX_WIDTH: u64 = 256;
 /// A band of few rows has wider chunks.
@@ -12,8 +13,6 @@ const MAX_BAND_WIDTH: u64 = 4096;
 const MAX_HEIGHT: u64 = 64;
 /// Larger chunks gain nothing, and leave less to overlap.
 const MAX_CHUNK: u64 = 8192;
-/// Repacking has ended before any expression is computed, so its buffers are free again.
-const PHASE: u32 = 1;
 
 /// How much of a chunk a value varies over.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,7 +43,12 @@ pub(super) fn side_by_side(view: View, count: Index) -> View {
 
 /// How many the functions have added, counting each stage.
 pub(super) fn buffer_count(kernel: &Kernel) -> u64 {
-    kernel.buffers.iter().filter(|buffer| buffer.phase == PHASE).map(|buffer| kernel.stages_of(buffer)).sum()
+    kernel
+        .buffers
+        .iter()
+        .filter(|buffer| buffer.phase == Phase::Expressions)
+        .map(|buffer| kernel.stages_of(buffer))
+        .sum()
 }
 
 /// The constants that bound a chunk.
@@ -61,6 +65,7 @@ pub(super) struct Limits {
 
 pub(super) struct Scratch<'a> {
     pub kernel: &'a mut Kernel,
+    pub target: &'static dyn Target,
     pub limits: Limits,
     /// What the views that it hands out are of.
     pub chunk: Chunk,
@@ -89,6 +94,7 @@ impl<'a> Scratch<'a> {
         let limits = Limits { elements, width, widest, height, lanes: kernel.constant(Kernel::LANES, unit.lanes) };
         Self {
             kernel,
+            target: context.target,
             limits,
             chunk: Chunk::current(),
             block_bytes: unit.block_bytes,
@@ -149,7 +155,8 @@ impl<'a> Scratch<'a> {
             Spread::OneRow => element.bytes(self.limits.widest),
             Spread::OneColumn => self.block_bytes * self.limits.height,
         };
-        let buffer = Buffer { ring, phase: PHASE, ..Buffer::new(name, Memory::Unified, element, Some(bytes)) };
+        let buffer =
+            Buffer { ring, phase: Phase::Expressions, ..Buffer::new(name, Memory::Unified, element, Some(bytes)) };
         let view = self.kernel.add_view(buffer, Layout::RepeatedValue, [0.into(); 2]);
         self.shaped(view, spread)
     }

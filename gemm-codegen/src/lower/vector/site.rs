@@ -3,7 +3,7 @@
 use gemm_dsl::{ElementType, LayoutKind, Role};
 
 use super::chunks::Chunk;
-use super::graph::{Sink, Source};
+use super::graph::{Sink, Source, extent_of};
 use super::scratch::{Scratch, Spread, side_by_side};
 use crate::ir::{BinaryOp, Block, Elementwise, Index, Layout, Pointer, RingId, Scalar, View};
 use crate::lower::context::Context;
@@ -89,17 +89,17 @@ impl Site<'_> {
         let (problem, corner) = (&self.problem, self.corner(chunk));
         match sink {
             Sink::Argument(index) => self.context.input_at(index, problem, corner),
-            Sink::Prepared => (problem.at(Matrix::A, corner), problem.leading(Matrix::A)),
+            Sink::Prepared { plane } => {
+                let leading = problem.leading(Matrix::A);
+                (problem.at(Matrix::A, corner) + plane * leading, self.context.design.planes() * leading)
+            }
             Sink::PreparedScale => (self.context.prepared_scale(problem, corner[0]), 0.into()),
         }
     }
 
     fn role(&self, source: Source) -> Option<Role> {
-        if let Source::Argument(index) = source {
-            Some(self.context.design.spec.arguments()[index].role())
-        } else {
-            None
-        }
+        let Source::Argument(index) = source else { return None };
+        Some(extent_of(&self.context.design.spec.arguments()[index]))
     }
 
     fn corner(&self, chunk: Chunk) -> [Index; 2] {
@@ -107,23 +107,41 @@ impl Site<'_> {
         [self.origin[0] + down, self.origin[1] + across]
     }
 
-    /// Parts are added in one order on every run.
+    /// Parts are added in one order on every run, and planes by Horner's rule.
     fn read_sums(&self, [code, reads]: [&mut Block; 2], scratch: &mut Scratch<'_>, chunk: Chunk) -> View {
-        let (Sums { first, parts }, element) =
-            (self.sums.expect("only an epilogue reads them"), self.context.accumulator);
-        let sums = scratch.named("sums", element, Spread::Full, parts.is_none().then_some(self.inputs));
+        let (Sums { first, parts }, context) = (self.sums.expect("only an epilogue reads them"), self.context);
+        let sums = scratch.named("sums", context.sums(), Spread::Full, parts.is_none().then_some(self.inputs));
         let Some((ring, [count, size])) = parts else {
             reads.copy(sums.cut_to(chunk.extent()), chunk.within(first.pointer, first.leading));
             return sums;
         };
-        let part = scratch.named("part", element, Spread::Full, Some(ring));
-        code.map(sums, Elementwise::Fill(if element.element.is_float() { 0.0.into() } else { Scalar::Integer(0) }));
-        code.count("index", count, |code, index| {
+        let (part, planes) =
+            (scratch.named("part", context.staged, Spread::Full, Some(ring)), context.design.staged().1);
+        let number = |value: u32| {
+            if sums.element.element.is_float() { (value as f32).into() } else { Scalar::Integer(value as i32) }
+        };
+        let mut add = |code: &mut Block, start: Pointer| {
             code.stage(ring, |code| {
-                code.copy(part.cut_to(chunk.extent()), chunk.within(first.pointer + index * size, first.leading));
-                code.map(sums, Elementwise::Binary(BinaryOp::Add, sums, part));
+                code.copy(part.cut_to(chunk.extent()), chunk.within(start, planes * first.leading));
+                let mut term = part;
+                if sums.element != part.element {
+                    term = scratch.named("term", sums.element, Spread::Full, None);
+                    code.map(term, Elementwise::Convert(part));
+                }
+                code.map(sums, Elementwise::Binary(BinaryOp::Add, sums, term));
             });
-        });
+        };
+        code.map(sums, Elementwise::Fill(number(0)));
+        for plane in (0..planes).rev() {
+            let start = first.pointer + plane * first.leading;
+            match count.as_number() {
+                Some(1) => add(code, start),
+                _ => code.count("index", count, |code, index| add(code, start + index * size)),
+            }
+            if plane > 0 {
+                code.map(sums, Elementwise::WithScalar(BinaryOp::Mul, sums, number(context.design.method.base())));
+            }
+        }
         sums
     }
 }

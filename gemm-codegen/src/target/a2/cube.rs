@@ -57,6 +57,11 @@ pub(super) fn clear(kernel: &Kernel, stage: &View, lines: &mut Lines) {
 }
 
 pub(super) fn ones(kernel: &Kernel, factor: &View, lines: &mut Lines) {
+    if let Layout::Fractals { pitch } = factor.layout {
+        let [pitch, rows, columns] = [pitch, factor.extent[0], factor.extent[1]].map(index);
+        return lines
+            .statement(format!("PutOnesInL1({}, {pitch}, {rows}, {columns})", tensor(kernel, factor, 0.into())));
+    }
     assert_eq!(factor.element.element, ElementType::Bf16, "the bias table takes every other type");
     lines.statement(format!("FillWithOnes({}, {})", tensor(kernel, factor, 0.into()), index(factor.extent[0])));
 }
@@ -75,22 +80,29 @@ pub(super) fn copy(kernel: &Kernel, copy: &Transfer, lines: &mut Lines) {
             _,
             Layout::Fractals { pitch },
         ) => {
-            let mut global = format!("Global({})", pointer(address));
+            let (mut global, held) = match address.element.element.is_nibble() {
+                true => (format!("Global(reinterpret_cast<__gm__ int8_t*>({}))", pointer(address)), "int8_t"),
+                false => (format!("Global({})", pointer(address)), element(address.element)),
+            };
             if copy.read_once != false.into() {
-                lines.statement(format!("GlobalTensor<{}> source = {global}", element(address.element)));
+                lines.statement(format!("GlobalTensor<{held}> source = {global}"));
                 lines.open(format!("if ({})", condition(copy.read_once)));
                 lines.statement("source.SetL2CacheHint(CacheMode::CACHE_MODE_DISABLE)");
                 lines.close();
                 global = "source".into();
             }
             let function = if matches!(source.layout, Layout::Rows { .. }) { "CopyRowsToL1" } else { "CopyStripsToL1" };
-            format!("{function}({}, {}, {global}, {}, {rows}, {columns})", whole(target), index(pitch), index(ld))
+            format!(
+                "{function}({}, {}, {global}, {}, {rows}, {columns})",
+                start_in_l1(kernel, target, pitch),
+                index(pitch),
+                index(ld)
+            )
         }
         (_, Layout::Fractals { pitch }, _, Layout::Operand { transposed }) => {
             let verb = if transposed { "TransposeTo" } else { "Load" };
             let memory = if kernel.memory_of(target) == Some(Memory::L0A) { "L0A" } else { "L0B" };
-            let [row, column] = source.origin;
-            let start = tensor(kernel, source, row * Index::named(Kernel::C0) + column * pitch);
+            let start = start_in_l1(kernel, source, pitch);
             format!("{verb}{memory}({}, {start}, {}, {rows}, {columns})", whole(target), index(pitch))
         }
         (_, Layout::Fractals { .. }, Place::Local(_), Layout::RepeatedRow) => {
@@ -110,12 +122,24 @@ pub(super) fn copy(kernel: &Kernel, copy: &Transfer, lines: &mut Lines) {
     lines.statement(statement);
 }
 
+fn start_in_l1(kernel: &Kernel, view: &View, pitch: Index) -> String {
+    tensor(kernel, view, view.origin[0] * Index::named(Kernel::C0) + view.origin[1] * pitch)
+}
+
 fn conversion_to(element: ElementType) -> &'static str {
     match element.format().encoding {
         Encoding::F16 => "F322F16",
         Encoding::Bf16 => "F322BF16",
         Encoding::F32 | Encoding::I32 => "NoQuant",
-        Encoding::I8 | Encoding::I64 => unreachable!("the validator gives these to vector cores, or refuses them"),
+        Encoding::I8
+        | Encoding::I64
+        | Encoding::I4
+        | Encoding::F8E4M3
+        | Encoding::F8E5M2
+        | Encoding::F4E2M1
+        | Encoding::E8M0 => {
+            unreachable!("the validator gives these to vector cores, or refuses them")
+        }
     }
 }
 

@@ -4,8 +4,8 @@ mod cube;
 mod vector;
 
 use gemm_dsl::ArchKind;
-use gemm_dsl::ElementType::{self, F16, F32, I32};
-use gemm_dsl::internal::{Capacities, Encoding};
+use gemm_dsl::ElementType::{self, Bf16, F16, F32, I32};
+use gemm_dsl::internal::Capacities;
 
 use super::cpp::{Callers, Lines, index};
 use super::{ArchitectureFlags, MemoryFacts, Target, VectorUnit};
@@ -58,18 +58,20 @@ impl Target for AtlasA2 {
         VECTOR_UNIT
     }
 
-    /// i8 converts only to and from f16, and bf16 only to and from f32.
+    fn has_type(&self, element: ElementType) -> bool {
+        vector::decoder(element).is_none()
+    }
+
+    /// i8 and i4 convert only to and from f16, and bf16 only to and from f32.
     fn conversion_path(&self, from: ElementType, to: ElementType) -> &'static [ElementType] {
-        let is_from_i8 = match from.format().encoding {
-            Encoding::I8 => true,
-            Encoding::F16 | Encoding::Bf16 | Encoding::F32 | Encoding::I32 | Encoding::I64 => false,
-        };
-        match to.format().encoding {
+        let is_code = |element: ElementType| !element.is_float() && element.format().bits <= 8;
+        match (from, to) {
             // Rounding to whole numbers first keeps the step to f16 from rounding a second time.
-            Encoding::I8 => &[I32, F32, F16],
-            Encoding::Bf16 if is_from_i8 => &[F16, F32],
-            Encoding::F32 if is_from_i8 => &[F16],
-            Encoding::F16 | Encoding::Bf16 | Encoding::F32 | Encoding::I32 | Encoding::I64 => &[],
+            (F32, _) if is_code(to) => &[I32, F32, F16],
+            (_, Bf16) if is_code(from) => &[F16, F32],
+            (_, F32) if is_code(from) => &[F16],
+            (F16, Bf16) | (Bf16, F16) => &[F32],
+            _ => &[],
         }
     }
 
@@ -87,6 +89,7 @@ impl Target for AtlasA2 {
                 Some(Memory::L0A | Memory::L0B | Memory::BiasTable) => unreachable!("only the cube reads these"),
             },
             Operation::Clear(_) => Pipe::Mte2,
+            Operation::Ones(stage) if kernel.memory_of(stage) == Some(Memory::L1) => Pipe::Mte2,
             Operation::Ones(_) => Pipe::Mte1,
             Operation::Mmad(_) => Pipe::M,
             Operation::Map(_) | Operation::Reduce(_) => Pipe::V,

@@ -1,7 +1,8 @@
 //! The vector core's instructions. A repeated column is one block of equal values for each row.
 
 use askama::Template;
-use gemm_dsl::internal::Number;
+use gemm_dsl::ElementType;
+use gemm_dsl::internal::{Encoding, Number};
 
 use super::{BLOCK_BYTES, VECTOR_UNIT};
 use crate::ir::{
@@ -18,6 +19,23 @@ struct Helpers<'a> {
 
 pub(super) fn helpers(text: Callers<'_>) -> String {
     Helpers { text }.to_string()
+}
+
+/// The helper that decodes a type which the chip lacks.
+pub(super) fn decoder(element: ElementType) -> Option<&'static str> {
+    match element.format().encoding {
+        Encoding::F8E4M3 => Some("DecodeE4M3"),
+        Encoding::F8E5M2 => Some("DecodeE5M2"),
+        Encoding::F4E2M1 => Some("DecodeE2M1"),
+        Encoding::E8M0 => Some("DecodeE8M0"),
+        Encoding::F16
+        | Encoding::Bf16
+        | Encoding::F32
+        | Encoding::I4
+        | Encoding::I8
+        | Encoding::I32
+        | Encoding::I64 => None,
+    }
 }
 
 fn pitch(view: &View) -> Index {
@@ -40,8 +58,8 @@ pub(super) fn copy(kernel: &Kernel, Transfer { target, source, .. }: &Transfer, 
         Place::Global(address) => format!("{}, {}", pointer(address), index(pitch(view))),
         Place::Local(_) => format!("{}, {}", start(kernel, view), index(pitch(view))),
     });
-    let (function, [rows, columns]) =
-        (if target.buffer().is_some() { "ReadRows" } else { "WriteRows" }, target.extent.map(index));
+    let (verb, [rows, columns]) = (if target.buffer().is_some() { "Read" } else { "Write" }, target.extent.map(index));
+    let function = format!("{verb}{}", if target.element.element.is_nibble() { "Nibbles" } else { "Rows" });
     lines.statement(format!("{function}({to}, {from}, {rows}, {columns})"));
 }
 
@@ -75,6 +93,21 @@ fn compute(kernel: &Kernel, target: &View, function: Elementwise, lines: &mut Li
         },
         Elementwise::Convert(x) => {
             format!("Cast({result}, {}, RoundMode::{}, {count})", name(x), rounding(x.element, target.element))
+        }
+        Elementwise::Decode { source, spare } => {
+            let decoder = decoder(source.element.element).expect("only these are decoded");
+            format!("{decoder}({result}, {}, {}, {count})", name(source), name(spare))
+        }
+        Elementwise::Part(operation, x, y) => {
+            let (repeats_along_rows, apart) = match y.layout {
+                Layout::RepeatedRow => (false, 0.into()),
+                Layout::RepeatedColumn => (true, per_block(&y).into()),
+                Layout::FirstBlocks { pitch } => (true, pitch),
+                _ => (true, 0.into()),
+            };
+            let [pitch, apart, rows, columns] = [pitch(target), apart, rows, columns].map(index);
+            let operands = format!("{result}, {}, {pitch}, {}, {apart}", name(x), name(y));
+            format!("{}Part<{repeats_along_rows}>({operands}, {rows}, {columns})", binary_name(operation))
         }
         Elementwise::Broadcast(x) => {
             let repeats = index(rows.div_ceil(VECTOR_UNIT.broadcast_rows));
@@ -157,6 +190,7 @@ pub(super) fn reduce(kernel: &Kernel, Reduce { step, operation, target, source }
                 index(pitch(source))
             )
         }
+        (Reduction::DownRows, BinaryOp::Add) => format!("AddDownRows({result}, {values}, {rows}, {columns})"),
         (Reduction::AcrossLanes, BinaryOp::Add) => format!("WholeReduceSum({across})"),
         (Reduction::AcrossLanes, BinaryOp::Max) => format!("WholeReduceMax({across}, ReduceOrder::ORDER_ONLY_VALUE)"),
         _ => unreachable!("no part reduces rows by {operation:?}"),

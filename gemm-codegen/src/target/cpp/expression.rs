@@ -144,7 +144,8 @@ pub(crate) fn pointer(value: Pointer) -> String {
     } else {
         index(value.base)
     };
-    index(Index::named(base) + value.offset)
+    // A pointer to nibbles steps by bytes.
+    index(Index::named(base) + if value.element.element.is_nibble() { value.offset / 2 } else { value.offset })
 }
 
 /// A view's buffer, from this element on.

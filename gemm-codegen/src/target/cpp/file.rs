@@ -13,7 +13,7 @@ pub(crate) struct Callers<'a>(&'a str);
 
 impl Callers<'_> {
     pub fn calls(&self, function: &str) -> bool {
-        self.0.contains(&format!("{function}("))
+        ["(", "<"].iter().any(|next| self.0.contains(&format!("{function}{next}")))
     }
 }
 

@@ -169,7 +169,11 @@ impl Bounded {
             Encoding::Bf16 => bf16::from_f32(end as f32).to_f64(),
             Encoding::I8 => end.round_ties_even().clamp(-128.0, 127.0),
             Encoding::I32 => end.clamp(i32::MIN.into(), i32::MAX.into()),
+            Encoding::I4 => end.round_ties_even().clamp(-8.0, 7.0),
             Encoding::F32 | Encoding::I64 => end,
+            Encoding::F8E4M3 | Encoding::F8E5M2 | Encoding::F4E2M1 | Encoding::E8M0 => {
+                unreachable!("no kernel stores these")
+            }
         };
         let value = if element.is_float() { self.value } else { round(self.value) };
         Self { value, low: round(self.low), high: round(self.high) }

@@ -148,8 +148,12 @@ impl Comparison<'_> {
             .arguments()
             .filter(|argument| argument.is_written())
             .try_for_each(|output| self.check_frame(output))?;
-        let blocks: Vec<_> =
-            self.frame.parts.iter().flat_map(|part| blocks(part, self.frame.spec.has_prologue())).collect();
+        let blocks: Vec<_> = self
+            .frame
+            .parts
+            .iter()
+            .flat_map(|part| blocks(part, self.frame.spec.has_prologue() || self.frame.spec.resolved().digits()))
+            .collect();
         let tallies = map_on_all_cores(&blocks, |(part, rows)| self.block(part, rows.clone()));
         let tallies = tallies.into_iter().collect::<Result<Vec<_>>>()?;
 
@@ -192,7 +196,7 @@ impl Comparison<'_> {
             let mut outputs = reference.row(row);
             if let Some(scales) = &scales {
                 let expected = &mut outputs[0].1;
-                let (tensor, scale) = (&self.outputs[&scales.tensor], row_scale(expected));
+                let (tensor, scale) = (&self.outputs[&scales.tensor], row_scale(expected, 127.0));
                 tally.judge((&scales.tensor, tensor), scales.at(row, 0), scale);
                 // The row must suit the very scale that was stored with it.
                 let stored = tensor.get(scales.at(row, 0));

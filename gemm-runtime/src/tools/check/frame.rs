@@ -2,7 +2,7 @@
 //! and where each product's operands lie in them. Every family's conventions are here and nowhere else.
 
 use gemm_dsl::internal::{Family, Scope, Weights};
-use gemm_dsl::{Argument, KernelSpec, ListKind, Role, Split};
+use gemm_dsl::{Argument, KernelSpec, ListKind, Operand, Role, Split};
 
 use super::Problem;
 use crate::{Error, Result};
@@ -91,7 +91,11 @@ impl Frame {
             Family::Dense => false,
             Family::Batched => true,
             Family::Grouped(Split::M, _) => {
-                argument.is_weight() || matches!(role, Role::PerColumn | Role::PerDepth | Role::PerGroup)
+                argument.is_weight()
+                    || matches!(
+                        role,
+                        Role::PerColumn | Role::PerDepth | Role::PerGroup | Role::Scales(Operand::B) | Role::Zeros(_)
+                    )
             }
             Family::Grouped(..) => !matches!(name, "a" | "b"),
         }
@@ -140,6 +144,8 @@ impl Frame {
         };
         let (row, column) = match (argument.name(), argument.role()) {
             ("a", _) => (part.first_row, part.first_depth),
+            (_, Role::Scales(Operand::A)) => (part.first_row * argument.block()[0] as usize, 0),
+            _ if argument.has_blocks() => (0, 0),
             _ if argument.is_weight() => (part.first_depth, 0),
             (_, Role::PerColumn) if self.spec.scope_of(argument) == Scope::Gated => (0, part.first_column / 2),
             (_, Role::PerColumn) => (0, part.first_column),
@@ -152,7 +158,13 @@ impl Frame {
 
     /// The rows and columns of an argument in a product of this size.
     pub fn sides(&self, argument: &Argument, part: &Part) -> (usize, usize) {
+        let blocks = |side: usize, length: usize| match argument.block()[side] {
+            0 => 1,
+            size => length.div_ceil(size as usize),
+        };
         match self.spec.scope_of(argument) {
+            _ if argument.role() == Role::Scales(Operand::A) => (blocks(0, part.m), blocks(1, part.k)),
+            _ if argument.has_blocks() => (blocks(0, part.k), blocks(1, part.n)),
             _ if argument.name() == "a" => (part.m, part.k),
             _ if argument.is_weight() && matches!(self.spec.weights(), Weights::Second(_)) => (part.k, part.n / 2),
             _ if argument.is_weight() => (part.k, part.n),

@@ -35,6 +35,7 @@ mod seeded;
 mod storage;
 mod tensor;
 mod term;
+mod weights;
 
 use std::fmt;
 

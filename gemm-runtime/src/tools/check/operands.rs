@@ -99,7 +99,8 @@ impl fmt::Debug for Operands {
 fn check_tensors(frame: &Frame, argument: &Argument, tensors: &Tensors) -> Result<()> {
     // Leading axes of length 1 change nothing, and checkpoints keep scales as [n, 1] as often as [n].
     let essential = |shape: &[usize]| -> Vec<usize> {
-        let kept = if argument.is_matrix() { shape.len().saturating_sub(2) } else { shape.len() };
+        let has_two_sides = argument.is_matrix() && !(argument.has_blocks() && argument.block().contains(&0));
+        let kept = if has_two_sides { shape.len().saturating_sub(2) } else { shape.len() };
         let (squeezed, sides) = shape.split_at(kept);
         squeezed.iter().filter(|&&axis| axis != 1).chain(sides).copied().collect()
     };

@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::HostTensor;
 use super::bounds::Bounded;
 use super::frame::Window;
+use super::weights::{Slab, Weights};
 use crate::Result;
 use crate::error::no_memory;
 
@@ -45,46 +46,38 @@ impl Rows<'_> {
         }
     }
 
-    /// Turns `values` into what each may add to a sum's error, for each unit of `b`.
-    fn weigh(&self, values: &mut [f64], depths: Range<usize>, error_rate: f64) {
-        values.iter_mut().for_each(|value| *value = value.abs() * error_rate);
+    /// What each of `values` may add to a sum's error, for each unit of `b`.
+    fn weighed(&self, values: &[f64], depths: Range<usize>, error_rate: f64) -> Vec<f64> {
+        let mut values: Vec<_> = values.iter().map(|value| value.abs() * error_rate).collect();
         if let Self::Prepared(rows) = self {
             let ranges = rows.iter().flat_map(|row| &row[depths.clone()]);
             values.iter_mut().zip(ranges).for_each(|(value, x)| *value += (x.high - x.low) / 2.0 * (1.0 + error_rate));
         }
+        values
     }
 }
 
-/// The `weights` lie side by side. `error_rate` is a sum's error for each unit of its terms' magnitudes, if it has any.
-pub(super) fn product(a: &Rows<'_>, weights: &[Operand<'_>], error_rate: Option<f64>) -> Result<Product> {
-    let (m, n, k) = (a.len(), weights.iter().map(|b| b.1.columns).sum::<usize>(), weights[0].1.rows);
+/// `error_rate` is a sum's error for each unit of its terms' magnitudes, if it has any.
+pub(super) fn product(a: &Rows<'_>, weights: &Weights<'_>, error_rate: Option<f64>) -> Result<Product> {
+    let (m, n, k) = (a.len(), weights.columns(), weights.rows());
     let mut sums = zeros(m * n)?;
     let mut radii = zeros(if error_rate.is_some() { m * n } else { 0 })?;
     let step = (SLAB / m.max(n).max(1)).max(1);
     for first in (0..k).step_by(step) {
         let depths = first..k.min(first + step);
-        let (mut left, mut right) = (a.values(depths.clone())?, side_by_side(weights, depths.clone())?);
-        multiply_add([m, n, depths.len()], &left, &right, &mut sums);
-        if let Some(error_rate) = error_rate {
-            a.weigh(&mut left, depths.clone(), error_rate);
-            right.iter_mut().for_each(|value| *value = value.abs());
-            multiply_add([m, n, depths.len()], &left, &right, &mut radii);
+        let (left, Slab { values, magnitudes, shifts }) = (a.values(depths.clone())?, weights.slab(depths.clone())?);
+        let shape = [m, n, depths.len()];
+        multiply_add(shape, &left, &values, &mut sums);
+        let Some(error_rate) = error_rate else { continue };
+        multiply_add(shape, &a.weighed(&left, depths.clone(), error_rate), &magnitudes, &mut radii);
+        if !shifts.is_empty() {
+            multiply_add(shape, &a.weighed(&left, depths, 1.0 + error_rate), &shifts, &mut radii);
         }
     }
     Ok(Product { sums, radii })
 }
 
-fn side_by_side(weights: &[Operand<'_>], rows: Range<usize>) -> Result<Vec<f64>> {
-    let columns = weights[0].1.columns;
-    let mut values = zeros(rows.len() * columns * weights.len())?;
-    let lines = rows.flat_map(|row| weights.iter().map(move |(tensor, window)| (tensor, window.at(row, 0))));
-    for ((tensor, start), line) in lines.zip(values.chunks_mut(columns.max(1))) {
-        tensor.read(start, line);
-    }
-    Ok(values)
-}
-
-fn zeros(len: usize) -> Result<Vec<f64>> {
+pub(super) fn zeros(len: usize) -> Result<Vec<f64>> {
     bytemuck::allocation::try_zeroed_vec(len).map_err(|()| no_memory("the reference"))
 }
 

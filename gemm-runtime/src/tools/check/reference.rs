@@ -3,13 +3,14 @@
 use std::ops::Range;
 
 use gemm_dsl::internal::{Binary, Finish, Node, NumberKind, Scope, Terms, Unary};
-use gemm_dsl::{Argument, ElementType, Expr, Role};
+use gemm_dsl::{Argument, ElementType, Operand as Side, PolicyKind, Role, Widening};
 
 use super::bounds::Bounded;
 use super::frame::{Frame, Part};
 use super::product::{Operand, Product, Rows, product};
-use super::seeded::{WHOLE_INPUT, WHOLE_OPERAND};
+use super::seeded::{WHOLE_INPUT, WHOLE_OPERAND, WHOLE_SCALE};
 use super::term::Term;
+use super::weights::Weights;
 use super::{Fill, Tensors};
 use crate::Result;
 
@@ -18,6 +19,10 @@ const HF32_ERROR: f64 = (1.0 + 1.0 / 2048.0) * (1.0 + 1.0 / 2048.0) - 1.0;
 /// What Fixpipe reads of the f32 in a scale.
 const SCALE_BITS: u32 = !0x1fff;
 const SMALLEST_ROW_MAXIMUM: f32 = 1e-30;
+/// With digits, an element may be off by this share of its row's largest.
+const DIGITS_ERROR: f64 = 1.0 / 60_000.0;
+/// The roundings that digits, zero points and scales add to those along k.
+const FURTHER_ROUNDINGS: usize = 16;
 
 /// What one row of an output may hold, before it is requantised or rounded to its type.
 pub(super) type Expected<'a> = (&'a Argument, Vec<Bounded>);
@@ -30,6 +35,8 @@ pub(super) struct Reference<'a> {
     product: Product,
     /// What the prologue divided each row by, if it did.
     scales: Vec<Bounded>,
+    /// The scales that multiply the product: those of its rows first.
+    factors: Vec<(Operand<'a>, [u32; 2])>,
     /// What may be in the accumulator before the first term, and so is rounded with each.
     addend: Option<Operand<'a>>,
     inputs: Vec<(&'a str, Operand<'a>)>,
@@ -42,11 +49,14 @@ impl<'a> Reference<'a> {
             let window = frame.window(argument, part);
             (&tensors[&window.tensor], window)
         };
-        let addend = match spec.design().map(|design| design.finish) {
+        // Under the auto policy, the cube may add a bias to widened weights.
+        let mut finishes = [*spec, spec.with_policy(PolicyKind::Preload).with_widen(Widening::Ring)].into_iter();
+        let addend = finishes.find_map(|spec| match spec.design().map(|design| design.finish) {
             Ok(Finish::Fixpipe(on_cube)) => on_cube.table_bias,
             Ok(Finish::Atomic) => Some(2),
             _ => None,
-        };
+        });
+        let factors = [Side::A, Side::B].into_iter().filter_map(|side| spec.scales(side));
         let is_read = |argument: &&Argument| spec.formulas().any(|formula| formula.expression.reads(argument.name()));
         let mut reference = Self {
             frame,
@@ -54,6 +64,7 @@ impl<'a> Reference<'a> {
             first_row: rows.start,
             product: Product { sums: Vec::new(), radii: Vec::new() },
             scales: Vec::new(),
+            factors: factors.filter(|each| each.scales_the_product()).map(|each| (input(each), each.block())).collect(),
             addend: addend.map(|index| input(&spec.arguments()[index])),
             inputs: spec
                 .arguments()
@@ -63,14 +74,16 @@ impl<'a> Reference<'a> {
                 .collect(),
         };
 
-        let weights: Vec<_> = spec.arguments().iter().filter(|argument| argument.is_weight()).map(input).collect();
-        let is_integer = sums_integers(spec.operand_element());
-        let error_rate = part.k as f64 * f64::from(f32::EPSILON) + if spec.is_hf32() { HF32_ERROR } else { 0.0 };
-        reference.product = if spec.has_prologue() {
-            let prepared: Vec<_> = rows.map(|row| reference.prepare(row)).collect();
+        let (weights, has_digits) = (Weights::new(spec, input), spec.resolved().digits());
+        let is_integer = !spec.operand_element().is_float() && weights.are_plain();
+        let roundings = part.k + if has_digits || !weights.are_plain() { FURTHER_ROUNDINGS } else { 0 };
+        let error_rate = roundings as f64 * f64::from(f32::EPSILON) + if spec.is_hf32() { HF32_ERROR } else { 0.0 };
+        reference.product = if spec.has_prologue() || has_digits {
+            let prepared: Vec<_> = rows.map(|row| reference.prepare(row, &input(&spec.arguments()[0]))).collect();
             product(&Rows::Prepared(&prepared), &weights, Some(if is_integer { 0.0 } else { error_rate }))?
         } else {
-            let largest_whole_sum = part.k as f64 * f64::from(WHOLE_OPERAND.pow(2)) + f64::from(WHOLE_INPUT);
+            let largest_weight = if weights.are_plain() { WHOLE_OPERAND } else { 2 * WHOLE_OPERAND * WHOLE_SCALE };
+            let largest_whole_sum = part.k as f64 * f64::from(WHOLE_OPERAND * largest_weight) + f64::from(WHOLE_INPUT);
             let is_exact =
                 is_integer || (fill == Fill::WholeNumbers && largest_whole_sum <= f64::from(1 << f32::MANTISSA_DIGITS));
             product(&Rows::Given(&input(&spec.arguments()[0]), rows), &weights, (!is_exact).then_some(error_rate))?
@@ -109,15 +122,23 @@ impl<'a> Reference<'a> {
     }
 
     /// A row of `a` as the cube gets it.
-    fn prepare(&mut self, row: usize) -> Vec<Bounded> {
-        let spec = &self.frame.spec;
-        let mut values = self.evaluate(spec.prologue().unwrap_or(Expr::A).terms(), row, &[], self.part.k);
+    fn prepare(&mut self, row: usize, (tensor, window): &Operand<'_>) -> Vec<Bounded> {
+        let (spec, element) = (&self.frame.spec, self.frame.spec.operand_element());
+        let mut values = match spec.prologue() {
+            Some(prologue) => self.evaluate(prologue.terms(), row, &[], self.part.k),
+            None => (0..self.part.k).map(|column| Bounded::within(tensor.get(window.at(row, column)), 0.0)).collect(),
+        };
         values.truncate(self.part.k);
         if spec.quantises_dynamically() {
-            let scale = *self.scales.push_mut(row_scale(&values));
+            let scale = *self.scales.push_mut(row_scale(&values, if element.is_nibble() { 7.0 } else { 127.0 }));
             values.iter_mut().for_each(|x| *x = x.binary(Binary::Div, scale));
         }
-        values.into_iter().map(|x| x.stored_as(spec.operand_element())).collect()
+        if !spec.resolved().digits() {
+            return values.into_iter().map(|x| x.stored_as(element)).collect();
+        }
+        // A kernel may cut the row into digits, or need not.
+        let lost = Bounded::within(0.0, row_scale(&values, 1.0).high * DIGITS_ERROR);
+        values.into_iter().map(|x| x.binary(Binary::Add, lost).either(x.stored_as(element))).collect()
     }
 
     /// Each sum, and how far it may be off.
@@ -128,19 +149,19 @@ impl<'a> Reference<'a> {
     }
 
     fn accumulators(&self, row: usize) -> Term {
-        let is_integer = sums_integers(self.frame.spec.operand_element());
-        if let Some(&scale) = self.scales.get(row - self.first_row) {
-            return Term::floats(
-                self.sums(row).map(|(sum, radius)| Bounded::within(sum, radius).binary(Binary::Mul, scale)).collect(),
-            );
-        }
+        let is_integer = self.frame.spec.has_integer_acc();
         if is_integer && self.sums(row).all(|(_, radius)| radius == 0.0) {
             return Term::integers(&self.sums(row).map(|(sum, _)| sum).collect::<Vec<_>>());
         }
         let accumulator = |(column, (sum, radius)): (usize, (f64, f64))| {
             let addend = self.addend.as_ref().filter(|_| !is_integer && !self.product.radii.is_empty());
             let addend = addend.map_or(0.0, |(tensor, window)| tensor.get(window.at(row, column)));
-            Bounded::within(sum, radius + self.part.k as f64 * f64::from(f32::EPSILON) * addend.abs())
+            let sum = Bounded::within(sum, radius + self.part.k as f64 * f64::from(f32::EPSILON) * addend.abs());
+            let factors = self.factors.iter().map(|((tensor, window), [rows, columns])| {
+                Bounded::within(tensor.get(window.at(row * *rows as usize, column * *columns as usize)), 0.0)
+            });
+            let factors = self.scales.get(row - self.first_row).copied().into_iter().chain(factors);
+            factors.fold(sum, |product, factor| product.binary(Binary::Mul, factor))
         };
         Term::floats(self.sums(row).enumerate().map(accumulator).collect())
     }
@@ -216,13 +237,9 @@ impl<'a> Reference<'a> {
     }
 }
 
-fn sums_integers(operand: ElementType) -> bool {
-    operand.format().accumulator.is_some_and(|sum| !sum.is_float())
-}
-
 /// The scale by which dynamic quantisation divides a row.
-pub(super) fn row_scale(row: &[Bounded]) -> Bounded {
+pub(super) fn row_scale(row: &[Bounded], largest_code: f64) -> Bounded {
     let floor = Bounded::exactly(SMALLEST_ROW_MAXIMUM.into());
     let largest = row.iter().fold(floor, |largest, x| largest.binary(Binary::Max, x.unary(Unary::Abs)));
-    largest.binary(Binary::Div, Bounded::exactly(127.0))
+    largest.binary(Binary::Div, Bounded::exactly(largest_code))
 }

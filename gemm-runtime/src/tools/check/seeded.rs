@@ -12,6 +12,8 @@ use crate::Result;
 /// The largest magnitude in a whole-number operand, and in a whole-number epilogue input.
 pub(super) const WHOLE_OPERAND: i32 = 3;
 pub(super) const WHOLE_INPUT: i32 = 8;
+/// The same in a scale.
+pub(super) const WHOLE_SCALE: i32 = 4;
 
 /// What a check's inputs are made of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -39,6 +41,12 @@ pub(super) fn tensors(frame: &Frame, fill: Fill, seed: u64) -> Result<Tensors> {
                     let mut scale = || if fill == Fill::WholeNumbers { scale().round() } else { scale() };
                     HostTensor::from_fn(element, &shape, || (scale() as f32).to_bits().into())
                 }
+                // Every binade of a narrow float is drawn from.
+                (_, false) if element.size() == 1 && argument.is_weight() => {
+                    HostTensor::from_fn(element, &shape, || {
+                        (low + (high - low) * rng.f64()) * rng.f64().powi(3).max(rng.f64().round())
+                    })
+                }
                 (_, true) => HostTensor::from_fn(element, &shape, || rng.i32(low as i32..=high as i32).into()),
                 (_, false) => HostTensor::from_fn(element, &shape, || low + (high - low) * rng.f64()),
             };
@@ -58,12 +66,14 @@ fn range(frame: &Frame, argument: &Argument, fill: Fill) -> (f64, f64) {
     let is_cast_as_it_is = spec.settings().quantise.is_some() && !spec.quantises_dynamically();
     if fill == Fill::WholeNumbers {
         return match argument.role() {
-            Role::In | Role::InList => around_zero(WHOLE_OPERAND.into()),
+            Role::In | Role::InList | Role::Zeros(_) => around_zero(WHOLE_OPERAND.into()),
+            Role::Scales(_) => (1.0, WHOLE_SCALE.into()),
             _ if is_factor_of_result || is_positive => (1.0, 4.0),
             _ => around_zero(WHOLE_INPUT.into()),
         };
     }
     match (Draw::of(argument), argument.name()) {
+        _ if matches!(argument.role(), Role::Zeros(_)) => (-8.0, 7.0),
         (Draw::Quantised { low, high }, _) => (low, high),
         (Draw::Integer, _) if is_factor_of_result || is_positive => (1.0, 4.0),
         (Draw::Integer, _) => around_zero(1000.0),
@@ -104,6 +114,10 @@ impl Draw {
             _ if argument.holds_fixpipe_scales() => Self::Real,
             Encoding::F16 | Encoding::Bf16 | Encoding::F32 => Self::Real,
             Encoding::I8 => Self::Quantised { low: -128.0, high: 127.0 },
+            Encoding::I4 => Self::Quantised { low: -8.0, high: 7.0 },
+            Encoding::F8E4M3 | Encoding::F8E5M2 => Self::Quantised { low: -448.0, high: 448.0 },
+            Encoding::F4E2M1 => Self::Quantised { low: -6.0, high: 6.0 },
+            Encoding::E8M0 => Self::Real,
             Encoding::I32 | Encoding::I64 => Self::Integer,
         }
     }
@@ -115,7 +129,7 @@ impl Draw {
 
 /// Whether the product is multiplied by the argument, or divided by it.
 fn is_factor(spec: &KernelSpec, argument: &Argument) -> bool {
-    multiplies(spec, argument, |scope| scope != Scope::Prologue)
+    matches!(argument.role(), Role::Scales(_)) || multiplies(spec, argument, |scope| scope != Scope::Prologue)
 }
 
 fn multiplies(spec: &KernelSpec, argument: &Argument, counts: fn(Scope) -> bool) -> bool {

@@ -2,16 +2,13 @@
 
 use std::borrow::Cow;
 
-use gemm_dsl::internal::{Extent, Family, Shape, Value, Weights, decode_groups};
-use gemm_dsl::{Argument, Element, KernelSpec, LayoutKind, Role, f16, pack_nz};
+use gemm_dsl::internal::{Extent, Family, Shape, Value, Weights, decode_groups, pack_nibbles};
+use gemm_dsl::{Argument, Element, KernelSpec, LayoutKind, Role, f16, i4, pack_nz};
 
 use super::frame::{Frame, Window};
 use super::tensor::{byte_len, filled_bytes, transpose};
 use super::{HostTensor, Problem};
 use crate::{Error, Result};
-
-// Host tensors hold each element in whole bytes, and are copied to the device as they are.
-const _: () = assert!(gemm_dsl::ElementType::ALL_FILL_BYTES, "narrower elements must be packed and unpacked here");
 
 /// One buffer of matrices: the part of a logical tensor that it holds, and how.
 pub(super) struct Stored {
@@ -29,11 +26,13 @@ pub(super) fn poison(argument: &Argument) -> u8 {
 /// The buffers of a matrix argument: one, or one for each member of a list.
 pub(super) fn buffers(frame: &Frame, argument: &Argument) -> Vec<Stored> {
     let (element, layout) = (argument.element(), argument.layout());
-    let gap = frame.problem.gap as u64;
+    // Rows start on a byte. A column of scales has no rows to part.
+    let unit = element.format().elements_in(1).max(1);
+    let gap = if argument.role() == Role::Scales(gemm_dsl::Operand::A) { 0 } else { frame.problem.gap as u64 * unit };
     let stored = |window: Window, count: usize| {
         let mut extent = Extent::dense(element, layout, count as u64, window.rows as u64, window.columns as u64);
         if !layout.is_fractal() {
-            extent.leading += gap;
+            extent.leading = extent.leading.next_multiple_of(unit) + gap;
             extent.stride = layout.stored(extent.rows, extent.columns).0 * extent.leading + gap;
         }
         extent.stride *= u64::from(!frame.is_shared(argument));
@@ -64,6 +63,7 @@ pub(super) fn total_bytes(frame: &Frame) -> usize {
 }
 
 impl Stored {
+    /// Before nibbles are packed.
     pub fn byte_len(&self) -> usize {
         let element = self.argument.element();
         byte_len(element, &[self.extent.span(element, self.argument.layout()) as usize])
@@ -82,7 +82,9 @@ impl Stored {
 
     /// The buffer's bytes, with poison in the gaps.
     pub fn lay_out<'a>(&self, tensor: &'a HostTensor) -> Result<Cow<'a, [u8]>> {
-        if self.is_whole(tensor.bytes.len()) { Ok(tensor.bytes().into()) } else { Ok(self.rearrange(tensor)?.into()) }
+        let bytes =
+            if self.is_whole(tensor.bytes.len()) { tensor.bytes().into() } else { Cow::from(self.rearrange(tensor)?) };
+        Ok(if tensor.element().is_nibble() { pack_nibbles(&bytes).into() } else { bytes })
     }
 
     fn rearrange(&self, tensor: &HostTensor) -> Result<Vec<u8>> {
@@ -96,7 +98,11 @@ impl Stored {
                 let (from, to) = ((&tensor.bytes[logical..], row_step), (&mut plain[stored..], inner));
                 copy(layout.is_transposed(), size, (rows, columns), from, to);
             }
-            return if size == 1 { packed::<i8>(&plain, outer, inner) } else { packed::<f16>(&plain, outer, inner) };
+            return match tensor.element().format().bits {
+                4 => packed::<i4>(&plain, outer, inner),
+                8 => packed::<i8>(&plain, outer, inner),
+                _ => packed::<f16>(&plain, outer, inner),
+            };
         }
         let mut bytes = filled_bytes(self.byte_len(), poison(&self.argument))?;
         for (logical, stored) in self.starts(self.extent.stride as usize, size) {
@@ -196,7 +202,10 @@ pub fn with_planned_values<R>(spec: &KernelSpec, problem: &Problem, visit: impl 
                 (Shape::Groups { len: entries.len() as u64, sizes: Some(&sizes) }, entries.len() * size)
             }
             _ if argument.is_list() => (Shape::List(extents), extents.len() * LIST_ENTRY_BYTES),
-            _ if argument.is_matrix() => (Shape::Matrices(extents[0]), stored[0].byte_len()),
+            _ if argument.is_matrix() => (
+                Shape::Matrices(extents[0]),
+                stored[0].byte_len().div_ceil(1 + usize::from(argument.element().is_nibble())),
+            ),
             _ => {
                 let bytes = byte_len(argument.element(), &frame.tensors(argument)[0].1);
                 (Shape::Vector((bytes / size) as u64), bytes)

@@ -1,10 +1,11 @@
-//! Tensors on the host. They are always logical: row-major, little-endian and without gaps.
+//! Tensors on the host. They are always logical: row-major, little-endian and without gaps. A 4-bit element
+//! has a byte to itself, and lies in its low half.
 
 use std::collections::BTreeMap;
 use std::fmt;
 
 use gemm_dsl::internal::Encoding;
-use gemm_dsl::{Element, ElementType, bf16, f16};
+use gemm_dsl::{Element, ElementType, bf16, e8m0, f4e2m1, f8e4m3, f8e5m2, f16, i4};
 
 use crate::error::no_memory;
 use crate::{Error, Result};
@@ -28,16 +29,19 @@ impl HostTensor {
         Self::from_bytes(T::TYPE, shape, bytemuck::cast_slice(values).to_vec())
     }
 
-    /// A tensor of these row-major, little-endian elements.
-    pub fn from_bytes(element: ElementType, shape: &[usize], bytes: Vec<u8>) -> Result<Self> {
+    /// A tensor of these row-major, little-endian elements. A 4-bit one is the low half of a byte of its own.
+    pub fn from_bytes(element: ElementType, shape: &[usize], mut bytes: Vec<u8>) -> Result<Self> {
         if byte_len(element, shape) != bytes.len() {
             return Err(Error::input(format!("{} bytes are not a {element} tensor of shape {shape:?}", bytes.len())));
+        }
+        if element.is_nibble() {
+            bytes.iter_mut().for_each(|byte| *byte &= 15);
         }
         Ok(Self { element, shape: shape.to_vec(), bytes })
     }
 
     /// A tensor of the numbers that `next` gives, in row-major order. They are rounded to nearest even; what is out
-    /// of range becomes infinite in a float type, and saturates in an integer type.
+    /// of range becomes infinite in a float type of 16 bits or more, and saturates in any other.
     pub fn from_fn(element: ElementType, shape: &[usize], mut next: impl FnMut() -> f64) -> Result<Self> {
         fn fill<const N: usize>(bytes: &mut [u8], mut next: impl FnMut() -> [u8; N]) {
             for element in bytes.as_chunks_mut().0 {
@@ -52,6 +56,11 @@ impl HostTensor {
             Encoding::F32 => fill(bytes, || (next() as f32).to_le_bytes()),
             Encoding::I8 => fill(bytes, || (next().round_ties_even() as i8).to_le_bytes()),
             Encoding::I32 => fill(bytes, || (next().round_ties_even() as i32).to_le_bytes()),
+            Encoding::I4 => fill(bytes, || [i4::from_f64(next()).to_bits()]),
+            Encoding::F8E4M3 => fill(bytes, || [f8e4m3::from_f64(next()).to_bits()]),
+            Encoding::F8E5M2 => fill(bytes, || [f8e5m2::from_f64(next()).to_bits()]),
+            Encoding::F4E2M1 => fill(bytes, || [f4e2m1::from_f64(next()).to_bits()]),
+            Encoding::E8M0 => fill(bytes, || [e8m0::from_f64(next()).to_bits()]),
             Encoding::I64 => fill(bytes, || (next().round_ties_even() as i64).to_le_bytes()),
         }
         Ok(tensor)
@@ -123,6 +132,11 @@ impl HostTensor {
             Encoding::F32 => widen(bytes, values, |bits| f32::from_le_bytes(bits).into()),
             Encoding::I8 => widen(bytes, values, |bits| i8::from_le_bytes(bits).into()),
             Encoding::I32 => widen(bytes, values, |bits| i32::from_le_bytes(bits).into()),
+            Encoding::I4 => widen(bytes, values, |[bits]| i4::from_bits(bits).to_f32().into()),
+            Encoding::F8E4M3 => widen(bytes, values, |[bits]| f8e4m3::from_bits(bits).to_f32().into()),
+            Encoding::F8E5M2 => widen(bytes, values, |[bits]| f8e5m2::from_bits(bits).to_f32().into()),
+            Encoding::F4E2M1 => widen(bytes, values, |[bits]| f4e2m1::from_bits(bits).to_f32().into()),
+            Encoding::E8M0 => widen(bytes, values, |[bits]| e8m0::from_bits(bits).to_f32().into()),
             Encoding::I64 => widen(bytes, values, |bits| i64::from_le_bytes(bits) as f64),
         }
     }

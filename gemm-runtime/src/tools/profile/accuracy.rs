@@ -1,7 +1,7 @@
 //! How far an estimate can be trusted: the model's error on measured launches of the same kind.
 
-use gemm_dsl::ElementType;
 use gemm_dsl::internal::Scope;
+use gemm_dsl::{ElementType, Widening};
 
 use super::{LoadCost, Profile};
 
@@ -100,12 +100,16 @@ impl Profile {
     /// What this launch has that no measured one had.
     pub fn unmeasured(&self) -> Vec<&'static str> {
         let (spec, settings) = (&self.launched, self.launched.resolved());
-        let (a, [b, c]) = (spec.operand_element(), [1, 2].map(|index| spec.arguments()[index].element()));
+        let (a, c) = (spec.operand_element(), spec.arguments()[2].element());
+        let method = spec.design().expect("it was launched").method;
         let reduces = spec.formulas().any(|formula| formula.scope != Scope::Prologue && formula.reduction().is_some());
         let features = [
             (self.estimate.soc().l2_bytes() == UNMEASURED_L2, "this chip"),
             (a == ElementType::F32, "f32 operands"),
-            (a != b || settings.padding().is_some(), "repacking"),
+            (method.widening == Widening::Once || settings.padding().is_some(), "repacking"),
+            (method.widening == Widening::Ring, "widening through a ring"),
+            (method.element.is_nibble(), "i4 on the cube"),
+            (method.leaves_parts(), "digits or groups along k"),
             (self.problem.groups().is_some() || spec.arguments().iter().any(|each| each.is_list()), "groups"),
             (spec.is_batched(), "batches"),
             (settings.stream_k(), "stream-K"),

@@ -20,7 +20,10 @@ impl Bound {
     /// The bound with a cold L2. Nothing is compiled.
     pub fn new(spec: &KernelSpec, problem: &Problem, soc: Soc) -> Result<Self> {
         let (multiply_adds, [a, b, c]) = least_work(spec, problem)?;
-        let peak = soc.multiply_adds_per_second(spec.operand_element().size(), spec.is_hf32());
+        let (element, times) = (spec.operand_element(), if spec.operand_element().is_nibble() { 2.0 } else { 1.0 });
+        // Digits take the cube as long as 16-bit floats do.
+        let size = if spec.resolved().digits() { 2 } else { element.size() };
+        let peak = times * soc.multiply_adds_per_second(size, spec.is_hf32());
         Ok(Self { soc, cube_us: 1e6 * multiply_adds / peak, bytes: a + b + c, written: c, warm: false })
     }
 

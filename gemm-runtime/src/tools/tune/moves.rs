@@ -38,7 +38,7 @@ fn edited(spec: &KernelSpec, edit: impl FnOnce(&mut Settings)) -> KernelSpec {
 
 /// The elements of k in a row that moves at the full rate.
 fn full_rate_depth(spec: &KernelSpec) -> u32 {
-    spec.arch().full_rate_depth(spec.operand_element())
+    spec.arch().full_rate_depth(spec.design().map_or(spec.operand_element(), |design| design.method.element))
 }
 
 /// The same tile of `c`, with two equal stages of this depth.

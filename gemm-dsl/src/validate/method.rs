@@ -1,0 +1,231 @@
+//! Picks how the operands reach the cube: as they are stored, with `a` cut into digits, or widened by vector cores.
+
+use super::signature::Family;
+use crate::ElementType::{self, Bf16, E8M0, F16, I4, I8};
+use crate::{Argument, KernelSpec, Operand, PolicyKind, SpecError, Split, Widening};
+
+/// The digits of an i8: two nibbles, and the carry that their signs leave.
+const NIBBLE_PLANES: u32 = 3;
+/// A float keeps this many bits of its row's largest value.
+const DIGIT_BITS: u32 = 16;
+/// Blocks start on a multiple of this, as tiles do.
+const BLOCK_UNIT: u32 = 16;
+const MAX_BLOCK: u32 = 1 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Method {
+    /// What the cube multiplies.
+    pub element: ElementType,
+    /// Of `b`.
+    pub widening: Widening,
+    /// The rows that the cube gets for each row of `a`: its digits, the lowest first.
+    pub planes: u32,
+    /// Whether a float `a` is first scaled and rounded to whole numbers.
+    pub has_digits: bool,
+    /// If vector cores apply scales or zero points to partial sums: the k of each, where 0 is all.
+    pub group: Option<u32>,
+    /// Whether columns of ones go in front of each tile of `b`, to give the row sums that zero points need.
+    pub has_ones: bool,
+}
+
+impl Method {
+    const fn plain(element: ElementType, widening: Widening) -> Self {
+        Self { element, widening, planes: 1, has_digits: false, group: None, has_ones: false }
+    }
+
+    /// Whether the cube's sums are not yet those of the product.
+    pub const fn leaves_parts(&self) -> bool {
+        self.planes > 1 || self.group.is_some()
+    }
+
+    /// What each digit counts for, in units of the one below.
+    pub const fn base(&self) -> u32 {
+        1 << self.element.format().bits
+    }
+
+    /// The largest whole number that the planes hold, whose negative they hold too.
+    pub const fn largest(&self) -> u32 {
+        (self.base() / 2 - 1) * ((self.base().pow(self.planes) - 1) / (self.base() - 1))
+    }
+}
+
+const fn is_code(element: ElementType) -> bool {
+    matches!(element, I8 | I4)
+}
+
+const fn has_scaled_weights(spec: &KernelSpec) -> bool {
+    spec.inner_scales().is_some() || spec.zeros().is_some()
+}
+
+/// The way to multiply `b` as it is stored, or what stands in the way of any.
+pub const fn as_stored(spec: &KernelSpec) -> Result<Method, &'static str> {
+    let [a, b, c, ..] = spec.arguments() else { return Err("a missing matrix") };
+    let (left, element) = (spec.operand_element(), b.element());
+    let mut method = Method::plain(element, Widening::Never);
+    match (left, element) {
+        _ if left.is(element) && left.is_float() => return Ok(method),
+        _ if !is_code(element) => return Err("weights that are not integers"),
+        _ if left.is_float() && !spec.resolved().digits() => return Err("a float `a`, unless `digits` is set"),
+        _ if left.is_float() => (method.planes, method.has_digits) = (DIGIT_BITS / element.format().bits, true),
+        (I8, I4) => method.planes = NIBBLE_PLANES,
+        _ => {}
+    }
+    if has_scaled_weights(spec) {
+        (method.group, method.has_ones) = (Some(attempt!(group_of(spec, element))), spec.zeros().is_some());
+    }
+    if (method.leaves_parts() || element.is(I4)) && (a.layout().is_transposed() || c.layout().is_transposed()) {
+        return Err("a column-major `a` or `c`");
+    }
+    if method.leaves_parts() && matches!(spec.policy(), PolicyKind::Small) {
+        return Err("the small policy");
+    }
+    if method.leaves_parts() && spec.resolved().atomic() {
+        return Err("`atomic`");
+    }
+    Ok(method)
+}
+
+const fn group_of(spec: &KernelSpec, element: ElementType) -> Result<u32, &'static str> {
+    let mut group = None;
+    for_each!(blocks in &[spec.inner_scales(), spec.zeros()] as &[Option<&Argument>] => {
+        if let Some(blocks) = *blocks {
+            let [depth, width] = blocks.block();
+            if width != 1 || blocks.element().is(E8M0) {
+                return Err("e8m0 scales, or blocks wider than a column");
+            }
+            if !depth.is_multiple_of(element.format().c0()) || depth != or!(group, depth) {
+                return Err("groups that are not whole multiples of 32 bytes, or that differ between scales and zero points");
+            }
+            group = Some(depth);
+        }
+    });
+    Ok(or!(group, 0))
+}
+
+/// What rules out the ring.
+const fn against_ring(spec: &KernelSpec) -> Option<&'static str> {
+    match spec.resolved() {
+        settings if settings.stream_k() => Some("stream_k"),
+        settings if matches!(settings.resident(), Some(Operand::B)) => Some("a resident `b`"),
+        _ if super::signature::splits_k(spec) => Some("groups along k"),
+        _ => None,
+    }
+}
+
+/// Also answers for an invalid spec, whose tiles can still be asked for.
+pub(crate) const fn method_of(spec: &KernelSpec) -> Method {
+    let [_, b, ..] = spec.arguments() else { return Method::plain(F16, Widening::Never) };
+    let widening = match (spec.settings.widen, as_stored(spec)) {
+        (None | Some(Widening::Never), Ok(method)) => return method,
+        (Some(widening), _) => widening,
+        (None, _) if against_ring(spec).is_some() => Widening::Once,
+        (None, _) => Widening::Ring,
+    };
+    let element = match spec.operand_element() {
+        left if left.is_float() => left,
+        _ if is_code(b.element()) && !has_scaled_weights(spec) => I8,
+        // It holds every i8, and the range of every scale.
+        _ => Bf16,
+    };
+    Method::plain(element, widening)
+}
+
+pub(super) const fn check(spec: &KernelSpec, family: Family) -> Result<(), SpecError> {
+    let [a, b, ..] = spec.arguments() else { unreachable!() };
+    let (method, settings) = (method_of(spec), spec.resolved());
+    for_each!(argument in spec.arguments() => { attempt!(check_blocks(spec, family, argument)) });
+    if settings.digits() && !(spec.operand_element().is_float() && is_code(b.element())) {
+        refuse!(Setting "digits", "`digits` cuts up a float `a` for i8 or i4 weights, but the cube would get $ and $",
+            spec.operand_element().name(), b.element().name());
+    }
+    let is_new_to_k = a.element().is(I4) || !(b.element().is(a.element()) || b.element().is(I8)) || settings.digits();
+    if matches!(family, Family::Grouped(Split::K, _)) && is_new_to_k {
+        refuse!(Argument "b", "groups along k take no `digits`, and no 4-bit or 8-bit float operands");
+    }
+    match (spec.settings.widen, as_stored(spec)) {
+        (Some(Widening::Never), Err(why)) => refuse!(Setting "widen", "the weights must be widened because of $", why),
+        (Some(Widening::Ring | Widening::Once), _) if method.element.is(b.element()) => {
+            refuse!(Setting "widen", "the cube multiplies these $ weights as they are; remove `widen`", b.element().name())
+        }
+        _ => {}
+    }
+    if let (Widening::Ring, Some(obstacle)) = (method.widening, against_ring(spec)) {
+        refuse!(Setting "widen", "the ring does not go with $; widen once instead", obstacle);
+    }
+    if matches!(method.widening, Widening::Once) && (b.is_list() || spec.has_two_weights()) {
+        let key = spec.settings.first_written(&["widen", "stream_k", "resident"]);
+        match against_ring(spec) {
+            _ if spec.settings.has(key) => {
+                refuse!(Setting key, "lists and pairs of weights are widened through the ring alone; remove `$`", key)
+            }
+            _ => {
+                refuse!(Argument "b", "$ weights against $ are widened as one tensor, so `b` cannot be a list", b.element().name(), a.element().name())
+            }
+        }
+    }
+    if a.is_list() && !a.element().is(method.element) && !(spec.has_prologue() || method.planes > 1) {
+        refuse!(Argument "a", "this `a` is widened to $ as one tensor, so it cannot be a list", method.element.name());
+    }
+    check_schedule(spec, &method)
+}
+
+const fn check_schedule(spec: &KernelSpec, method: &Method) -> Result<(), SpecError> {
+    let settings = spec.resolved();
+    let reorderings =
+        [("shuffle_k", settings.shuffle_k()), ("split_k", settings.split_k() > 1), ("stream_k", settings.stream_k())];
+    for_each!((key, is_on) in &reorderings as &[(&str, bool)] => {
+        if *is_on && method.group.is_some() {
+            refuse!(Setting key, "integer sums are scaled group by group, in order, which `$` upsets; remove it, or set `widen`", key);
+        }
+    });
+    // Widening gives the same sums only where they are exact.
+    let untuned = method_of(&spec.scheduled_like(&crate::settings::Settings::NONE));
+    if settings.batch_invariant()
+        && !untuned.element.is(method.element)
+        && (untuned.has_digits || untuned.group.is_some())
+    {
+        let key = spec.settings.first_written(&["widen", "atomic", "policy"]);
+        refuse!(Setting key, "a batch-invariant kernel keeps to one method, and this `$` would widen the weights", key);
+    }
+    Ok(())
+}
+
+const fn check_blocks(spec: &KernelSpec, family: Family, argument: &Argument) -> Result<(), SpecError> {
+    use crate::Role::{Scales, Zeros};
+    let (name, [rows, columns], b) = (argument.name(), argument.block(), &spec.arguments()[1]);
+    match argument.role() {
+        Scales(_) | Zeros(_) if matches!(family, Family::Independent | Family::Grouped(Split::K, _)) => {
+            refuse!(Argument name, "independent products and groups along k take no scales or zero points; read `$` in the epilogue", name)
+        }
+        Zeros(Operand::A) => {
+            refuse!(Argument name, "`a` takes no zero points; add `-zero * (the sums of b's columns)` as a bias")
+        }
+        Scales(Operand::A) if !argument.scales_the_product() => {
+            refuse!(Argument name, "the scales of `a` are f16, bf16 or f32, for each row or for all: a block of [1, 0] or [0, 0]")
+        }
+        Scales(Operand::A) if spec.has_prologue() => {
+            refuse!(Argument name, "a prologue starts from `a` as it is stored; make `$` per row, and read it there", name)
+        }
+        Scales(_) if argument.scales_the_product() => Ok(()),
+        Scales(_) | Zeros(_) if b.element().format().bits > 8 => {
+            refuse!(Argument name, "zero points and blocks are for weights of 8 bits or fewer, not for $", b.element().name())
+        }
+        Scales(_) | Zeros(_)
+            if rows > MAX_BLOCK
+                || columns > MAX_BLOCK
+                || !rows.is_multiple_of(BLOCK_UNIT)
+                || !(columns == 1 || columns.is_multiple_of(BLOCK_UNIT)) =>
+        {
+            refuse!(Argument name, "the block of `$` is [#, #] as [k, n]. Each side is 0 for the whole axis or a multiple of # up to #; n may be 1",
+                name; rows, columns, BLOCK_UNIT, MAX_BLOCK)
+        }
+        Zeros(_) if argument.element().is(I4) && columns > 1 => {
+            refuse!(Argument name, "i4 zero points are for single columns or for all; make `$` i8", name)
+        }
+        Scales(_) | Zeros(_) => Ok(()),
+        _ if rows != 0 || columns != 0 => {
+            refuse!(Argument name, "`$` holds no scales or zero points, so it has no block", name)
+        }
+        _ => Ok(()),
+    }
+}
