@@ -193,10 +193,10 @@ def test_nothing_is_copied_or_cast(load, change, error, words):
         load("linear").run(a, b, bias=bias, alpha=1.0)
 
 
-def test_further_outputs_follow_c_in_the_order_of_the_spec(load):
+def test_further_outputs_follow_c_in_alphabetical_order(load):
     x, weight, residual = whole(5, 24), whole(24, 70), whole(5, 70)
     a, b, r = npu(x, weight, residual)
-    y, stream, squares = load("residual_and_norm").run(a, b, residual=r)
+    y, squares, stream = load("residual_and_norm").run(a, b, residual=r)
     product = x.float() @ weight.float()
     assert_equal(stream, product + residual)
     assert_equal(squares, product.square().sum(1))

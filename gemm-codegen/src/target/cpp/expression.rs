@@ -144,8 +144,12 @@ pub(crate) fn pointer(value: Pointer) -> String {
     } else {
         index(value.base)
     };
-    // A pointer to nibbles steps by bytes.
-    index(Index::named(base) + if value.element.element.is_nibble() { value.offset / 2 } else { value.offset })
+    index(Index::named(base) + steps(value))
+}
+
+/// Its offset in the units of C++, where a pointer to nibbles steps by bytes.
+pub(super) fn steps(pointer: Pointer) -> Index {
+    if pointer.element.element.is_nibble() { pointer.offset / 2 } else { pointer.offset }
 }
 
 /// A view's buffer, from this element on.

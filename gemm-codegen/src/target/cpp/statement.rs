@@ -134,7 +134,9 @@ fn assignment(target: Value, new: Value) -> String {
             IndexKind::Binary(Arithmetic::Sub, from, by) if from == old => Some(('-', by)),
             _ => None,
         },
-        (Value::Pointer(old), Value::Pointer(new)) if new.base == old.base => Some(('+', new.offset)),
+        (Value::Pointer(old), Value::Pointer(new)) if new.base == old.base => {
+            Some(('+', super::expression::steps(new)))
+        }
         _ => None,
     };
     match change {

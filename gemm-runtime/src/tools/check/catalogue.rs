@@ -25,7 +25,7 @@ impl Sample {
 
 /// Every sample, in a fixed order.
 pub fn catalogue() -> Vec<Sample> {
-    [dense(), grouped(), pipelines(), epilogues(), quantised(), rows_and_outputs(), prologues()].concat()
+    [dense(), grouped(), pipelines(), epilogues(), quantised(), rows_and_outputs(), prologues(), low_bit()].concat()
 }
 
 /// Four steps of k through L1 and seven through L0, on the 3 x 3 tiles of [`ragged`].
@@ -212,6 +212,46 @@ fn quantised() -> Vec<Sample> {
             ragged_rows(),
         ),
         sample("w8a16", &[TILES, "epilogue = 'acc * channel'"], &[&matrices(["f16", "i8", "f16"]), channel], ragged()),
+    ]
+}
+
+fn low_bit() -> Vec<Sample> {
+    const WIDE: &str = "l1 = [48, 64, 128]\nl0 = [48, 64, 64]";
+    let blocks = |name, key, element, block: [u32; 2]| {
+        format!("{name} = {{ type = '{element}', {key} = 'b', block = {block:?} }}")
+    };
+    let (scales, zeros) =
+        (|element, block| blocks("bs", "scales", element, block), blocks("bz", "zeros", "i4", [64, 1]));
+    let (even, channel) = (|| Problem::new(70, 150, 410), scales("f32", [0, 1]));
+    let quantised = "a = { type = 'bf16', quantise = 'i4' }\nb = { type = 'i4', layout = 'fractal-nz-transposed' }";
+    vec![
+        sample("dense_i4", &[WIDE], &[&matrices(["i4", "i4", "i32"])], even()),
+        sample("w4a4", &[WIDE], &[quantised, "c = 'bf16'", &channel], even()),
+        sample(
+            "w4a8_grouped",
+            &[WIDE],
+            &[&matrices(["i8", "i4 column-major", "bf16"]), &channel, BY_ROWS],
+            even().with_groups(&[1, 0, 45, 21]),
+        ),
+        sample(
+            "w4a16_digits",
+            &[WIDE, "digits = true"],
+            &[&matrices(["f16", "i4 column-major", "f16"]), &scales("f16", [64, 1]), &zeros],
+            even(),
+        ),
+        sample("w4a16_ring", &[TILES], &[&matrices(["f16", "i4", "f16"]), &scales("f16", [64, 1]), &zeros], even()),
+        sample(
+            "block_fp8",
+            &[TILES, "widen = 'once'"],
+            &[&matrices(["bf16", "f8e4m3 column-major", "bf16"]), &scales("f32", [128, 128])],
+            ragged(),
+        ),
+        sample(
+            "mxfp4",
+            &[TILES],
+            &[&matrices(["bf16", "f4e2m1 column-major", "bf16"]), &scales("e8m0", [32, 1])],
+            even(),
+        ),
     ]
 }
 
