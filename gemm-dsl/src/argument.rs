@@ -50,7 +50,7 @@ pub struct Argument {
     role: Role,
     element: ElementType,
     layout: LayoutKind,
-    block: [u32; 2],
+    block: [u16; 2],
 }
 
 impl Argument {
@@ -66,12 +66,16 @@ impl Argument {
 
     /// Sets the rows and columns of the logical operand that share one scale or zero point. 0 is the whole axis.
     pub const fn with_block(self, rows: u32, columns: u32) -> Self {
-        Self { block: [rows, columns], ..self }
+        // The validator refuses the largest.
+        const fn capped(side: u32) -> u16 {
+            if side > u16::MAX as u32 { u16::MAX } else { side as u16 }
+        }
+        Self { block: [capped(rows), capped(columns)], ..self }
     }
 
     /// See [`with_block`](Self::with_block).
     pub const fn block(&self) -> [u32; 2] {
-        self.block
+        [self.block[0] as u32, self.block[1] as u32]
     }
 
     /// Gives the argument another name.

@@ -69,6 +69,12 @@ macro_rules! narrow_type {
             }
         }
 
+        impl From<$name> for f64 {
+            fn from(value: $name) -> Self {
+                value.to_f32().into()
+            }
+        }
+
         impl PartialEq for $name {
             fn eq(&self, other: &Self) -> bool {
                 self.to_f32() == other.to_f32()

@@ -16,7 +16,7 @@ use gemm_runtime::{Device, LaunchOptions, LoadOptions, SimulatorOptions};
 use crate::mutants::Mutants;
 
 /// Shapes and block counts for pieces that guard a reuse which the sample's own problem does not bring about.
-const HARDER: [([usize; 3], u32); 10] = [
+const HARDER: [([usize; 3], u32); 11] = [
     ([400, 600, 20], 2),
     ([16, 16, 9000], 1),
     ([70, 150, 300], 1),
@@ -27,6 +27,7 @@ const HARDER: [([usize; 3], u32); 10] = [
     ([6000, 70, 20], 2),
     ([6000, 70, 0], 1),
     ([3, 9000, 20], 2),
+    ([700, 330, 1500], 1),
 ];
 
 /// The catalogue, but with a tall tile for stream-K. Only that gives a vector core enough of the tail to reuse a buffer.

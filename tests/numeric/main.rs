@@ -15,6 +15,7 @@ mod gating;
 mod grouped;
 mod large;
 mod launches;
+mod low_bit;
 mod on_cube;
 mod prologues;
 mod quantised;

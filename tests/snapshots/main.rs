@@ -11,7 +11,7 @@ use gemm_codegen::generate;
 use gemm_runtime::internal::{Sample, catalogue};
 use gemm_runtime::{Device, DeviceName, LaunchOptions, LoadOptions, Result, SimulatorOptions, check};
 
-const PINNED: [&str; 16] = [
+const PINNED: [&str; 18] = [
     "default_f16",
     "dense_f32_transposed",
     "dense_i8",
@@ -28,6 +28,8 @@ const PINNED: [&str; 16] = [
     "w8a16",
     "conditions",
     "norm_w8a8",
+    "digits_in_groups",
+    "mxfp4",
 ];
 
 #[test]

@@ -20,6 +20,7 @@ pages! {
     prologues: "docs/prologues.md",
     integration: "docs/integration.md",
     kernel_families: "docs/kernel-families.md",
+    low_bit: "docs/low-bit.md",
     numerics: "docs/numerics.md",
     runtime: "docs/runtime.md",
     spec_file: "docs/spec-file.md",

@@ -10,7 +10,7 @@ const NIBBLE_PLANES: u32 = 3;
 const DIGIT_BITS: u32 = 16;
 /// Blocks start on a multiple of this, as tiles do.
 const BLOCK_UNIT: u32 = 16;
-const MAX_BLOCK: u32 = 1 << 20;
+const MAX_BLOCK: u32 = 1 << 15;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Method {
@@ -216,8 +216,8 @@ const fn check_blocks(spec: &KernelSpec, family: Family, argument: &Argument) ->
                 || !rows.is_multiple_of(BLOCK_UNIT)
                 || !(columns == 1 || columns.is_multiple_of(BLOCK_UNIT)) =>
         {
-            refuse!(Argument name, "the block of `$` is [#, #] as [k, n]. Each side is 0 for the whole axis or a multiple of # up to #; n may be 1",
-                name; rows, columns, BLOCK_UNIT, MAX_BLOCK)
+            refuse!(Argument name, "the block of `$` is [k, n]: each side is 0 for the whole axis or a multiple of # up to #, and n may be 1",
+                name; BLOCK_UNIT, MAX_BLOCK)
         }
         Zeros(_) if argument.element().is(I4) && columns > 1 => {
             refuse!(Argument name, "i4 zero points are for single columns or for all; make `$` i8", name)

@@ -99,7 +99,7 @@ fn schedules() {
     refused(spec.with_resident(Operand::A).with_split_k(2), "resident", "holds all of k");
     refused(spec.with_padding(0), "padding", "from 1 to");
     refused(with(by_rows, "b", InList, F16).with_padding(256), "padding", "not lists");
-    refused(with(by_rows, "b", InList, I8), "b", "cannot be a list");
+    refused(with(by_rows, "b", InList, I8).with_widen(gemm_dsl::Widening::Once), "widen", "through the ring alone");
 }
 
 #[test]

@@ -226,6 +226,12 @@ impl Pipes {
             }
             Op::LowerUnitFlags => self.unit_flags = UnitFlags::default(),
             Op::Configure | Op::CrossWait { .. } | Op::Take(_) => {}
+            Op::Fixpipe(ref fixpipe) => {
+                // It may start before the flags are up, so only what follows it gains from them.
+                let awaited = self.unit_flags.awaited_by(fixpipe);
+                self.work(instruction, remote, shared)?;
+                self.known[pipe as usize].join(&awaited);
+            }
             _ => self.work(instruction, remote, shared)?,
         }
         Ok(())
@@ -236,7 +242,7 @@ impl Pipes {
         let tick = self.ticks[pipe];
         let interlock = match op {
             Op::Mmad(mmad) => {
-                self.unit_flags.mmad(mmad, site);
+                self.unit_flags.mmad(mmad, &self.known[pipe as usize], site);
                 Interlock { unit_flag: mmad.unit_flag != UnitFlag::Off, large_mmad: mmad.orders_itself(), load: false }
             }
             Op::Fixpipe(fixpipe) => {

@@ -1,5 +1,6 @@
 //! The unit flag: a bit for each fractal of L0C, which Mmad raises and Fixpipe lowers.
 
+use super::Clock;
 use crate::arch::Arch;
 use crate::element::CubeInput;
 use crate::hardware::{L0C_FRACTAL, Space};
@@ -19,8 +20,8 @@ fn fractals(region: Region) -> u128 {
 
 #[derive(Default)]
 pub(super) struct UnitFlags {
-    /// The Mmads that have raised flags, each with those that are still up.
-    raised: Vec<(u128, Mmad, Site)>,
+    /// The Mmads that have raised flags, each with those that are still up, and what had finished before it started.
+    raised: Vec<(u128, Mmad, Clock, Site)>,
 }
 
 impl UnitFlags {
@@ -36,10 +37,18 @@ impl UnitFlags {
         fixpipe.unit_flag == UnitFlag::Off || fractals(fixpipe.source()) & !self.all() == 0
     }
 
-    pub fn mmad(&mut self, mmad: &Mmad, site: Site) {
+    pub fn mmad(&mut self, mmad: &Mmad, known: &Clock, site: Site) {
         if mmad.unit_flag == UnitFlag::Flip {
-            self.raised.push((fractals(mmad.destination()), *mmad, site));
+            self.raised.push((fractals(mmad.destination()), *mmad, *known, site));
         }
+    }
+
+    /// What has finished once a Fixpipe has seen the flags that it waits for.
+    pub fn awaited_by(&self, fixpipe: &Fixpipe) -> Clock {
+        let read = if fixpipe.unit_flag == UnitFlag::Off { 0 } else { fractals(fixpipe.source()) };
+        let mut finished = Clock::default();
+        self.raised.iter().filter(|(set, ..)| set & read != 0).for_each(|(_, _, known, _)| finished.join(known));
+        finished
     }
 
     /// Returns a warning if only int8 padding is left unread, which CATLASS does and the manuals do not cover.
@@ -48,7 +57,7 @@ impl UnitFlags {
             return None;
         }
         let (read, mut warning) = (fractals(fixpipe.source()), None);
-        self.raised.retain_mut(|(set, mmad, raised_at)| {
+        self.raised.retain_mut(|(set, mmad, _, raised_at)| {
             *set &= !read;
             let same_tile = mmad.c == fixpipe.src.address && mmad.input == CubeInput::I8;
             if *set != 0

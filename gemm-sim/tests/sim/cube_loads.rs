@@ -150,6 +150,10 @@ fn int4_multiplies_after_a_transposing_load() {
         DataCopy(l1<T>(4096), gm<T>(in + 2048), Nd2NzParams(1, 70, 32, 0, 32, 128, 1, 0));
         drain();
         for (int band = 0; band < 2; ++band) LoadData(l0a<T>(1024 * band), l1<T>(512 * band), {0, 2, 2, 0, 0, false, 0});
+        if (bug == 6) LoadData(l0b<T>(), l1<T>(4096), {0, 1, 1, 0, 0, true, 0});
+        LoadData3DParamsV2<T> window;
+        window.l1H = 1, window.l1W = 64, window.channelSize = window.mExtension = window.kExtension = 64;
+        if (bug == 9) LoadData(l0b<T>(), l1<T>(4096), window);
         LoadDataWithTranspose(bug == 3 ? l0a<T>() : l0b<T>(), l1<T>(4096), {0, 2, 1, bug == 4 ? 2 : 3, 0});
         product<T, int32_t>(out, shape(20, 64, 70 + bug % 3));",
     );
@@ -162,6 +166,8 @@ fn int4_multiplies_after_a_transposing_load() {
     kernel.fails(1, Unsupported, "an odd k of 71");
     kernel.fails(3, Unsupported, "int4b_t to L0A");
     kernel.fails(4, Race, "writes some fractals twice");
+    kernel.fails(6, Unsupported, "ifTranspose for int4b_t");
+    kernel.fails(9, Unsupported, "int4b_t to L0B");
 }
 
 #[test]

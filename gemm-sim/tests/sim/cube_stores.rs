@@ -91,6 +91,24 @@ fn one_call_lowers_the_unit_flags_of_several_matrices() {
 }
 
 #[test]
+fn a_unit_flag_orders_what_came_before_its_product() {
+    // The store reaches the bytes that the load read.
+    let kernel = Kernel::new(
+        CUBE,
+        "ones();
+        DataCopy(l1(8192), gm<half>(in), 16);
+        if (bug == 0) pass<HardEvent::MTE2_M>();
+        Mmad(l0c(), l0a(), l0b(), shape(16, 16, 1, true, 3));
+        Fixpipe(gm(out), l0c(), tile(1, 1, 3));
+        PipeBarrier<PIPE_FIX>();
+        Fixpipe(gm(in), l0c(), tile(1, 1));",
+    );
+    let kernel = kernel.input(&[0_u8; 32]);
+    kernel.passes(0);
+    kernel.fails(1, Race, "DataCopy");
+}
+
+#[test]
 fn the_unit_flags_of_unread_fractals_can_be_lowered() {
     let kernel = Kernel::new(
         CUBE,

@@ -320,8 +320,9 @@ impl<'a> Costs<'a> {
         let (kernel, rule) = (self.kernel, self.rule);
         if kernel.has_ring() {
             let widening = methods::widening(kernel, self.per_weight, depth, columns);
-            // Each is written to L2, and read back.
-            let l2 = busy * depth * (2.0 * columns + rows) * self.element / rule.l2_rate;
+            // Each is read as it is stored, written to L2, and read back.
+            let stored = kernel.operand(Side::B).element().format().bits as f32 / 8.0;
+            let l2 = busy * depth * ((2.0 * columns + rows) * self.element + columns * stored) / rule.l2_rate;
             return (widening.at_least(l2), widening * stages[1] / depth + rule.handover);
         }
         if !kernel.scales_groups() {

@@ -1,5 +1,6 @@
 //! What the vector cores take to bring narrow weights to the cube. These figures count instructions, and are not fitted.
 
+use gemm_dsl::Argument;
 use gemm_dsl::ElementType::{F16, F32};
 
 use super::quick::{Limited, round_up};
@@ -9,7 +10,7 @@ use crate::design::{KernelDesign, Side};
 const PASS: f32 = 128.0;
 /// A chunk of weights, and the cycles that its instructions take besides their elements.
 const CHUNK: [f32; 2] = [64.0, 256.0];
-const CHUNK_OVERHEAD: f32 = 150.0;
+const CHUNK_OVERHEAD: f32 = 250.0;
 /// Cycles for each of the sums of a group, and what each plane adds.
 const GROUP_SUM: f32 = 0.12;
 const GROUP_PLANE: f32 = 0.06;
@@ -17,7 +18,7 @@ const GROUP_PLANE: f32 = 0.06;
 /// The cycles of one vector core for each weight.
 pub(super) fn per_weight(kernel: &KernelDesign) -> f32 {
     let (stored, spec) = (kernel.operand(Side::B).element(), &kernel.spec);
-    let decoding = if stored.is_float() { 6.0 } else { 1.0 };
+    let decoding = if stored.is_float() { 8.0 } else { 1.0 };
     let is_in_halves =
         kernel.pipeline.element == F16 && spec.inner_scales().is_none_or(|scales| scales.element() == F16);
     let (converting, each) = match kernel.pipeline.element {
@@ -25,6 +26,10 @@ pub(super) fn per_weight(kernel: &KernelDesign) -> f32 {
         element if !element.is_float() => (1.0, 0.0),
         element => (if element == F32 { 2.0 } else { 4.0 }, 4.0),
     };
+    // A block shorter than an instruction leaves lanes idle.
+    let is_short = |scales: &Argument| (1..64).contains(&scales.block()[0]);
+    let idles = kernel.operand(Side::B).layout().is_transposed() && spec.inner_scales().is_some_and(is_short);
+    let each = if idles { 2.0 * each } else { each };
     let correcting = each * f32::from(spec.inner_scales().is_some()) + 2.0 * f32::from(spec.zeros().is_some());
     (decoding + converting + correcting) / PASS
 }

@@ -221,7 +221,7 @@ fn low_bit() -> Vec<Sample> {
         format!("{name} = {{ type = '{element}', {key} = 'b', block = {block:?} }}")
     };
     let (scales, zeros) =
-        (|element, block| blocks("bs", "scales", element, block), blocks("bz", "zeros", "i4", [64, 1]));
+        (|element, block| blocks("bs", "scales", element, block), |depth| blocks("bz", "zeros", "i4", [depth, 1]));
     let (even, channel) = (|| Problem::new(70, 150, 410), scales("f32", [0, 1]));
     let quantised = "a = { type = 'bf16', quantise = 'i4' }\nb = { type = 'i4', layout = 'fractal-nz-transposed' }";
     vec![
@@ -234,15 +234,15 @@ fn low_bit() -> Vec<Sample> {
             even().with_groups(&[1, 0, 45, 21]),
         ),
         sample(
-            "w4a16_digits",
-            &[WIDE, "digits = true"],
-            &[&matrices(["f16", "i4 column-major", "f16"]), &scales("f16", [64, 1]), &zeros],
-            even(),
+            "digits_in_groups",
+            &["l1 = [112, 144, 128]\nl0 = [112, 144, 64]\ndigits = true"],
+            &[&matrices(["f16", "i8 column-major", "f16"]), &scales("f16", [128, 1]), &zeros(128)],
+            Problem::new(70, 330, 410),
         ),
-        sample("w4a16_ring", &[TILES], &[&matrices(["f16", "i4", "f16"]), &scales("f16", [64, 1]), &zeros], even()),
+        sample("w4a16_ring", &[TILES], &[&matrices(["f16", "i4", "f16"]), &scales("f16", [64, 1]), &zeros(64)], even()),
         sample(
             "block_fp8",
-            &[TILES, "widen = 'once'"],
+            &[TILES, "policy = { widen = 'once' }"],
             &[&matrices(["bf16", "f8e4m3 column-major", "bf16"]), &scales("f32", [128, 128])],
             ragged(),
         ),
