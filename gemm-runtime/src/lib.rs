@@ -23,8 +23,8 @@
 //! # Ok::<(), gemm_runtime::Error>(())
 //! ```
 //!
-//! The modules `check`, `profile` and `tune` are the `tools` feature, which is on by default. A program that only loads
-//! and launches kernels builds less with `default-features = false`.
+//! The modules `check`, `checkpoint`, `profile` and `tune` are the `tools` feature, which is on by default. A program
+//! that only loads and launches kernels builds less with `default-features = false`.
 
 mod arguments;
 #[allow(unsafe_code)]
@@ -55,7 +55,7 @@ pub use precompiled::{Precompiled, Precompiler};
 pub use simulator::SimulatorOptions;
 pub use stream::{Event, LaunchOptions, Stream};
 #[cfg(feature = "tools")]
-pub use tools::{check, profile, tune};
+pub use tools::{check, checkpoint, profile, tune};
 
 /// What the command line needs besides. None of it is a stable interface.
 #[doc(hidden)]

@@ -37,7 +37,7 @@ const TYPES: [(Dtype, Number); 17] = [
 
 /// What a file of one tensor holds besides its values.
 pub(crate) struct Labels {
-    name: String,
+    pub name: String,
     metadata: Option<HashMap<String, String>>,
 }
 

@@ -1,15 +1,19 @@
 //! `ascend-gemm run`: a kernel on tensors from files. Whatever can be refused is refused before the launch.
 
 mod inputs;
+mod layer;
 mod outputs;
 
+use std::path::PathBuf;
+
 use gemm_dsl::internal::Family;
-use gemm_dsl::{Argument, KernelSpec};
-use gemm_runtime::check::{Operands, Problem};
+use gemm_dsl::{Argument, KernelSpec, TuningTable};
+use gemm_runtime::check::{Operands, Problem, Tensors};
 use gemm_runtime::internal::printable;
 use gemm_runtime::{LaunchOptions, Result};
 use serde_json::json;
 
+use self::layer::LayerName;
 use self::outputs::Outputs;
 use crate::bad_input;
 use crate::options::{DeviceArgs, GroupSizes, SourceArgs, SpecArgs, group_sizes};
@@ -21,14 +25,19 @@ Examples:
   ascend-gemm run gemm.toml --in a=x.npy --in b=w.npy --out c=y.npy
   ascend-gemm run linear.toml --in a=x.npy --in b=model.safetensors:fc.weight --transpose b --cast \\
       --in bias=model.safetensors:fc.bias --set alpha=0.5 --out c=y.safetensors
-  ascend-gemm run experts.toml --in a=x.npy --in b=experts.npy --groups 3,0,5 --out c=y.npy";
+  ascend-gemm run experts.toml --in a=x.npy --in b=experts.npy --groups 3,0,5 --out c=y.npy
+  ascend-gemm run --layer Qwen3-8B-AWQ:model.layers.0.mlp.down_proj --in a=x.npy --out c=y.npy";
 
 /// Multiply tensors from files
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    #[command(flatten)]
-    spec: SpecArgs,
+    /// The kernel's spec or a tuning table, a TOML file
+    #[arg(value_name = "SPEC", value_hint = clap::ValueHint::FilePath, required_unless_present = "layer")]
+    spec: Option<PathBuf>,
+    /// Run one linear layer of a checkpoint's folder, with no spec: a is its float input, and c its output
+    #[arg(long, value_name = "DIR:PREFIX", value_parser = LayerName::parse, conflicts_with_all = ["spec", "scalars"])]
+    layer: Option<LayerName>,
     /// Read an argument from a file. Repeat a name to give a tensor for each group or product, or the gate's and then
     /// the up projection's
     #[arg(long = "in", value_name = "NAME=FILE[:TENSOR]", value_parser = named)]
@@ -80,10 +89,27 @@ fn argument<'a>(spec: &'a KernelSpec, flag: &str, name: &str) -> Result<&'a Argu
     })
 }
 
+/// A launch, as the flags and files give it.
+struct Request {
+    table: TuningTable,
+    outputs: Outputs,
+    inputs: Tensors,
+}
+
+fn request(args: &Args) -> Result<Request> {
+    if let Some(layer) = &args.layer {
+        return layer.request(args);
+    }
+    let table = SpecArgs { spec: args.spec.clone().expect("clap asks for a spec or a layer") }.read_table()?;
+    Ok(Request {
+        outputs: Outputs::plan(table.fallback(), args)?,
+        inputs: inputs::read(table.fallback(), args)?,
+        table,
+    })
+}
+
 pub(crate) fn run(args: Args) -> Result<()> {
-    let table = args.spec.read_table()?;
-    let outputs = Outputs::plan(table.fallback(), &args)?;
-    let inputs = inputs::read(table.fallback(), &args)?;
+    let Request { table, outputs, inputs } = request(&args)?;
     let problem = Problem::of(table.fallback(), &inputs, args.groups.as_deref())?;
     let spec = *table.spec_for(problem.shape());
 

@@ -6,7 +6,7 @@ use gemm_dsl::{Argument, KernelSpec, Role};
 use gemm_runtime::Result;
 use gemm_runtime::check::{HostTensor, Tensors};
 
-use super::{Args, argument, has_independent_members, is_transposed};
+use super::{Args, LayerName, argument, has_independent_members, is_transposed};
 use crate::bad_input;
 use crate::files::{Format, Labels, Location};
 use crate::output::{Destination, commit};
@@ -93,7 +93,7 @@ fn own_input(spec: &KernelSpec, args: &Args, output: &Argument, path: &Path) -> 
 
 /// Every file that is read, but for the `--in` at `except`.
 fn sources(args: &Args, except: Option<usize>) -> Result<Sources> {
-    let mut paths = vec![args.spec.spec.clone()];
+    let mut paths: Vec<_> = args.spec.iter().cloned().chain(args.layer.iter().flat_map(LayerName::files)).collect();
     for (_, input) in args.inputs.iter().enumerate().filter(|&(index, _)| Some(index) != except) {
         paths.push(Location::parse(&input.value)?.path);
     }

@@ -18,6 +18,7 @@ use crate::sources::Sources;
 type Entries = BTreeMap<[usize; 3], KernelSpec>;
 
 pub(super) struct TunedFile<'a> {
+    spec: &'a Path,
     args: &'a Args,
     known: &'a TuningTable,
     destination: Destination,
@@ -29,10 +30,10 @@ pub(super) struct TunedFile<'a> {
 }
 
 impl<'a> TunedFile<'a> {
-    pub fn new(path: &Path, args: &'a Args, known: &'a TuningTable) -> Result<Self> {
+    pub fn new(path: &Path, spec: &'a Path, args: &'a Args, known: &'a TuningTable) -> Result<Self> {
         let destination = Sources::new(args.shapes.list()).destination(path)?;
-        let is_in_place = args.spec.spec.canonicalize().is_ok_and(|spec| spec == destination.target);
-        let mut file = Self { args, known, destination, is_in_place, replaced: [].into(), winners: [].into() };
+        let is_in_place = spec.canonicalize().is_ok_and(|spec| spec == destination.target);
+        let mut file = Self { spec, args, known, destination, is_in_place, replaced: [].into(), winners: [].into() };
         if !is_in_place {
             file.replaced.extend(file.present().iter().flat_map(entries));
         }
@@ -60,7 +61,7 @@ impl<'a> TunedFile<'a> {
             _ if !self.is_in_place => self.known,
             Some(present) => present,
             None => {
-                let path = self.args.spec.spec.display();
+                let path = self.spec.display();
                 return Err(bad_input(format!(
                     "{path} no longer holds the kernel being tuned, so it is left as it is"
                 )));

@@ -1,6 +1,7 @@
 //! `ascend-gemm tune`: the fastest kernel for a shape, or a table of them.
 
 mod file;
+mod model;
 
 use std::collections::HashSet;
 use std::path::PathBuf;
@@ -12,6 +13,7 @@ use gemm_runtime::{Device, ErrorKind, Result};
 use serde_json::{Value, json};
 
 use self::file::TunedFile;
+use self::model::ModelArgs;
 use crate::bad_input;
 use crate::options::{DeviceArgs, SpecArgs};
 use crate::shapes::ShapesArgs;
@@ -20,17 +22,22 @@ const EXAMPLES: &str = "\
 Examples:
   ascend-gemm tune linear.toml --shape 8x256x7168 --out router.toml
   ascend-gemm tune experts.toml --shape 512x4096x7168 --groups 100,0,412 --soc 910B4 --out tuned.toml
-  ascend-gemm tune linear.toml --shapes layers.csv --device npu:0 --out table.toml";
+  ascend-gemm tune linear.toml --shapes layers.csv --device npu:0 --out table.toml
+  ascend-gemm tune --model Qwen3-32B-W8A8 --tp 4 --m 1..512 --out tables";
 
 /// Search for the fastest tiles and policy, for one shape or for a list
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    #[command(flatten)]
-    spec: SpecArgs,
+    /// The kernel's spec or a tuning table, a TOML file
+    #[arg(value_name = "SPEC", value_hint = clap::ValueHint::FilePath, required_unless_present = "model")]
+    spec: Option<PathBuf>,
     #[command(flatten)]
     shapes: ShapesArgs,
-    /// Write the winner here as a spec file; for several shapes, as a table that dispatches by shape
+    #[command(flatten)]
+    model: ModelArgs,
+    /// Write the winner here as a spec file; for several shapes, as a table that dispatches by shape. With --model, a
+    /// folder for the tables
     #[arg(long, value_name = "TUNED.toml")]
     out: Option<PathBuf>,
     /// Keep a row's bits independent of the batch, in the winners and in the rest of a table
@@ -49,15 +56,21 @@ pub(crate) struct Args {
     json: bool,
 }
 
+impl Args {
+    fn options(&self) -> TuneOptions {
+        TuneOptions::new().blocks(self.blocks).warm(self.warm).batch_invariant(self.batch_invariant).progress(true)
+    }
+}
+
 pub(crate) fn run(args: Args) -> Result<()> {
-    let given = args.spec.read_table()?;
+    let Some(spec) = &args.spec else { return model::run(&args) };
+    let given = SpecArgs { spec: spec.clone() }.read_table()?;
     let known = if args.batch_invariant { batch_invariant_table(&given)? } else { given.clone() };
     let rows = args.shapes.problems(known.fallback())?;
     let problems = distinct(&known, rows.clone())?;
-    let mut file = args.out.as_deref().map(|path| TunedFile::new(path, &args, &known)).transpose()?;
+    let mut file = args.out.as_deref().map(|path| TunedFile::new(path, spec, &args, &known)).transpose()?;
     let device = args.device.open()?;
-    let options =
-        TuneOptions::new().blocks(args.blocks).warm(args.warm).batch_invariant(args.batch_invariant).progress(true);
+    let options = args.options();
     check_all(&device, &known, &rows, options)?;
     let is_retuned = |shape| problems.iter().any(|each| each.problem.shape() == shape);
     let is_table = args.shapes.is_list() || problems.len() > 1 || known.entries().any(|(shape, _)| !is_retuned(shape));
