@@ -15,6 +15,7 @@ macro_rules! pages {
 
 pages! {
     readme: "README.md",
+    checkpoints: "docs/checkpoints.md",
     dsl: "docs/dsl.md",
     epilogues: "docs/epilogues.md",
     prologues: "docs/prologues.md",

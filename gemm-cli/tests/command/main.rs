@@ -2,6 +2,7 @@
 
 mod casts;
 mod check;
+mod checkpoints;
 mod emit;
 mod files;
 mod interrupts;

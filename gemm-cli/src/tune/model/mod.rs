@@ -99,14 +99,19 @@ pub(super) fn run(args: &Args) -> Result<()> {
             shapes.push(report);
         }
         if !args.json {
-            say!("{}: {} shapes", printable(file.path.display()), shapes.len());
+            say!(
+                "{}: {} shape{}",
+                printable(file.path.display()),
+                shapes.len(),
+                if shapes.len() == 1 { "" } else { "s" }
+            );
         }
         tables.push(json!({ "file": file.path.to_string_lossy(), "shapes": shapes }));
     }
 
     if plan.refused + failures > 0 {
         return Err(bad_input(format!(
-            "{} layers were left out, and {failures} shapes could not be tuned",
+            "not everything was tuned; layers left out: {}, shapes left out: {failures}",
             plan.refused
         )));
     }

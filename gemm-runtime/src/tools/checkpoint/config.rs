@@ -1,8 +1,10 @@
 //! The folder's JSON files.
 
+use std::borrow::Cow;
 use std::path::Path;
 use std::{fs, io};
 
+use fancy_regex::{Captures, Regex};
 use gemm_dsl::ElementType;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
@@ -65,11 +67,20 @@ pub(super) fn read_json<T: DeserializeOwned>(folder: &Path, name: &str) -> Resul
         // A link that leads nowhere is a file that was meant to be there.
         Err(error) if error.kind() == io::ErrorKind::NotFound && !path.is_symlink() => Ok(None),
         Err(error) => refuse!("cannot read {name}: {error}"),
-        Ok(text) => match serde_json::from_str(text.trim_start_matches('\u{feff}')) {
+        Ok(text) => match serde_json::from_str(&without_infinities(text.trim_start_matches('\u{feff}'))) {
             Ok(parsed) => Ok(Some(parsed)),
             Err(error) => refuse!("cannot read {name}: {error}"),
         },
     }
+}
+
+/// Python writes `Infinity` and `NaN`, which JSON lacks, as in Mamba's `time_step_limit`. They become `null`.
+fn without_infinities(text: &str) -> Cow<'_, str> {
+    if !text.contains("Infinity") && !text.contains("NaN") {
+        return text.into();
+    }
+    let tokens = Regex::new(r#"("(?:[^"\\]|\\.)*")|-?Infinity|NaN"#).expect("the pattern is valid");
+    tokens.replace_all(text, |found: &Captures<'_>| found.get(1).map_or("null", |string| string.as_str()).to_owned())
 }
 
 /// One setting, whose name an error gives. `null` counts as absent.

@@ -9,8 +9,9 @@ use super::shards::Shards;
 use super::stored::{Lazy, Stored};
 use crate::Result;
 
-/// They describe the attention cache, and are only kept beside a projection.
-const OF_THE_CACHE: [&str; 5] = ["k_scale", "v_scale", "kv_scale", "kv_cache_scale", "kv_cache_offset"];
+/// The attention cache's scales and a router's balancing terms are kept beside a layer, but are no part of its product.
+const BYSTANDERS: [&str; 7] =
+    ["k_scale", "v_scale", "kv_scale", "kv_cache_scale", "kv_cache_offset", "e_score_correction_bias", "expert_bias"];
 
 pub(super) struct Scope<'a> {
     pub layer: String,
@@ -23,7 +24,7 @@ impl<'a> Scope<'a> {
     pub fn new(shards: &'a Shards, layer: &str) -> Self {
         let start = format!("{layer}.");
         let leaves = shards.names_from(&start).map(|name| &name[start.len()..]);
-        let leaves = leaves.filter(|leaf| !leaf.contains('.') && !OF_THE_CACHE.contains(leaf));
+        let leaves = leaves.filter(|leaf| !leaf.contains('.') && !BYSTANDERS.contains(leaf));
         Self { layer: layer.into(), shards, untaken: RefCell::new(leaves.collect()) }
     }
 

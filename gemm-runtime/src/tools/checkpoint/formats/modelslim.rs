@@ -13,6 +13,9 @@ use crate::checkpoint::stored::{Lazy, Stored, from_values};
 
 /// `None` for a float layer.
 pub(super) fn read<'a>(scope: &Scope<'a>, description: &Object) -> Result<Option<Linear<'a>>> {
+    if is_rotated(description, &scope.layer) {
+        refuse!("QuaRot rotates its activation at run time, which a matrix product cannot do");
+    }
     let kind = setting::<String>(description, &format!("{}.weight", scope.layer))?;
     let (bits, input) = match kind.as_deref() {
         None if scope.is_plain() => return Ok(None),
@@ -20,6 +23,11 @@ pub(super) fn read<'a>(scope: &Scope<'a>, description: &Object) -> Result<Option
         Some("FLOAT") => return Ok(None),
         Some("W8A8" | "W8A8S") => return with_static_input(scope).map(Some),
         Some("W8A8_DYNAMIC") => (8, Input::Dynamic(I8)),
+        // It is stored both ways, and the dynamic one is the more exact.
+        Some("W8A8_MIX") => {
+            scope.skip(&["input_scale", "input_offset", "deq_scale", "quant_bias"]);
+            (8, Input::Dynamic(I8))
+        }
         Some("W8A16") => (8, Input::Float),
         Some("W4A8_DYNAMIC") => (4, Input::Dynamic(I8)),
         Some("W4A4_DYNAMIC") => (4, Input::Dynamic(I4)),
@@ -27,8 +35,8 @@ pub(super) fn read<'a>(scope: &Scope<'a>, description: &Object) -> Result<Option
             refuse!("{other} transforms the activation first, which a matrix product cannot do")
         }
         Some(other) => refuse!(
-            "msModelSlim's type {other} is not supported, only FLOAT, W8A8, W8A8_DYNAMIC, W8A16, W4A8_DYNAMIC and \
-             W4A4_DYNAMIC"
+            "msModelSlim's type {other} is not supported, only FLOAT, W8A8, W8A8_DYNAMIC, W8A8_MIX, W8A16, \
+             W4A8_DYNAMIC and W4A4_DYNAMIC"
         ),
     };
     let weight = scope.take("weight")?;
@@ -54,9 +62,16 @@ pub(super) fn read<'a>(scope: &Scope<'a>, description: &Object) -> Result<Option
     Ok(Some(linear))
 }
 
+fn is_rotated(description: &Object, layer: &str) -> bool {
+    let lists = |metadata: &serde_json::Value, rotation: &str| {
+        metadata["quarot"][rotation]["layers"].as_array().is_some_and(|layers| layers.iter().any(|name| name == layer))
+    };
+    description.get("metadata").is_some_and(|it| lists(it, "heads_rotation") || lists(it, "kronecker_rotation"))
+}
+
 /// `group_size` is the whole model's, and layers with one scale for each channel may stand beside the grouped ones.
 fn grid(scales: &Stored<'_>, [k, n]: [usize; 2], description: &Object) -> Result<Grid> {
-    let groups = scales.len() / n;
+    let groups = if let [_, groups] = scales.shape[..] { groups } else { 1 };
     let depth = match group_size(description)? {
         _ if groups <= 1 => 0,
         Some(size) => size,

@@ -10,7 +10,7 @@ use crate::checkpoint::linear::{Grid, Linear};
 use crate::checkpoint::shards::Shards;
 use crate::checkpoint::stored::{Lazy, Stored};
 
-const BLOCK: usize = 32;
+pub(crate) const BLOCK: usize = 32;
 
 pub(super) fn experts<'a>(shards: &'a Shards, layer: &str) -> Result<Option<Vec<Linear<'a>>>> {
     // Hugging Face's files say `down_proj_blocks`, and the original ones `mlp2_weight.blocks` beside `mlp2_bias`.

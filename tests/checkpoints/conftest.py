@@ -1,0 +1,7 @@
+import pytest
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "checkpoint").mkdir()
+    return tmp_path / "checkpoint"
