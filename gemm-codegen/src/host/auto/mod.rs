@@ -149,9 +149,11 @@ impl Weighing<'_> {
         let could_pay = |(index, kernel): &(usize, &KernelDesign)| {
             let pads = kernel.spec.settings().padding.is_some();
             let widened = u64::from(self.work.weights) * u64::from(self.work.n);
+            // Windows of rows would fetch widened weights again and again, unless L2 holds them.
+            let most =
+                if kernel.scheduler == Scheduler::Aswt { Rule::FITTED.l2_bytes as u64 } else { MOST_WIDENED_BYTES };
             let is_modest = kernel.method.widening != Widening::Once
-                || kernel.pipeline.element.format().bytes(widened.saturating_mul(self.work.k.into()))
-                    <= MOST_WIDENED_BYTES;
+                || kernel.pipeline.element.format().bytes(widened.saturating_mul(self.work.k.into())) <= most;
             *index == 0
                 || (is_modest
                     && (self.work.cores <= self.physical_cores || !kernel.is_mixed())

@@ -106,7 +106,7 @@ impl<'a> Variant<'a> {
 
     /// A shift is quicker than a division.
     fn elements_in(&self, bytes: u64) -> u64 {
-        8 * bytes >> self.kernel.pipeline.element.format().bits.ilog2()
+        (8 * bytes) >> self.kernel.pipeline.element.format().bits.ilog2()
     }
 
     fn accumulators(&self) -> u32 {
