@@ -117,12 +117,12 @@ fn every_code_of_the_narrow_floats_has_its_value() {
     assert_eq!([0x00, 0x01, 0x7e].map(e4m3), [0.0, 1.0 / 512.0, 448.0]);
     assert_eq!([0, 1, 2, 3, 4, 5, 6, 7, 15].map(e2m1), [0.0, 0.5, 1.0, 1.5, 2.0, 3.0, 4.0, 6.0, -6.0]);
     let codes: Vec<u8> = (0..=255).collect();
-    let formats: [(&str, &[f64], &dyn Fn(u8) -> f64); 3] =
-        [("f8e4m3", &[1.0], &e4m3), ("f8e5m2", &[1.0], &e5m2), ("f4e2m1", &[1.0, 0.0], &e2m1)];
+    let formats =
+        [("f8e4m3", vec![1.0], e4m3 as fn(u8) -> f64), ("f8e5m2", vec![1.0], e5m2), ("f4e2m1", vec![1.0, 0.0], e2m1)];
     for (element, a, value) in formats {
         for (settings, wide) in WIDENED.into_iter().zip(["f16", "bf16"]) {
             let rig = Rig::read(settings, &matrices(wide, element, "column-major"));
-            for (code, found) in codes.iter().zip(from_bytes(&rig, [1, 256, a.len()], a, &codes)) {
+            for (code, found) in codes.iter().zip(from_bytes(&rig, [1, 256, a.len()], &a, &codes)) {
                 assert!(
                     found == value(*code) || found.is_nan() && value(*code).is_nan(),
                     "{element} {code:#x}: {found}"

@@ -120,7 +120,8 @@ pub(super) const fn check_matrices(
         return Err(error.and(", so an $ `c` cannot be an InOut", &[c.name()], &[]));
     }
     let converted = spec.settings.epilogue.is_some() || spec.gated().is_some() || requantises(spec);
-    if !converted && !(is_scaled && c.is_float()) && !c.is_among(plain_outputs(a)) {
+    let converted = converted || (is_scaled && c.is_float());
+    if !converted && !c.is_among(plain_outputs(a)) {
         refuse!(Argument "c", "a product of $ is $: storing it as $ takes an epilogue, such as `acc * scale`",
             a.name(), accumulator(a).name(), c.name());
     }
