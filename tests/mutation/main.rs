@@ -7,6 +7,8 @@ mod auto;
 mod mutants;
 
 use std::collections::BTreeMap;
+use std::sync::Mutex;
+use std::thread;
 
 use gemm_dsl::{PolicyKind, Tile};
 use gemm_runtime::check::{Case, Fill, Problem};
@@ -75,7 +77,13 @@ fn mutate(sample: &Sample) -> Vec<Mutants> {
 
 #[test]
 fn every_missing_event_flag_and_barrier_is_reported() {
-    let kernels: Vec<_> = samples().flat_map(|sample| mutate(&sample)).collect();
+    let queue = Mutex::new(samples());
+    let next = || queue.lock().unwrap().next();
+    let work = || std::iter::from_fn(next).flat_map(|sample| mutate(&sample)).collect::<Vec<_>>();
+    let kernels: Vec<_> = thread::scope(|scope| {
+        let workers: Vec<_> = (0..thread::available_parallelism().unwrap().get()).map(|_| scope.spawn(work)).collect();
+        workers.into_iter().flat_map(|worker| worker.join().unwrap()).collect()
+    });
     assert!(kernels.iter().all(|kernel| !kernel.verdicts.is_empty()), "a kernel was never launched");
     let (mut reports, mut survivors) = (BTreeMap::<String, usize>::new(), Vec::new());
     for (piece, verdict) in kernels.iter().flat_map(|kernel| &kernel.verdicts) {
