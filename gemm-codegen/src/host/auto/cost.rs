@@ -100,7 +100,7 @@ impl<'a> Costs<'a> {
         let weights = work.n as f32 * work.k as f32 * work.problems as f32;
         let (per_weight, stored) = match kernel.method.widening {
             Widening::Never => (0.0, 0.0),
-            _ => (methods::per_weight(kernel), kernel.operand(Side::B).element().format().bits as f32 / 8.0),
+            _ => (methods::per_weight(kernel), methods::stored_bytes(kernel)),
         };
         // What does not stay in L2 goes to HBM and back.
         let moved = weights * stored + 2.0 * (weights * element - rule.l2_bytes).at_least(0.0);
@@ -321,7 +321,7 @@ impl<'a> Costs<'a> {
         if kernel.has_ring() {
             let widening = methods::widening(kernel, self.per_weight, depth, columns);
             // Each is read as it is stored, written to L2, and read back.
-            let stored = kernel.operand(Side::B).element().format().bits as f32 / 8.0;
+            let stored = methods::stored_bytes(kernel);
             let l2 = busy * depth * ((2.0 * columns + rows) * self.element + columns * stored) / rule.l2_rate;
             return (widening.at_least(l2), widening * stages[1] / depth + rule.handover);
         }

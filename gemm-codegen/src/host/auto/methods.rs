@@ -15,6 +15,11 @@ const CHUNK_OVERHEAD: f32 = 250.0;
 const GROUP_SUM: f32 = 0.12;
 const GROUP_PLANE: f32 = 0.06;
 
+/// What one weight takes before it is widened.
+pub(super) fn stored_bytes(kernel: &KernelDesign) -> f32 {
+    kernel.operand(Side::B).element().format().bits as f32 / 8.0
+}
+
 /// The cycles of one vector core for each weight.
 pub(super) fn per_weight(kernel: &KernelDesign) -> f32 {
     let (stored, spec) = (kernel.operand(Side::B).element(), &kernel.spec);

@@ -51,6 +51,11 @@ impl<'a> Scope<'a> {
         self.has(leaf).then(|| self.take(leaf)).transpose()
     }
 
+    /// The value of a tensor that has just one.
+    pub fn single(&self, leaf: &str) -> Result<f64> {
+        Ok(self.take(leaf)?.shaped(&[1])?.values()?[0])
+    }
+
     pub fn bias(&self, n: usize) -> Result<Option<Lazy<'a>>> {
         self.optional("bias")?.map(|bias| Ok(bias.shaped(&[n])?.floats()?.converted(F32))).transpose()
     }

@@ -147,11 +147,10 @@ fn input<'a>(scope: &Scope<'a>, quantiser: &Quantiser, linear: &Linear<'a>) -> R
             if is_dynamic { "dynamic" } else { "static" }
         ),
     }
-    let single = |leaf| -> Result<f64> { Ok(scope.take(leaf)?.shaped(&[1])?.values()?[0]) };
-    let scale = input_scale(single("input_scale")?)?;
+    let scale = input_scale(scope.single("input_scale")?)?;
     let offset = match quantiser.is_symmetric {
         true => scope.zero("input_zero_point").map(|()| 0.0)?,
-        false => single("input_zero_point")?,
+        false => scope.single("input_zero_point")?,
     };
     Ok(Input::Static {
         element,

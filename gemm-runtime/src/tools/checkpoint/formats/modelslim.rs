@@ -109,12 +109,11 @@ fn with_static_input<'a>(scope: &Scope<'a>) -> Result<Linear<'a>> {
     // `deq_scale` includes the first, and `quant_bias` the second.
     scope.skip(&["weight_scale", "bias"]);
     scope.zero("weight_offset")?;
-    let single = |leaf| -> Result<f64> { Ok(scope.take(leaf)?.shaped(&[1])?.values()?[0]) };
     let deq_scale = scope.take("deq_scale")?.shaped(&[n])?;
     let input = Input::Static {
         element: I8,
-        scale: Lazy::repeated(super::input_scale(single("input_scale")?)?, k),
-        offset: Lazy::repeated(single("input_offset")?, k),
+        scale: Lazy::repeated(super::input_scale(scope.single("input_scale")?)?, k),
+        offset: Lazy::repeated(scope.single("input_offset")?, k),
         quant_bias: scope.take("quant_bias")?.shaped(&[n])?.typed(Dtype::I32)?.bits(I32),
         deq_scale: match deq_scale.dtype {
             // Each has the bits of an f32 in its low half.
