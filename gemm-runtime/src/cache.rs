@@ -9,7 +9,7 @@ use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Once;
 use std::time::{Duration, Instant};
-use std::{env, io, thread};
+use std::{io, thread};
 
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
@@ -79,10 +79,7 @@ pub(crate) struct Cache {
 impl Cache {
     /// `ASCEND_GEMM_CACHE`, or `ascend-gemm` in the user's cache directory.
     pub(crate) fn from_env() -> Self {
-        let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-        let user_caches = || variable("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
-        let root = variable("ASCEND_GEMM_CACHE").or_else(|| Some(user_caches()?.join("ascend-gemm")));
-        Self { root: root.and_then(|root| std::path::absolute(root).ok()) }
+        Self { root: gemm_sim::Compiler::cache_directory() }
     }
 
     /// The cache's directory, once a file has been written there to prove that it can be.

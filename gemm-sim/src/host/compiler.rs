@@ -1,26 +1,17 @@
 //! Builds a kernel's unchanged text into one executable for each kind of core that it runs on.
 
-use std::ffi::OsString;
-use std::path::Path;
-use std::process::{Command, Stdio};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::{Mutex, PoisonError};
 use std::{env, fs, thread};
 
+use super::build::{Build, MAIN};
 use super::diagnostics::summarise;
+use super::headers::{self, Headers, write};
 use super::outline::Outline;
 use super::program::{self, Program};
+use super::store;
 use crate::{CoreKind, Error, KernelType, Source};
-
-/// The files that a kernel is compiled against.
-const HEADERS: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/headers.rs"));
-
-/// CANN's other headers that kernels include. What is modelled of them is in `kernel_operator.h`, so these are empty.
-const OTHER_HEADERS: &str = "kernel_basic_intf.h kernel_common.h kernel_cube_intf.h kernel_log.h kernel_operator_intf.h \
-    kernel_operator_list_tensor_intf.h kernel_struct_fixpipe.h kernel_tensor.h kernel_tiling/kernel_tiling.h kernel_tpipe.h \
-    kernel_type.h kernel_utils.h kernel_vec_intf.h basic_api/kernel_basic_intf.h basic_api/kernel_common.h \
-    basic_api/kernel_cube_intf.h basic_api/kernel_operator_list_tensor_intf.h basic_api/kernel_tensor.h \
-    basic_api/kernel_tpipe.h basic_api/kernel_vec_intf.h basic_api/kernel_operator_block_sync_intf.h \
-    kernel_event.h kernel_macros.h lib/matmul_intf.h lib/matrix/matmul/tiling.h \
-    utils/debug/asc_assert.h utils/debug/asc_dump.h utils/debug/asc_printf.h";
 
 /// Under C++20 g++ finds `ReduceSum<float>(tensor)` by its argument's namespace, as bisheng always does.
 const LENIENT_FLAGS: &[&str] = &["-std=c++20", "-fpermissive"];
@@ -34,9 +25,8 @@ const FLAGS: &[&str] = &[
     "-fno-strict-aliasing",
     "-fno-asynchronous-unwind-tables",
     "-ffp-contract=off",
-    // Host code that the entry never reaches may call what does not exist here.
+    // So that the linker can drop what the entry never reaches.
     "-ffunction-sections",
-    "-Wl,--gc-sections",
     // Undefined scalar arithmetic becomes a crash, instead of whatever this host happens to do.
     "-fsanitize=signed-integer-overflow,shift-exponent,bounds,return",
     // On x86-64 the driver follows up a division by zero itself.
@@ -52,6 +42,8 @@ pub struct Compiler {
     identity: String,
     /// Whether the user asked for this very one.
     is_chosen: bool,
+    /// Where the parts that all kernels share are kept.
+    cache: Option<PathBuf>,
 }
 
 impl Compiler {
@@ -82,7 +74,7 @@ impl Compiler {
         }
         let version = String::from_utf8_lossy(&output.stdout);
         let identity = format!("{}: {}", words.join(" "), version.lines().next().unwrap_or_default());
-        Ok(Self { command: words, identity, is_chosen: true })
+        Ok(Self { command: words, identity, is_chosen: true, cache: Self::cache_directory() })
     }
 
     /// The command and its version, on one line.
@@ -93,29 +85,31 @@ impl Compiler {
     /// Everything besides the [`Source`] that decides what [`compile`](Self::compile) builds, to hash into a cache key.
     #[doc(hidden)]
     pub fn fingerprint(&self) -> impl Iterator<Item = &str> {
-        let headers = HEADERS.iter().map(|&(_, text)| text);
-        [self.identity(), env!("CARGO_PKG_VERSION"), env::consts::ARCH, OTHER_HEADERS]
-            .into_iter()
-            .chain(FLAGS.iter().copied())
-            .chain(headers)
+        let own = [self.identity(), env!("CARGO_PKG_VERSION"), env::consts::ARCH];
+        own.into_iter().chain(FLAGS.iter().copied()).chain(headers::texts())
+    }
+
+    /// `ASCEND_GEMM_CACHE`, or `ascend-gemm` in the user's cache directory.
+    #[doc(hidden)]
+    pub fn cache_directory() -> Option<PathBuf> {
+        store::cache_directory()
     }
 
     /// Compiles a kernel into `dir`, which is created if need be, and may be renamed and [opened](Program::open) later.
+    ///
+    /// What all kernels share is built once, and kept in `ASCEND_GEMM_CACHE` or the user's cache directory if it can be.
     pub fn compile(&self, source: &Source<'_>, dir: &Path) -> Result<Program, Error> {
         source.check()?;
         let dir = &std::path::absolute(dir).map_err(Error::io(format!("find {}", dir.display())))?;
         let outline = Outline::of(source.text);
-        for (name, text) in HEADERS {
-            write(&dir.join("include").join(name), text)?;
-        }
-        OTHER_HEADERS.split(' ').try_for_each(|name| write(&dir.join("other").join(name), ""))?;
-        write(&dir.join("main.cpp"), &source.main_file(&outline.device_text))?;
+        write(&dir.join(MAIN), &source.main_file(&outline.device_text))?;
         write(&dir.join(program::SOURCE), source.text)?;
 
-        let build = |kind| match self.build(source, &outline, dir, kind, &[]) {
+        let job = Job { source, outline: &outline, dir, has_headers: Mutex::new(false) };
+        let build = |kind| match self.build(&job, kind, &[]) {
             Err(Error::Compile { .. }) if source.is_lenient => match self.clang_instead() {
-                Some(clang) => clang.build(source, &outline, dir, kind, &[]),
-                None => self.build(source, &outline, dir, kind, LENIENT_FLAGS),
+                Some(clang) => clang.build(&job, kind, &[]),
+                None => self.build(&job, kind, LENIENT_FLAGS),
             },
             outcome => outcome,
         };
@@ -150,32 +144,56 @@ impl Compiler {
         (!self.is_chosen && self.command[0] != "clang++").then(|| Self::new("clang++").ok()).flatten()
     }
 
-    fn build(&self, source: &Source<'_>, outline: &Outline, dir: &Path, kind: CoreKind, more_flags: &[&str]) -> Built {
-        let own_headers = dir.join("include");
-        let mut arguments: Vec<OsString> = self.command[1..].iter().map(OsString::from).collect();
-        arguments.extend(FLAGS.iter().chain(more_flags).map(OsString::from));
+    fn build(&self, job: &Job<'_>, kind: CoreKind, more_flags: &[&str]) -> Built {
+        let &Job { source, outline, dir, .. } = job;
+        let core = format!("-D{}", source.arch.core(kind).predefined_macro);
+        let mut command: Vec<_> = self.command.iter().map(String::as_str).collect();
+        command.extend(FLAGS.iter().chain(more_flags));
         // CANN's header brings some standard ones, which kernels rely on and which take a while to read.
-        let may_need_them = source.text.contains("std") || source.text.matches("include").count() > 1;
-        arguments.extend(may_need_them.then(|| "-DSIM_STANDARD_HEADERS".into()));
+        let is_hosted = source.text.contains("std") || source.text.matches("include").count() > 1;
+        command.extend(is_hosted.then_some("-DSIM_STANDARD_HEADERS"));
         // The type is inferred from the functions that are left.
-        arguments.extend(source.infers_type.then(|| "-fno-inline".into()));
-        arguments.push(format!("-D{}", source.arch.core(kind).predefined_macro).into());
-        arguments.extend(source.own_dir.iter().flat_map(|dir| ["-iquote".into(), dir.into()]));
-        for include in std::iter::once(&own_headers).chain(&source.include_dirs).chain([&dir.join("other")]) {
-            arguments.extend(["-I".into(), include.into()]);
+        command.extend(source.infers_type.then_some("-fno-inline"));
+        command.push(&core);
+        let (own_dir, include_dirs) = (source.own_dir.as_deref(), &source.include_dirs[..]);
+        let build =
+            Build { command, is_hosted, own_dir, include_dirs, dir, executable: program::executable(dir, kind) };
+        if self.cache.as_ref().is_some_and(|root| build.quickly(root, &Vec::from_iter(self.fingerprint()))) {
+            return Ok(());
         }
-        arguments.extend([dir.join("main.cpp"), own_headers.join("sim/driver.cpp")].map(OsString::from));
-        arguments.extend(["-o".into(), program::executable(dir, kind).into()]);
-        let output = Command::new(&self.command[0]).args(&arguments).env("LC_ALL", "C").stdin(Stdio::null()).output();
+
+        job.write_headers()?;
+        let arguments = build.plain_arguments();
+        let output = build.run(&arguments);
         let output =
             output.map_err(|error| Error::NoCompiler(format!("`{}` cannot be run ({error})", self.command[0])))?;
         if output.status.success() {
             return Ok(());
         }
-        let command = format!("{} {}", self.command[0], arguments.join(" ".as_ref()).display());
+        let command = format!("{} {}", build.command.join(" "), arguments.join(" ".as_ref()).display());
         let output = String::from_utf8_lossy(&output.stderr).trim_end().to_owned();
-        let summary = summarise(&output, &own_headers.to_string_lossy(), source.entry, &outline.kernels);
+        let summary = summarise(&output, &Headers(dir).own().to_string_lossy(), source.entry, &outline.kernels);
         Err(Error::Compile { summary: summary.unwrap_or_else(|| format!("$ {command}\n{output}")), command, output })
+    }
+}
+
+/// What the builds of one kernel share.
+struct Job<'a> {
+    source: &'a Source<'a>,
+    outline: &'a Outline,
+    dir: &'a Path,
+    has_headers: Mutex<bool>,
+}
+
+impl Job<'_> {
+    /// Only once, as the other core's build may be reading them.
+    fn write_headers(&self) -> Result<(), Error> {
+        let mut has_headers = self.has_headers.lock().unwrap_or_else(PoisonError::into_inner);
+        if !*has_headers {
+            Headers(self.dir).write()?;
+            *has_headers = true;
+        }
+        Ok(())
     }
 }
 
@@ -195,7 +213,40 @@ fn read(dir: &Path, kind: CoreKind) -> Result<Vec<u8>, Error> {
     fs::read(&path).map_err(Error::io(format!("read {}", path.display())))
 }
 
-fn write(path: &Path, text: &str) -> Result<(), Error> {
-    let created = path.parent().map_or(Ok(()), fs::create_dir_all);
-    created.and_then(|()| fs::write(path, text)).map_err(Error::io(format!("write {}", path.display())))
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Parameter;
+
+    const KERNEL: &str = "#define OWN uint16_t\n#include \"kernel_operator.h\"\n\
+        extern \"C\" __global__ __aicore__ void k(OWN, GIVEN) { KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_AIC_ONLY); BODY; }";
+
+    /// The outcome, and whether it came the plain way.
+    fn compile(compiler: &Compiler, body: &str) -> (Result<Vec<Parameter>, String>, bool) {
+        let dir = tempfile::tempdir().unwrap();
+        let source = Source::new(KERNEL, "k.cpp", "k").define("GIVEN", "float").define("BODY", body);
+        let outcome = compiler.compile(&source, dir.path()).map(|program| program.parameters().to_vec());
+        let outcome = outcome.map_err(|error| error.to_string().replace(&*dir.path().to_string_lossy(), ""));
+        (outcome, Headers(dir.path()).own().exists())
+    }
+
+    #[test]
+    fn shared_parts_change_nothing_but_the_time() {
+        for command in ["g++", "clang++"] {
+            let root = tempfile::tempdir().unwrap();
+            let quick = Compiler { cache: Some(root.path().into()), ..Compiler::new(command).unwrap() };
+            let parameters = Ok(vec![Parameter::U16, Parameter::F32]);
+            for entries in [1, 2, 2] {
+                assert_eq!(compile(&quick, ""), (parameters.clone(), false), "{command}");
+                assert_eq!(fs::read_dir(root.path()).unwrap().count(), entries, "{command}");
+            }
+            assert_eq!(compile(&quick, "try { throw 1; } catch (int) {}"), (parameters, true), "{command}");
+
+            let below_a_file = tempfile::NamedTempFile::new().unwrap();
+            let plain = Compiler { cache: Some(below_a_file.path().join("cache")), ..quick.clone() };
+            let (error, _) = compile(&quick, "AscendC::Unheard()");
+            assert!(error.as_ref().is_err_and(|error| error.contains("`Unheard` is not declared")), "{error:?}");
+            assert_eq!(compile(&plain, "AscendC::Unheard()").0, error);
+        }
+    }
 }

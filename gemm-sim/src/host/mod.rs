@@ -1,13 +1,16 @@
 //! The kernel as a host program: compiling it, and running it in a child process that streams records.
 
+mod build;
 mod compiler;
 mod diagnostics;
+mod headers;
 mod kernel_type;
 pub(crate) mod limits;
 mod outline;
 mod process;
 mod program;
 mod source;
+mod store;
 mod tape;
 
 pub use compiler::Compiler;

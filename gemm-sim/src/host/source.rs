@@ -3,6 +3,7 @@
 use std::fmt::Write;
 use std::path::PathBuf;
 
+use super::build::PREFIX_TEXT;
 use crate::arch::Arch;
 use crate::{Error, KernelType, Soc};
 
@@ -115,7 +116,7 @@ impl<'a> Source<'a> {
 
     /// The macros come after our header, so that a short one such as `T` cannot disturb it.
     pub(super) fn main_file(&self, device_text: &str) -> String {
-        let mut main = String::from("#include <kernel_operator.h>\n#include <sim/entry.h>\n#line 1 \"<macros>\"\n");
+        let mut main = format!("{PREFIX_TEXT}#line 1 \"<macros>\"\n");
         for (name, value) in &self.defines {
             let _ = writeln!(main, "#define {name} {value}");
         }
