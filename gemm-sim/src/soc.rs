@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use crate::Error;
-use crate::arch::{A2, Arch};
+use crate::arch::{A2, A950, Arch};
 
 /// One Ascend chip. Parses from its name, with or without the `Ascend` prefix; the default is the 910B3.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -28,6 +28,15 @@ const HBM_910B4_1: u32 = 1241;
 
 const DEFAULT: Soc = a2("910B3", 20, 1800, 192, HBM_910B1);
 
+/// `ddr_rate` is the configuration's figure. At 31, 1615 GB/s was measured.
+const fn a950(name: &'static str, cube_cores: u32, l2_mib: u32, ddr_rate: u32) -> Soc {
+    let clock_mhz = if cube_cores == 36 { 1800 } else { 1650 };
+    Soc { name, arch: &A950, cube_cores, clock_mhz, l2_mib, hbm_gb_per_second: 1615 * ddr_rate / 31, is_halved: false }
+}
+
+const DEFAULT_950PR: Soc = a950("950PR_9589", 32, 128, 31);
+const DEFAULT_950DT: Soc = a950("950DT_9581", 32, 128, 80);
+
 // From CANN 8.1's platform_config files, but for the 910B4-1's clock, which is the one that its profiles report.
 // The 910_9363 is newer than that release, and has the 910_9362's figures.
 const SOCS: &[Soc] = &[
@@ -45,6 +54,36 @@ const SOCS: &[Soc] = &[
     a2("910_9382", 24, 1800, 192, HBM_910B1),
     a2("910_9391", 24, 1850, 192, HBM_910B1),
     a2("910_9392", 24, 1850, 192, HBM_910B1),
+    // From the platform_config files of CANN 9.1's runtime.
+    a950("950PR_9579", 28, 128, 31),
+    a950("950PR_957b", 28, 112, 27),
+    a950("950PR_957c", 28, 112, 27),
+    a950("950PR_957d", 28, 96, 23),
+    DEFAULT_950PR,
+    a950("950PR_958b", 32, 112, 27),
+    a950("950PR_9599", 36, 128, 31),
+    a950("950DT_9571", 28, 128, 80),
+    a950("950DT_9572", 28, 128, 80),
+    a950("950DT_9573", 28, 112, 70),
+    a950("950DT_9574", 28, 112, 70),
+    a950("950DT_9575", 28, 128, 61),
+    a950("950DT_9576", 28, 128, 61),
+    a950("950DT_9577", 28, 112, 54),
+    a950("950DT_9578", 28, 112, 54),
+    DEFAULT_950DT,
+    a950("950DT_9582", 32, 128, 80),
+    a950("950DT_9583", 32, 112, 70),
+    a950("950DT_9584", 32, 112, 70),
+    a950("950DT_9585", 32, 128, 61),
+    a950("950DT_9586", 32, 128, 61),
+    a950("950DT_9587", 32, 112, 54),
+    a950("950DT_9588", 32, 112, 54),
+    a950("950DT_9591", 36, 128, 80),
+    a950("950DT_9592", 36, 128, 80),
+    a950("950DT_9595", 36, 128, 61),
+    a950("950DT_9596", 36, 128, 61),
+    a950("950DT_95A1", 36, 128, 80),
+    a950("950DT_95A2", 36, 128, 80),
 ];
 
 impl Soc {
@@ -53,16 +92,31 @@ impl Soc {
         SOCS
     }
 
-    /// The chip that a device reports. An A2 or A3 part that is not listed gets the default's clock and memories.
+    /// The usual chip of an [architecture](Self::architecture): the 910B3 or the 950PR_9589.
+    pub fn default_for(architecture: &str) -> Result<Self, Error> {
+        let defaults = [DEFAULT, DEFAULT_950PR];
+        defaults.into_iter().find(|soc| soc.architecture() == architecture).ok_or_else(|| {
+            let known = defaults.map(|soc| soc.architecture()).join(" and ");
+            Error::InvalidArgument(format!("unknown architecture {architecture:?}; the supported ones are {known}"))
+        })
+    }
+
+    /// The chip that a device reports. A part that is not listed gets the clock and memories of its family's default.
     #[doc(hidden)]
     pub fn of_device(name: &str, cube_cores: u32) -> Result<Self, Error> {
         let short = name.strip_prefix("Ascend").unwrap_or(name);
+        let families = [("910B", DEFAULT), ("910_93", DEFAULT), ("950PR_", DEFAULT_950PR), ("950DT_", DEFAULT_950DT)];
         // A bare 910B is a chip of the first generation.
-        let is_a2_or_a3 = ["910B", "910_93"].iter().any(|family| short.starts_with(family) && short != *family);
-        match name.parse() {
-            Err(_) if is_a2_or_a3 => Ok(Self { name: short.to_owned().leak(), cube_cores, ..DEFAULT }),
-            listed => listed,
+        let family = families.into_iter().find(|(family, _)| short.starts_with(family) && short != *family);
+        match (name.parse(), family) {
+            (Err(_), Some((_, default))) => Ok(Self { name: short.to_owned().leak(), cube_cores, ..default }),
+            (listed, _) => listed,
         }
+    }
+
+    /// Its cores' design, as a spec file spells it: `atlas-a2` or `ascend-950`. A kernel is compiled for one of them.
+    pub fn architecture(&self) -> &'static str {
+        self.arch.name
     }
 
     /// The name without its `Ascend` prefix, such as `910B3`.
@@ -102,10 +156,15 @@ impl Soc {
 
     /// The peak of all cube cores together, on inputs of this size. `hf32` counts for four-byte inputs.
     pub fn multiply_adds_per_second(&self, element_bytes: usize, hf32: bool) -> f64 {
+        self.multiply_adds_per_second_by_bits(element_bytes.saturating_mul(8), hf32)
+    }
+
+    /// The same by an input's bits. Types of one width share a rate: 8 is int8, FP8 or MXFP8, and 4 is int4 or MXFP4.
+    pub fn multiply_adds_per_second_by_bits(&self, element_bits: usize, hf32: bool) -> f64 {
         let products = self.arch.cube.products.iter();
-        let of_size = products.clone().find(|product| product.input.element().bytes() == element_bytes as u64);
+        let of_size = products.clone().find(|product| product.inputs[0].bits() == element_bits as u64);
         // A size that the cube lacks counts as its widest.
-        let product = of_size.or(products.max_by_key(|product| product.input.element().bits()));
+        let product = of_size.or(products.max_by_key(|product| product.inputs[0].bits()));
         product.map_or(0.0, |product| product.rate(hf32)) * f64::from(self.cube_cores * self.clock_mhz) * 1e6
     }
 
@@ -137,7 +196,7 @@ impl FromStr for Soc {
     fn from_str(name: &str) -> Result<Self, Error> {
         let upper = name.trim().to_ascii_uppercase();
         let short = upper.strip_prefix("ASCEND").unwrap_or(&upper).trim_start();
-        SOCS.iter().find(|soc| soc.name == short).copied().ok_or_else(|| {
+        SOCS.iter().find(|soc| soc.name.eq_ignore_ascii_case(short)).copied().ok_or_else(|| {
             let known: Vec<_> = SOCS.iter().map(Soc::name).collect();
             Error::InvalidArgument(format!("unsupported SoC {name:?}; the supported ones are {}", known.join(", ")))
         })

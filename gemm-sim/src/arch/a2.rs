@@ -7,7 +7,7 @@ use crate::hardware::Space::{Bt, Fb, Gm, L0A, L0B, L0C, L1, Ub};
 use crate::hardware::{BLOCK, FRACTAL};
 
 pub(crate) const A2: Arch = Arch {
-    name: "A2",
+    name: "atlas-a2",
     cube_core: CoreDesign {
         predefined_macro: "__DAV_C220_CUBE__",
         pipes: &[S, M, Mte1, Mte2, Mte3, Fix],
@@ -44,10 +44,41 @@ pub(crate) const A2: Arch = Arch {
     atomics: &[I8, I16, I32, F16, Bf16, F32],
     cube: CubeUnit {
         products: &[
-            Product { input: CubeInput::I8, sum: I32, macs_per_cycle: 8192.0, hf32_macs_per_cycle: None },
-            Product { input: CubeInput::F16, sum: F32, macs_per_cycle: 4096.0, hf32_macs_per_cycle: None },
-            Product { input: CubeInput::Bf16, sum: F32, macs_per_cycle: 4096.0, hf32_macs_per_cycle: None },
-            Product { input: CubeInput::F32, sum: F32, macs_per_cycle: 1024.0, hf32_macs_per_cycle: Some(2048.0) },
+            Product {
+                inputs: &[I8],
+                input: CubeInput::I8,
+                sum: I32,
+                macs_per_cycle: 8192.0,
+                hf32_macs_per_cycle: None,
+            },
+            Product {
+                inputs: &[F16],
+                input: CubeInput::F16,
+                sum: F32,
+                macs_per_cycle: 4096.0,
+                hf32_macs_per_cycle: None,
+            },
+            Product {
+                inputs: &[Bf16],
+                input: CubeInput::Bf16,
+                sum: F32,
+                macs_per_cycle: 4096.0,
+                hf32_macs_per_cycle: None,
+            },
+            Product {
+                inputs: &[F32],
+                input: CubeInput::F32,
+                sum: F32,
+                macs_per_cycle: 1024.0,
+                hf32_macs_per_cycle: Some(2048.0),
+            },
+            Product {
+                inputs: &[I4],
+                input: CubeInput::I8,
+                sum: I32,
+                macs_per_cycle: 16384.0,
+                hf32_macs_per_cycle: None,
+            },
         ],
         left_layout,
         biases: &[(F32, F32), (F16, F32), (I32, I32)],

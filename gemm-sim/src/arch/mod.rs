@@ -3,22 +3,25 @@
 
 mod a2;
 mod a2_vector;
+mod a950;
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::ops::RangeInclusive;
 
 pub(crate) use a2::A2;
+pub(crate) use a950::A950;
 
 use crate::CoreKind;
 use crate::element::{CubeInput, Element};
 use crate::hardware::{Pipe, Space};
 use crate::instructions::{CrossMode, Function};
 
-const ALL: &[&Arch] = &[&A2];
+const ALL: &[&Arch] = &[&A2, &A950];
 
 pub(crate) struct Arch {
-    name: &'static str,
+    /// As a spec file spells it.
+    pub name: &'static str,
     pub cube_core: CoreDesign,
     pub vector_core: CoreDesign,
     memories: Memories,
@@ -86,6 +89,8 @@ pub(crate) struct CubeUnit {
 
 /// One combination of types that Mmad takes.
 pub(crate) struct Product {
+    /// A and B are each any of these.
+    pub inputs: &'static [Element],
     pub input: CubeInput,
     pub sum: Element,
     pub macs_per_cycle: f64,
