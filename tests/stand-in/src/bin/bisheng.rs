@@ -18,6 +18,14 @@ type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = env::args().skip(1).collect();
+    // What the simulator's compiler keeps is no business of the cache under test.
+    if let Some(programs) = env::var_os("STAND_IN_PROGRAMS") {
+        // SAFETY: there is no other thread yet.
+        #[allow(unsafe_code)]
+        unsafe {
+            env::set_var("ASCEND_GEMM_CACHE", programs);
+        }
+    }
     if arguments == ["--version"] {
         println!("stand-in bisheng {}", env::var("STAND_IN_BISHENG_VERSION").unwrap_or("1".into()));
         return ExitCode::SUCCESS;
