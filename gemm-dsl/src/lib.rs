@@ -55,7 +55,7 @@ mod validate;
 mod value;
 mod view;
 
-pub use arch::{Arch, ArchKind, AtlasA2};
+pub use arch::{Arch, ArchKind, Ascend950, AtlasA2};
 pub use argument::{Argument, Role};
 pub use element::{Element, ElementType};
 pub use error::SpecError;

@@ -178,6 +178,14 @@ impl View {
         Self { element: element.into(), ..self }
     }
 
+    /// From one row to the next, or for strips and fractals the rows of each.
+    pub fn pitch(&self) -> Index {
+        let (Layout::Rows { pitch } | Layout::Strips { pitch } | Layout::Fractals { pitch }) = self.layout else {
+            unreachable!("{self:?} has no rows of its own")
+        };
+        pitch
+    }
+
     pub fn buffer(&self) -> Option<BufferId> {
         if let Place::Local(buffer) = self.place { Some(buffer) } else { None }
     }

@@ -3,8 +3,10 @@
 //! [`cpp`] prints what every chip spells alike. [`Target`] has no defaults, so a new chip cannot print another's code.
 
 mod a2;
+mod a950;
 pub(crate) mod cpp;
 mod route;
+mod shared;
 
 use gemm_dsl::internal::Chip;
 use gemm_dsl::{ArchKind, ElementType};
@@ -16,6 +18,7 @@ use crate::ir::{BinaryOp, Condition, Core, Function, Kernel, Memory, Mmad, Opera
 pub(crate) fn of(arch: ArchKind) -> &'static dyn Target {
     match arch.chip() {
         Chip::AtlasA2 => &a2::AtlasA2,
+        Chip::Ascend950 => &a950::Ascend950,
     }
 }
 
@@ -65,6 +68,9 @@ pub(crate) trait Target {
     /// The types that a value passes through between two others, so that it is rounded only once.
     fn conversion_path(&self, from: ElementType, to: ElementType) -> &'static [ElementType];
 
+    /// Whether vector cores do this to two floats of the type.
+    fn computes_in(&self, element: ElementType, operation: BinaryOp) -> bool;
+
     /// Whether the second operand may be a scalar.
     fn has_scalar_form(&self, operation: BinaryOp) -> bool;
 
@@ -84,7 +90,7 @@ pub(crate) trait Target {
 
     fn print_operation(&self, kernel: &Kernel, operation: &Operation, lines: &mut Lines);
 
-    fn print_sync(&self, sync: &Sync) -> String;
+    fn print_sync(&self, sync: &Sync, core: Core, lines: &mut Lines);
 
     /// Sets the modes that a core's program needs, or if not `on` restores those that outlast a kernel.
     fn print_modes(&self, program: &Function, on: bool, lines: &mut Lines);

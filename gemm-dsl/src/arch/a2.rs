@@ -1,10 +1,8 @@
 //! Atlas A2 and A3.
 
-use super::{Capacities, CubeSupport, Description};
+use super::{Capacities, CubeSupport, Description, KIB};
 use crate::ElementType::{self, Bf16, E8M0, F4E2M1, F8E4M3, F8E5M2, F16, F32, I4, I8, I32, I64};
 use crate::Tile;
-
-const KIB: u64 = 1024;
 
 pub(super) const DESCRIPTION: Description = Description {
     spellings: &["atlas-a2", "atlas-a3", "a2", "a3"],
@@ -19,6 +17,7 @@ pub(super) const DESCRIPTION: Description = Description {
         // Two more are reserved.
         event_ids: 6,
         max_mmad: 4095,
+        has_direct_paths: false,
     },
     default_tile: [128, 256],
     full_rate_bytes: 512,
@@ -31,10 +30,9 @@ const FLOATS: CubeSupport = CubeSupport {
     row_biases: &[Bf16],
     fixpipe_outputs: &[F16, Bf16, F32],
     scaled_outputs: &[],
-    has_unit_flag: true,
+    pads_to_squares: false,
 };
 
-/// It is transposed in squares of 32, and a tile that is rounded up to them would leave unit flags set.
 const BYTES: CubeSupport = CubeSupport {
     unit: Tile::new(16, 16, 32),
     transposed_unit: 32,
@@ -42,7 +40,7 @@ const BYTES: CubeSupport = CubeSupport {
     row_biases: &[],
     fixpipe_outputs: &[I32],
     scaled_outputs: &[F16],
-    has_unit_flag: false,
+    pads_to_squares: true,
 };
 
 pub(super) const fn cube_support(element: ElementType) -> Option<CubeSupport> {

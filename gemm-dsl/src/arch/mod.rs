@@ -1,9 +1,12 @@
 //! Chip architectures. All that the validator knows of one is in its own file here.
 
 mod a2;
+mod a950;
 
 use crate::sealed::Sealed;
 use crate::{ElementType, Tile};
+
+const KIB: u64 = 1024;
 
 /// Each row names a marker type, and the module that describes the chip.
 macro_rules! architectures {
@@ -63,6 +66,8 @@ macro_rules! architectures {
 architectures! {
     /// Atlas A2 (Ascend 910B) and Atlas A3 (Ascend 910_93), which share one core design.
     AtlasA2 => a2,
+    /// Ascend 950PR and 950DT.
+    Ascend950 => a950,
 }
 
 /// The facts about a chip that hold for every element type.
@@ -93,6 +98,8 @@ pub struct Capacities {
     pub event_ids: u32,
     /// The most that one dimension of an Mmad instruction can be.
     pub max_mmad: u32,
+    /// Whether L0C reaches the UB of the vector cores, and UB reaches L1, without GM.
+    pub has_direct_paths: bool,
 }
 
 /// How a chip's cube core multiplies one element type.
@@ -102,6 +109,8 @@ pub(crate) struct CubeSupport {
     pub unit: Tile,
     /// What m or n must be a multiple of instead, if its operand is transposed on the way to L0.
     pub transposed_unit: u32,
+    /// Whether each product is rounded up to that too. It would then leave unit flags set.
+    pub pads_to_squares: bool,
     /// The biases that the bias table converts to the accumulator's type.
     pub biases: &'static [ElementType],
     /// Other biases that the cube can add, if they are of the operands' type.
@@ -109,13 +118,18 @@ pub(crate) struct CubeSupport {
     /// What Fixpipe converts the accumulator to, with no scale and with one.
     pub fixpipe_outputs: &'static [ElementType],
     pub scaled_outputs: &'static [ElementType],
-    pub has_unit_flag: bool,
 }
 
 impl ArchKind {
     #[doc(hidden)]
     pub const fn capacities(self) -> Capacities {
         self.description().capacities
+    }
+
+    /// Whether its cube multiplies the type as it is. Vector cores then convert to it too.
+    #[doc(hidden)]
+    pub const fn multiplies(self, element: ElementType) -> bool {
+        self.cube_support(element).is_some()
     }
 
     /// The elements in a row that moves at the full rate.

@@ -28,5 +28,5 @@ pub(super) const fn l0c_stages(spec: &KernelSpec) -> u32 {
 }
 
 pub(super) const fn unit_flag(spec: &KernelSpec) -> bool {
-    cube_operand(spec).1.has_unit_flag && !is_small(spec) && spec.resolved().l0c_stages() == 1
+    !cube_operand(spec).1.pads_to_squares && !is_small(spec) && spec.resolved().l0c_stages() == 1
 }

@@ -24,7 +24,10 @@ enum Use {
 impl Use {
     const fn allows(self, element: ElementType) -> bool {
         match (element, self) {
-            (_, Self::Operand(arch)) => arch.cube_support(element).is_some(),
+            // Any chip can widen it to i8.
+            (I4, Self::Operand(_)) => true,
+            (F8E4M3 | F8E5M2 | F4E2M1, Self::Operand(_)) => false,
+            (_, Self::Operand(arch)) => arch.multiplies(element),
             (F16 | Bf16 | F32, _) => !matches!(self, Self::GroupList),
             (I8, _) => matches!(self, Self::Output | Self::FurtherOutput | Self::Zeros),
             (I32, _) => matches!(self, Self::Output | Self::EpilogueInput | Self::GroupList),

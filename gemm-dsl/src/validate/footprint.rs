@@ -23,6 +23,8 @@ pub struct Pipeline {
     pub l0: Tile,
     /// What each dimension of a tile must be a multiple of.
     pub unit: Tile,
+    /// What the m and n of each product are rounded up to.
+    pub padded_to: [u32; 2],
     pub a: Feed,
     pub b: Feed,
     pub l0_stages: u32,

@@ -65,6 +65,7 @@ pub const fn as_stored(spec: &KernelSpec) -> Result<Method, &'static str> {
     match (left, element) {
         _ if left.is(element) && left.is_float() => return Ok(method),
         _ if !is_code(element) => return Err("weights that are not integers"),
+        _ if !spec.arch().multiplies(element) => return Err("a cube that lacks their type"),
         _ if left.is_float() && !spec.resolved().digits() => return Err("a float `a`, unless `digits` is set"),
         _ if left.is_float() => (method.planes, method.has_digits) = (DIGIT_BITS / element.format().bits, true),
         (I8, I4) => method.planes = NIBBLE_PLANES,

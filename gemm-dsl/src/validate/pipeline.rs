@@ -29,6 +29,7 @@ pub(crate) const fn pipeline_of(spec: &KernelSpec) -> Pipeline {
         l1: unit,
         l0: unit,
         unit,
+        padded_to: if support.pads_to_squares { [unit.m, unit.n] } else { [support.unit.m, support.unit.n] },
         a: Feed { stages: resolved.a_stages(), depth: unit.k },
         b: Feed { stages: resolved.b_stages(), depth: unit.k },
         l0_stages: resolved.l0_stages(),
@@ -118,7 +119,7 @@ const fn check_stages(spec: &KernelSpec, pipeline: &Pipeline) -> Result<(), Spec
     }
     if pipeline.unit_flag {
         let (element, support) = cube_operand(spec);
-        if !support.has_unit_flag {
+        if support.pads_to_squares {
             refuse!(Setting "unit_flag", "$ kernels cannot use the unit flag: their tiles round up to #, which would leave flags set",
                 element.name(); support.transposed_unit);
         }

@@ -67,9 +67,9 @@ impl<'a> Multiply<'a> {
     }
 
     pub fn begin<'b>(&'b self, code: &mut Block, tile: &'b Tile) -> Product<'b> {
-        let unit = self.context.design.pipeline.unit;
-        let m = code.define("m", tile.cube_lanes(self.context, Side::A).round_up(u64::from(unit.m())));
-        let n = code.define("n", tile.cube_lanes(self.context, Side::B).round_up(u64::from(unit.n())));
+        let unit = self.context.design.pipeline.padded_to.map(u64::from);
+        let m = code.define("m", tile.cube_lanes(self.context, Side::A).round_up(unit[0]));
+        let n = code.define("n", tile.cube_lanes(self.context, Side::B).round_up(unit[1]));
         Product { multiply: self, tile, padded: [m, n] }
     }
 }

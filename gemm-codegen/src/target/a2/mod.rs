@@ -1,31 +1,19 @@
 //! Atlas A2 and A3. `docs/instructions.md` has the evidence for each instruction.
 
 mod cube;
-mod vector;
 
 use gemm_dsl::ArchKind;
-use gemm_dsl::ElementType::{self, Bf16, F16, F32, I32};
+use gemm_dsl::ElementType::{self, Bf16, E8M0, F16, F32, I32};
 use gemm_dsl::internal::Capacities;
 
 use super::cpp::{Callers, Lines, index};
+use super::shared::{self, BLOCK_BYTES, CROSS_CORE_IDS, FRACTAL_BYTES, VECTOR_UNIT, pipe_name, vector};
 use super::{ArchitectureFlags, MemoryFacts, Target, VectorUnit};
 use crate::ir::{
-    BinaryOp, Condition, Core, Elementwise, Function, Kernel, Map, Memory, Mmad, Operation, Pipe, Reach, Role, Sync,
+    BinaryOp, Condition, Core, Elementwise, Function, Kernel, Map, Memory, Mmad, Operation, Pipe, Reach, Sync,
 };
 
 const SIZES: Capacities = ArchKind::AtlasA2.capacities();
-const BLOCK_BYTES: u64 = 32;
-const FRACTAL_BYTES: u64 = 512;
-/// Ids above 10 belong to the vendor's own code.
-const CROSS_CORE_IDS: u64 = 11;
-
-const VECTOR_UNIT: VectorUnit = VectorUnit {
-    cores_per_block: 2,
-    lanes: SIZES.vector / 4,
-    block_bytes: BLOCK_BYTES,
-    broadcast_rows: 8,
-    max_copied_rows: 4095,
-};
 
 pub(super) struct AtlasA2;
 
@@ -62,21 +50,26 @@ impl Target for AtlasA2 {
         vector::decoder(element).is_none()
     }
 
-    /// i8 and i4 convert only to and from f16, and bf16 only to and from f32.
+    /// Narrow types convert only to and from f16, and bf16 only to and from f32.
     fn conversion_path(&self, from: ElementType, to: ElementType) -> &'static [ElementType] {
-        let is_code = |element: ElementType| !element.is_float() && element.format().bits <= 8;
+        let is_narrow = |element: ElementType| element.format().bits <= 8;
         match (from, to) {
+            (E8M0, F32) | (_, F16) if is_narrow(from) => &[],
             // Rounding to whole numbers first keeps the step to f16 from rounding a second time.
-            (F32, _) if is_code(to) => &[I32, F32, F16],
-            (_, Bf16) if is_code(from) => &[F16, F32],
-            (_, F32) if is_code(from) => &[F16],
+            (F32, _) if is_narrow(to) => &[I32, F32, F16],
+            (_, Bf16) if is_narrow(from) => &[F16, F32],
+            _ if is_narrow(from) => &[F16],
             (F16, Bf16) | (Bf16, F16) => &[F32],
             _ => &[],
         }
     }
 
+    fn computes_in(&self, element: ElementType, _: BinaryOp) -> bool {
+        matches!(element, F16 | F32)
+    }
+
     fn has_scalar_form(&self, operation: BinaryOp) -> bool {
-        !matches!(operation, BinaryOp::Sub | BinaryOp::Div)
+        shared::has_scalar_form(operation)
     }
 
     fn pipe(&self, kernel: &Kernel, operation: &Operation) -> Pipe {
@@ -108,7 +101,7 @@ impl Target for AtlasA2 {
     }
 
     fn may_be_overtaken(&self, mmad: &Mmad) -> Condition {
-        cube::is_small(mmad)
+        shared::cube::is_small(mmad)
     }
 
     fn flag_ids(&self, reach: Reach) -> u64 {
@@ -123,50 +116,36 @@ impl Target for AtlasA2 {
                 vector::copy(kernel, copy, lines);
             }
             Operation::Copy(copy) => cube::copy(kernel, copy, lines),
-            Operation::Clear(stage) => cube::clear(kernel, stage, lines),
+            Operation::Clear(stage) => shared::cube::clear(kernel, stage, lines),
             Operation::Ones(factor) => cube::ones(kernel, factor, lines),
             Operation::Mmad(mmad) => cube::mmad(kernel, mmad, lines),
-            Operation::Map(map) => vector::map(kernel, map, lines),
+            Operation::Map(map) => vector::map(kernel, map, "Choose", lines),
             Operation::Reduce(reduce) => vector::reduce(kernel, reduce, lines),
         }
     }
 
-    fn print_sync(&self, sync: &Sync) -> String {
-        let name = |pipe: Pipe| format!("{pipe:?}").to_uppercase();
-        let (flag, verb) = match *sync {
-            Sync::Barrier(pipe) => return format!("PipeBarrier<PIPE_{}>()", pipe.map_or("ALL".into(), name)),
-            Sync::Signal(flag) => (flag, "Set"),
-            Sync::Await(flag) => (flag, "Wait"),
-        };
-        let (from, to, id) = (name(flag.from), name(flag.to), index(flag.id));
-        match (flag.reach, sync) {
-            (Reach::Core, _) => format!("{verb}Flag<HardEvent::{from}_{to}>({id})"),
-            (Reach::Block, Sync::Signal(_)) => format!("CrossCoreSetFlag<2, PIPE_{from}>({id})"),
-            (Reach::Launch, Sync::Signal(_)) => format!("CrossCoreSetFlag<0, PIPE_{from}>({id})"),
+    fn print_sync(&self, sync: &Sync, _: Core, lines: &mut Lines) {
+        lines.statement(match *sync {
+            Sync::Barrier(pipe) => shared::barrier(pipe),
+            Sync::Signal(flag) if flag.reach == Reach::Core => shared::event("Set", flag),
+            Sync::Await(flag) if flag.reach == Reach::Core => shared::event("Wait", flag),
+            Sync::Signal(flag) => {
+                let mode = if flag.reach == Reach::Block { 2 } else { 0 };
+                format!("CrossCoreSetFlag<{mode}, PIPE_{}>({})", pipe_name(flag.from), index(flag.id))
+            }
             // It holds up the whole core.
-            (Reach::Block | Reach::Launch, _) => format!("CrossCoreWaitFlag({id})"),
-        }
+            Sync::Await(flag) => format!("CrossCoreWaitFlag({})", index(flag.id)),
+        });
     }
 
     fn print_modes(&self, program: &Function, on: bool, lines: &mut Lines) {
-        let operations: Vec<_> = program.body.0.iter().flat_map(|node| node.operations()).collect();
-        // The mode governs Mmad as well as Fixpipe's rounding and the vector unit.
-        let is_float = |each: &&Operation| match each {
-            Operation::Mmad(mmad) => mmad.sums.element.element.is_float(),
-            Operation::Copy(copy) => copy.scales.is_some(),
-            _ => false,
-        };
-        if on && (program.role == Role::Main(Core::Vector) || operations.iter().any(is_float)) {
-            lines.comment("Infinity and NaN are kept, whatever the last kernel asked for.");
-            lines.statement("AscendCUtils::SetOverflow(1)");
-        }
-        cube::set_modes(&operations, on, lines);
+        shared::set_modes(program, on, lines);
     }
 
     fn helpers(&self, kernel: &Kernel, core: Core, callers: Callers<'_>) -> String {
         match core {
             Core::Cube => cube::helpers(kernel, callers),
-            Core::Vector => vector::helpers(callers),
+            Core::Vector => vector::helpers(callers, true),
         }
     }
 }

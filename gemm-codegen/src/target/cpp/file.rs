@@ -67,12 +67,11 @@ pub(crate) fn launcher_file(kernel: &Kernel) -> String {
 }
 
 pub(crate) fn kernel_file(kernel: &Kernel, target: &dyn Target) -> String {
-    let printer = Printer { kernel, target };
     let core_of = |item: &Item| if let Item::Function(function) = item { function.core() } else { None };
     let mut texts: Vec<_> = (kernel.items.iter())
         .map(|item| {
             let mut lines = Lines::default();
-            printer.item(item, &mut lines);
+            Printer { kernel, target, core: core_of(item) }.item(item, &mut lines);
             format!("\n{}", lines.into_text())
         })
         .collect();

@@ -11,11 +11,13 @@ pub(crate) use file::{Callers, entry_name, kernel_file, launcher_file};
 pub(crate) use lines::Lines;
 
 use super::Target;
-use crate::ir::Kernel;
+use crate::ir::{Core, Kernel};
 
 /// Prints the statements and items of one kernel.
 #[derive(Clone, Copy)]
 struct Printer<'a> {
     kernel: &'a Kernel,
     target: &'a dyn Target,
+    /// Whose function is being printed.
+    core: Option<Core>,
 }

@@ -92,7 +92,9 @@ impl Printer<'_> {
                 };
                 lines.statement(format!("{declaration}{name} = At<{element}>({memory}, {})", index(*address)));
             }
-            Node::Sync(sync) => lines.statement(self.target.print_sync(sync)),
+            Node::Sync(sync) => {
+                self.target.print_sync(sync, self.core.expect("only a core's program has flags"), lines)
+            }
             Node::Stage(..) | Node::Step(..) | Node::Select(..) => unreachable!("the passes leave no ring steps"),
         }
     }

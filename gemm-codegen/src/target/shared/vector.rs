@@ -4,7 +4,7 @@ use askama::Template;
 use gemm_dsl::ElementType;
 use gemm_dsl::internal::{Encoding, Number};
 
-use super::{BLOCK_BYTES, VECTOR_UNIT};
+use super::{BLOCK_BYTES, VECTOR_UNIT, as_its_type};
 use crate::ir::{
     BinaryOp, Elementwise, Index, Kernel, Layout, Map, Place, Reduce, Reduction, Relation, Transfer, Type, UnaryOp,
     View,
@@ -12,17 +12,21 @@ use crate::ir::{
 use crate::target::cpp::{Callers, Lines, condition, index, pointer, scalar, tensor};
 
 #[derive(Template)]
-#[template(path = "a2/vector_helpers.cpp", escape = "none")]
+#[template(path = "shared/vector_helpers.cpp", escape = "none")]
 struct Helpers<'a> {
     text: Callers<'a>,
+    needs_barriers: bool,
+    /// A line of its own, or nothing.
+    barrier: &'a str,
 }
 
-pub(super) fn helpers(text: Callers<'_>) -> String {
-    Helpers { text }.to_string()
+pub(in crate::target) fn helpers(text: Callers<'_>, needs_barriers: bool) -> String {
+    Helpers { text, needs_barriers, barrier: if needs_barriers { "\n    PipeBarrier<PIPE_V>();" } else { "" } }
+        .to_string()
 }
 
 /// The helper that decodes a type which the chip lacks.
-pub(super) fn decoder(element: ElementType) -> Option<&'static str> {
+pub(in crate::target) fn decoder(element: ElementType) -> Option<&'static str> {
     match element.format().encoding {
         Encoding::F8E4M3 => Some("DecodeE4M3"),
         Encoding::F8E5M2 => Some("DecodeE5M2"),
@@ -38,11 +42,6 @@ pub(super) fn decoder(element: ElementType) -> Option<&'static str> {
     }
 }
 
-fn pitch(view: &View) -> Index {
-    let Layout::Rows { pitch } = view.layout else { unreachable!("{view:?} has no rows of its own") };
-    pitch
-}
-
 fn per_block(view: &View) -> u64 {
     view.element.element.format().elements_in(BLOCK_BYTES)
 }
@@ -53,34 +52,35 @@ fn start(kernel: &Kernel, view: &View) -> String {
     tensor(kernel, view, if let Layout::Rows { pitch } = view.layout { row * pitch + column } else { column })
 }
 
-pub(super) fn copy(kernel: &Kernel, Transfer { target, source, .. }: &Transfer, lines: &mut Lines) {
+pub(in crate::target) fn copy(kernel: &Kernel, Transfer { target, source, .. }: &Transfer, lines: &mut Lines) {
     let [to, from] = [target, source].map(|view| match view.place {
-        Place::Global(address) => format!("{}, {}", pointer(address), index(pitch(view))),
-        Place::Local(_) => format!("{}, {}", start(kernel, view), index(pitch(view))),
+        Place::Global(address) => format!("{}, {}", pointer(address), index(view.pitch())),
+        Place::Local(_) => format!("{}, {}", start(kernel, view), index(view.pitch())),
     });
     let (verb, [rows, columns]) = (if target.buffer().is_some() { "Read" } else { "Write" }, target.extent.map(index));
     let function = format!("{verb}{}", if target.element.element.is_nibble() { "Nibbles" } else { "Rows" });
     lines.statement(format!("{function}({to}, {from}, {rows}, {columns})"));
 }
 
-pub(super) fn map(kernel: &Kernel, map: &Map, lines: &mut Lines) {
+/// `select` names the function that picks between two values.
+pub(in crate::target) fn map(kernel: &Kernel, map: &Map, select: &str, lines: &mut Lines) {
     let zero = Elementwise::Fill(0.0.into());
     if let Some(is_zero) = map.zero_if.as_constant() {
-        return compute(kernel, &map.target, if is_zero { zero } else { map.function }, lines);
+        return compute(kernel, &map.target, if is_zero { zero } else { map.function }, select, lines);
     }
     lines.open(format!("if ({})", condition(map.zero_if)));
-    compute(kernel, &map.target, zero, lines);
+    compute(kernel, &map.target, zero, select, lines);
     lines.reopen("else");
-    compute(kernel, &map.target, map.function, lines);
+    compute(kernel, &map.target, map.function, select, lines);
     lines.close();
 }
 
-fn compute(kernel: &Kernel, target: &View, function: Elementwise, lines: &mut Lines) {
+fn compute(kernel: &Kernel, target: &View, function: Elementwise, select: &str, lines: &mut Lines) {
     let [rows, columns] = target.extent;
     let count = index(match target.layout {
         Layout::RepeatedRow => columns,
         Layout::RepeatedColumn => per_block(target) * rows,
-        _ => rows * pitch(target),
+        _ => rows * target.pitch(),
     });
     let (name, result) = (|view: View| start(kernel, &view), start(kernel, target));
     let bits = |view: View| format!("{}.ReinterpretCast<uint8_t>()", name(view));
@@ -92,7 +92,9 @@ fn compute(kernel: &Kernel, target: &View, function: Elementwise, lines: &mut Li
             false => format!("Adds({result}, {}, 0, {count})", name(x)),
         },
         Elementwise::Convert(x) => {
-            format!("Cast({result}, {}, RoundMode::{}, {count})", name(x), rounding(x.element, target.element))
+            let (result, x, mode) =
+                (as_its_type(result, target), as_its_type(name(x), &x), rounding(x.element, target.element));
+            format!("Cast({result}, {x}, RoundMode::{mode}, {count})")
         }
         Elementwise::Decode { source, spare } => {
             let decoder = decoder(source.element.element).expect("only these are decoded");
@@ -105,7 +107,7 @@ fn compute(kernel: &Kernel, target: &View, function: Elementwise, lines: &mut Li
                 Layout::FirstBlocks { pitch } => (true, pitch),
                 _ => (true, 0.into()),
             };
-            let [pitch, apart, rows, columns] = [pitch(target), apart, rows, columns].map(index);
+            let [pitch, apart, rows, columns] = [target.pitch(), apart, rows, columns].map(index);
             let operands = format!("{result}, {}, {pitch}, {}, {apart}", name(x), name(y));
             format!("{}Part<{repeats_along_rows}>({operands}, {rows}, {columns})", binary_name(operation))
         }
@@ -139,7 +141,7 @@ fn compute(kernel: &Kernel, target: &View, function: Elementwise, lines: &mut Li
         }
         Elementwise::Select(picks, x, y) => {
             format!(
-                "Choose({result}, {}, {}, {}, SELMODE::VSEL_TENSOR_TENSOR_MODE, {count})",
+                "{select}({result}, {}, {}, {}, SELMODE::VSEL_TENSOR_TENSOR_MODE, {count})",
                 bits(picks),
                 name(x),
                 name(y)
@@ -147,7 +149,7 @@ fn compute(kernel: &Kernel, target: &View, function: Elementwise, lines: &mut Li
         }
         Elementwise::SelectScalar(picks, x, y) => {
             format!(
-                "Choose({result}, {}, {}, {}, SELMODE::VSEL_TENSOR_SCALAR_MODE, {count})",
+                "{select}({result}, {}, {}, {}, SELMODE::VSEL_TENSOR_SCALAR_MODE, {count})",
                 bits(picks),
                 name(x),
                 scalar(y)
@@ -176,18 +178,22 @@ fn broadcasting(kernel: &Kernel, operation: BinaryOp, views: [&View; 3], lines: 
     lines.close();
 }
 
-pub(super) fn reduce(kernel: &Kernel, Reduce { step, operation, target, source }: &Reduce, lines: &mut Lines) {
+pub(in crate::target) fn reduce(
+    kernel: &Kernel,
+    Reduce { step, operation, target, source }: &Reduce,
+    lines: &mut Lines,
+) {
     let (result, values, [rows, columns]) = (start(kernel, target), start(kernel, source), source.extent.map(index));
     let across = format!(
         "{result}, {values}, static_cast<int32_t>({columns}), {rows}, 1, 1, {}",
-        index(pitch(source) / per_block(source))
+        index(source.pitch() / per_block(source))
     );
     lines.statement(match (step, operation) {
         (Reduction::IntoLanes, BinaryOp::Add | BinaryOp::Max) => {
             format!(
                 "{}IntoLanes({result}, {values}, {}, {rows}, {columns})",
                 binary_name(*operation),
-                index(pitch(source))
+                index(source.pitch())
             )
         }
         (Reduction::DownRows, BinaryOp::Add) => format!("AddDownRows({result}, {values}, {rows}, {columns})"),

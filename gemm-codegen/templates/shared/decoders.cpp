@@ -68,13 +68,13 @@ __aicore__ inline void DecodeE8M0(
 {
     const LocalTensor<int32_t> bits = result.ReinterpretCast<int32_t>();
     Cast(spare, codes, RoundMode::CAST_NONE, count);
-    PipeBarrier<PIPE_V>();
+    {{- barrier }}
     Cast(bits, spare, RoundMode::CAST_RINT, count);
-    PipeBarrier<PIPE_V>();
+    {{- barrier }}
     Muls(bits, bits, 1 << 23, count);
-    PipeBarrier<PIPE_V>();
+    {{- barrier }}
     Maxs(bits, bits, 1 << 22, count);
-    PipeBarrier<PIPE_V>();
+    {{- barrier }}
     Axpy(result, result, 0.0f, count);
 }
 {%- endif %}

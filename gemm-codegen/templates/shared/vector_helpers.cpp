@@ -86,7 +86,7 @@ __aicore__ inline void AddDownRows(
     }
 }
 {%- endif %}
-{%- include "a2/decoders.cpp" %}
+{%- include "shared/decoders.cpp" %}
 {%- if text.calls("sweep.At") %}
 
 // A value fills the chunk, or is one row for all rows, or is a 32-byte block for each row, or one such for all.
@@ -140,9 +140,11 @@ __aicore__ inline void {{ fold }}IntoLanes(
     const uint32_t stride = alongRows ? 0 : 8;
     const BinaryRepeatParams params(1, 1, 1, stride, alongRows ? 8 : width / 8, stride);
     for (uint32_t done = 0; done < columns;) {
+{%- if needs_barriers %}
         if (done > 0) {
             PipeBarrier<PIPE_V>();
         }
+{%- endif %}
         const uint64_t mask = columns - done < LANES ? columns - done : LANES;
         const uint32_t vectors = alongRows ? (columns - done) / mask : 1;
         for (uint32_t row = 0; row < (alongRows ? rows : 1); ++row) {

@@ -1,0 +1,58 @@
+//! The cube core's own instructions. L0A and L0B hold strips as L1 does, so one load moves a whole tile.
+
+use askama::Template;
+use gemm_dsl::ElementType::{self, Bf16, F16, I32};
+
+use crate::ir::{Kernel, Layout, Mmad, Place, Transfer};
+use crate::target::cpp::{Callers, Lines, index, tensor};
+use crate::target::shared::as_its_type;
+use crate::target::shared::cube::{self, Facts};
+
+#[derive(Template)]
+#[template(path = "a950/cube_copies.cpp", escape = "none")]
+struct Helpers<'a> {
+    text: Callers<'a>,
+    cube: Facts,
+    fixpipe_params: &'a str,
+}
+
+pub(super) fn helpers(kernel: &Kernel, text: Callers<'_>) -> String {
+    Helpers { text, cube: Facts::of(kernel), fixpipe_params: "FixpipeParamsArch3510<CO2Layout::ROW_MAJOR>" }.to_string()
+}
+
+pub(super) fn copy(kernel: &Kernel, copy: &Transfer, lines: &mut Lines) {
+    let Transfer { target, source, .. } = copy;
+    let statement = match (source.place, target.place, target.layout) {
+        (Place::Global(address), ..) => return cube::copy_into_l1(kernel, copy, address, lines),
+        (_, Place::Global(address), _) => {
+            cube::store(kernel, copy, address, scaling(source.element.element, target.element.element))
+        }
+        (.., Layout::Operand { transposed }) => {
+            let function = if transposed { "TransposeToL0" } else { "LoadL0" };
+            let [pitch, lanes, k] = [source.pitch(), target.extent[0], target.extent[1]].map(index);
+            let factor = as_its_type(tensor(kernel, target, 0.into()), target);
+            let start = as_its_type(cube::start_in_l1(kernel, source), source);
+            format!("{function}({factor}, {start}, {pitch}, {lanes}, {k})")
+        }
+        (.., Layout::RepeatedRow) => cube::load_bias_table(kernel, copy),
+        _ => unreachable!("the cube core has no path from {source:?} to {target:?}"),
+    };
+    lines.statement(statement);
+}
+
+/// Fixpipe's mode with a scale for each column.
+fn scaling(sums: ElementType, result: ElementType) -> &'static str {
+    match (sums == I32, result == F16, result == Bf16) {
+        (true, true, _) => "VDEQF16",
+        (true, ..) => "VQS322BF16_PRE",
+        (_, true, _) => "VQF322F16_PRE",
+        (.., true) => "VQF322BF16_PRE",
+        _ => "VQF322F32_PRE",
+    }
+}
+
+pub(super) fn mmad(kernel: &Kernel, mmad: &Mmad, lines: &mut Lines) {
+    cube::describe_product(kernel, mmad, lines);
+    let factors = [mmad.left, mmad.right].map(|factor| as_its_type(tensor(kernel, &factor, 0.into()), &factor));
+    cube::multiply(kernel, mmad, "Mmad", factors, lines);
+}
