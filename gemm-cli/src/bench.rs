@@ -48,14 +48,16 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> Result<()> {
-    let table =
-        args.spec.map_or_else(|| Ok(TuningTable::new(plain_product())), |spec| SpecArgs { spec }.read_table())?;
+    let table = match args.spec {
+        Some(spec) => SpecArgs { spec }.read_table()?,
+        None => TuningTable::new(plain_product().with_arch(args.device.arch()?)),
+    };
     let spec = *table.fallback();
     let mut rows = args.shapes.problems(&spec)?;
     if rows.is_empty() {
         rows.extend(DEFAULT_SHAPES.map(|[m, n, k]| NamedProblem { name: None, problem: Problem::new(m, n, k) }));
     }
-    let device = args.device.open()?;
+    let device = args.device.open_for(&spec)?;
     if device.is_simulator() {
         return Err(bad_input("bench times an NPU: give --device npu:0. Without one, `profile` estimates a time"));
     }

@@ -45,7 +45,7 @@ pub(crate) struct Args {
 pub(crate) fn run(args: Args) -> Result<()> {
     let problem = args.problem.problem().with_gap(args.gap);
     let spec = args.spec.read_for(&problem)?;
-    let device = args.device.open()?;
+    let device = args.device.open_for(&spec)?;
     let (stream, kernel) = (device.stream()?, device.load_with(&spec, &args.source.load_options()?)?);
     let check = |fill| {
         let case = while_showing("drawing the inputs", || Case::new(&spec, &problem, fill, args.seed))?;

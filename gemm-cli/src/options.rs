@@ -5,9 +5,10 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use gemm_dsl::{KernelSpec, TuningTable};
+use gemm_dsl::{ArchKind, KernelSpec, TuningTable};
 use gemm_runtime::check::Problem;
 pub(crate) use gemm_runtime::internal::parse_group_sizes as group_sizes;
+use gemm_runtime::internal::{arch_of, check_arch, default_soc};
 use gemm_runtime::{Device, DeviceName, Error, LoadOptions, Result, SimulatorOptions, Soc};
 
 use crate::bad_input;
@@ -70,20 +71,43 @@ pub(crate) struct DeviceArgs {
     /// Where to run: sim or npu:N [default: $ASCEND_GEMM_DEVICE, or sim]
     #[arg(long)]
     pub device: Option<DeviceName>,
-    /// The chip to simulate [default: 910B3]
+    /// The chip to simulate [default: 910B3, or 950PR_9589 for an ascend-950 spec]
     #[arg(long, value_name = "NAME")]
     pub soc: Option<Soc>,
 }
 
 impl DeviceArgs {
-    pub fn open(&self) -> Result<Device> {
-        let name = self.device.map_or_else(DeviceName::from_env, Ok)?;
-        let device = Device::open(name, SimulatorOptions::new().soc(self.soc.unwrap_or_default()).progress(true))?;
+    pub fn name(&self) -> Result<DeviceName> {
+        self.device.map_or_else(DeviceName::from_env, Ok)
+    }
+
+    /// A device that runs the spec.
+    pub fn open_for(&self, spec: &KernelSpec) -> Result<Device> {
+        let fitting = default_soc(spec.arch());
+        if let Some(soc) = self.soc {
+            check_arch(spec, soc, "--soc", format_args!("give a chip such as --soc {fitting}"))?;
+        }
+        let device = self.open_or(fitting)?;
+        device.check_serves(spec).map(|()| device)
+    }
+
+    /// The device for a command that makes its own spec. The simulator models `usual` unless `--soc` is given.
+    pub fn open_or(&self, usual: Soc) -> Result<Device> {
+        let name = self.name()?;
+        let device = Device::open(name, SimulatorOptions::new().soc(self.soc.unwrap_or(usual)).progress(true))?;
         match self.soc {
             Some(soc) if soc != device.soc() => {
                 Err(bad_input(format!("--soc is {soc}, but {name} is a {}", device.soc())))
             }
             _ => Ok(device),
+        }
+    }
+
+    /// The architecture for such a spec. Only an NPU is opened, to ask it.
+    pub fn arch(&self) -> Result<ArchKind> {
+        match (self.soc, self.name()?) {
+            (None, name) if name != DeviceName::Simulator => Ok(self.open_or(Soc::default())?.arch()),
+            (soc, _) => Ok(arch_of(soc.unwrap_or_default())),
         }
     }
 }

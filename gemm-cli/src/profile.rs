@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use gemm_runtime::profile::{CoreKind, Profile, ProfileOptions, profile};
-use gemm_runtime::{Device, DeviceName, Result, SimulatorOptions, Soc};
+use gemm_runtime::{DeviceName, Result, Soc};
 use serde_json::{Value, json};
 
 use crate::bad_input;
-use crate::options::{ProblemArgs, SourceArgs, SpecArgs};
+use crate::options::{DeviceArgs, ProblemArgs, SourceArgs, SpecArgs};
 use crate::sources::Sources;
 use crate::spinner::while_showing;
 
@@ -37,9 +37,9 @@ pub(crate) struct Args {
     /// Only sim: estimates come from the simulator, and `bench` measures an NPU
     #[arg(long, default_value = "sim")]
     device: DeviceName,
-    /// The chip to model
-    #[arg(long, value_name = "NAME", default_value_t)]
-    soc: Soc,
+    /// The chip to model [default: 910B3, or 950PR_9589 for an ascend-950 spec]
+    #[arg(long, value_name = "NAME")]
+    soc: Option<Soc>,
     /// The number of blocks [default: the cube cores that have work]
     #[arg(long, value_name = "N")]
     blocks: Option<u32>,
@@ -66,7 +66,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
         )));
     }
 
-    let device = Device::simulator_with(SimulatorOptions::new().soc(args.soc))?;
+    let device = DeviceArgs { device: Some(args.device), soc: args.soc }.open_for(&spec)?;
     let kernel = device.load_with(&spec, &args.source.load_options()?)?;
     let options = ProfileOptions::new().blocks(args.blocks).warm(args.warm).timeline(trace.is_some() || svg.is_some());
     let profile = while_showing("estimating", || profile(&kernel, &problem, options))?;

@@ -3,9 +3,9 @@
 use std::env::consts::{ARCH, OS};
 use std::path::PathBuf;
 
-use gemm_dsl::KernelSpec;
+use gemm_dsl::ArchKind;
 use gemm_runtime::check::{Case, Fill, Tensors};
-use gemm_runtime::internal::{Sample, catalogue, diagnose, printable};
+use gemm_runtime::internal::{Sample, arch_of, catalogue, check_compiler, default_soc, diagnose, printable};
 use gemm_runtime::{Device, DeviceName, Error, ErrorKind, LaunchOptions, Precompiler, Result, SimulatorOptions};
 
 use crate::bad_input;
@@ -15,6 +15,7 @@ use crate::output::Destination;
 const EXAMPLES: &str = "\
 Examples:
   ascend-gemm selftest --compile-only
+  ascend-gemm selftest --compile-only --soc 950PR_9589
   ascend-gemm selftest --device npu:0
   ascend-gemm selftest --device npu:0 --only grouped_m --only w8a8";
 
@@ -26,8 +27,8 @@ const FILLS: [Fill; 2] = [Fill::WholeNumbers, Fill::Random];
 pub(crate) struct Args {
     #[command(flatten)]
     device: DeviceArgs,
-    /// Only build the kernels with bisheng, which needs CANN but no NPU
-    #[arg(long, conflicts_with_all = ["device", "soc"])]
+    /// Only build the kernels with bisheng, which needs CANN but no NPU. --soc says for which architecture
+    #[arg(long, conflicts_with = "device")]
     compile_only: bool,
     /// Test just this kernel. It can be repeated
     #[arg(long, value_name = "NAME")]
@@ -44,11 +45,13 @@ enum Subject {
 }
 
 pub(crate) fn run(args: Args) -> Result<()> {
-    let samples = chosen(&args.only)?;
+    let (arch, samples) = chosen(&args)?;
     let destination = Destination::new(&args.report)?;
-    let subject = Subject::open(&args)?;
+    let subject = Subject::open(&args, arch)?;
     let (title, device) = match &subject {
-        Subject::Bisheng => ("bisheng alone; no kernel is run".into(), DeviceName::Simulator),
+        Subject::Bisheng => {
+            (format!("bisheng alone, for {}; no kernel is run", arch.spelling()), DeviceName::Simulator)
+        }
         Subject::Simulator(device) => (format!("{device} alone; no NPU is used"), device.name()),
         Subject::Npu { npu, .. } => (format!("{npu} and the simulator"), npu.name()),
     };
@@ -96,24 +99,34 @@ pub(crate) fn run(args: Args) -> Result<()> {
     }
 }
 
-fn chosen(names: &[String]) -> Result<Vec<Sample>> {
-    let mut samples = catalogue();
+/// The architecture to test, and its samples that `--only` leaves. Where nothing else decides, the first name does.
+fn chosen(args: &Args) -> Result<(ArchKind, Vec<Sample>)> {
+    let (mut samples, names) = (catalogue(), &args.only);
+    let is_open = args.device.soc.is_none() && (args.compile_only || args.device.name()? == DeviceName::Simulator);
+    let named = samples.iter().find(|sample| names.first().is_some_and(|name| name == sample.name()));
+    let arch = match named {
+        Some(sample) if is_open => sample.spec.arch(),
+        _ if args.compile_only => arch_of(args.device.soc.unwrap_or_default()),
+        _ => args.device.arch()?,
+    };
+    samples.retain(|sample| sample.spec.arch() == arch);
     let known: Vec<_> = samples.iter().map(Sample::name).collect();
     if let Some(name) = names.iter().find(|name| !known.contains(&name.as_str())) {
-        return Err(bad_input(format!("there is no kernel {name:?}; the kernels are {}", known.join(", "))));
+        let (arch, known) = (arch.spelling(), known.join(", "));
+        return Err(bad_input(format!("there is no kernel {name:?} for {arch}; the kernels are {known}")));
     }
     samples.retain(|sample| names.is_empty() || names.iter().any(|name| name == sample.name()));
-    Ok(samples)
+    Ok((arch, samples))
 }
 
 impl Subject {
     /// A missing compiler is one error here, not one for each kernel.
-    fn open(args: &Args) -> Result<Self> {
+    fn open(args: &Args, arch: ArchKind) -> Result<Self> {
         if args.compile_only {
-            return Precompiler::for_npu().to_bytes(&[] as &[KernelSpec]).map(|_| Self::Bisheng);
+            return check_compiler(DeviceName::Npu(0), arch).map(|()| Self::Bisheng);
         }
-        let device = args.device.open()?;
-        Precompiler::for_device(device.name()).to_bytes(&[] as &[KernelSpec])?;
+        let device = args.device.open_or(default_soc(arch))?;
+        check_compiler(device.name(), arch)?;
         if device.is_simulator() {
             return Ok(Self::Simulator(device));
         }

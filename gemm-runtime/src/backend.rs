@@ -31,6 +31,7 @@ pub(crate) struct Job<'a> {
     pub launcher: &'a str,
     pub arch: gemm_dsl::ArchKind,
     pub mixed: bool,
+    pub needs_sync_address: bool,
     pub cache_hint: bool,
     pub options: &'a LoadOptions,
 }

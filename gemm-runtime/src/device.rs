@@ -5,9 +5,12 @@ use std::str::FromStr;
 use std::sync::Arc;
 use std::{env, fmt};
 
+use gemm_dsl::{ArchKind, KernelSpec};
+
 use crate::ascend::Ascend;
 use crate::backend::Backend;
 use crate::cache::Cache;
+use crate::chip::{arch_of, check_arch, default_soc};
 use crate::simulator::Simulator;
 use crate::{Error, Fault, Result, SimulatorOptions, Soc, Stream};
 
@@ -74,6 +77,11 @@ impl Device {
         Self::simulator_with(SimulatorOptions::new())
     }
 
+    /// A new simulated device that runs an architecture's kernels: a 910B3 or a 950PR_9589, with every check on.
+    pub fn simulator_for(arch: ArchKind) -> Result<Self> {
+        Self::simulator_with(SimulatorOptions::new().arch(arch))
+    }
+
     /// A new simulated device, with a memory of its own.
     pub fn simulator_with(options: SimulatorOptions) -> Result<Self> {
         Ok(Self::new(DeviceName::Simulator, options.soc, options.soc.cube_cores(), Simulator::new(options)?))
@@ -87,6 +95,11 @@ impl Device {
     /// The device that `ASCEND_GEMM_DEVICE` names: `sim`, which is the default, or `npu:N`.
     pub fn from_env() -> Result<Self> {
         Self::open(DeviceName::from_env()?, SimulatorOptions::new())
+    }
+
+    /// As [`from_env`](Self::from_env), but the simulator models a chip of this architecture. An NPU is what it is.
+    pub fn from_env_for(arch: ArchKind) -> Result<Self> {
+        Self::open(DeviceName::from_env()?, SimulatorOptions::new().arch(arch))
     }
 
     /// The named device. The options count only if it is the simulator.
@@ -114,6 +127,23 @@ impl Device {
     /// The chip.
     pub fn soc(&self) -> Soc {
         self.0.soc
+    }
+
+    /// The architecture that a spec must name to be loaded here.
+    pub fn arch(&self) -> ArchKind {
+        arch_of(self.0.soc)
+    }
+
+    /// Refuses a spec for another architecture, whose kernel could build and then fault or be wrong.
+    #[doc(hidden)]
+    pub fn check_serves(&self, spec: &KernelSpec) -> Result<()> {
+        let fitting = default_soc(spec.arch());
+        match self.is_simulator() {
+            true => {
+                check_arch(spec, self.soc(), "the simulated device", "make the device with `Device::simulator_for`")
+            }
+            false => check_arch(spec, self.soc(), self.name(), format_args!("use a device such as a {fitting}")),
+        }
     }
 
     /// The number of cube cores, as the device reports it.

@@ -33,6 +33,7 @@ mod backend;
 mod buffer;
 mod cache;
 mod cann;
+mod chip;
 mod device;
 mod error;
 mod module;
@@ -61,13 +62,14 @@ pub use tools::{check, checkpoint, profile, tune};
 #[doc(hidden)]
 pub mod internal {
     pub use crate::ascend::shut_down;
+    pub use crate::chip::{arch_of, check_arch, default_soc};
     pub use crate::error::{no_memory, printable};
     #[cfg(feature = "tools")]
     pub use crate::tools::{
         bench::{MAX_SHAPE_LIST_BYTES, NamedProblem, ShapeList, parse_group_sizes, parse_shape_list},
         bench::{Timing, Workload, vendor_operator},
         check::catalogue::{Sample, catalogue},
-        doctor::{Finding, diagnose},
+        doctor::{Finding, check_compiler, diagnose},
         tune::{batch_invariant_table, tunable},
     };
 

@@ -90,6 +90,8 @@ struct Loaded {
 
 impl Device {
     /// Generates, compiles and loads a kernel. A kernel that this user has compiled before comes from the cache.
+    ///
+    /// The spec must name this device's [architecture](Self::arch).
     pub fn load(&self, spec: &KernelSpec) -> Result<Module> {
         self.load_with(spec, &LoadOptions::new())
     }
@@ -105,6 +107,7 @@ impl Device {
     }
 
     fn load_source(&self, source: Source, options: &LoadOptions) -> Result<Module> {
+        self.check_serves(source.spec())?;
         let artifacts = compile(self.backend().compiler()?, self.cache(), &source, options)?;
         Module::open(self, source, options, artifacts)
     }
@@ -168,6 +171,7 @@ pub(crate) fn job<'a>(unit: &'a Unit, options: &'a LoadOptions) -> Job<'a> {
         launcher: unit.launcher(),
         arch: unit.arch(),
         mixed: unit.is_mixed(),
+        needs_sync_address: unit.needs_sync_address(),
         cache_hint: unit.uses_l2_hint(),
         options,
     }

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fmt};
 
 use gemm_codegen::Unit;
-use gemm_dsl::{KernelSpec, TuningTable};
+use gemm_dsl::{ArchKind, KernelSpec, TuningTable};
 use serde::{Deserialize, Serialize};
 
 use crate::backend::Compiler;
@@ -21,10 +21,19 @@ use crate::{Device, DeviceName, Error, LoadOptions, Module, Result};
 /// The variables that choose a build's compiler.
 const BUILD_VARIABLES: [&str; 4] = ["ASCEND_GEMM_DEVICE", "ASCEND_HOME_PATH", "ASCEND_TOOLKIT_HOME", "CXX"];
 
+/// A key starts with its architecture, unless it is this one, whose bundles were made before there was another.
+const UNNAMED_ARCH: ArchKind = ArchKind::AtlasA2;
+
 #[derive(Serialize, Deserialize)]
 struct Entry<'a> {
     key: &'a str,
     files: Vec<(&'a str, &'a [u8])>,
+}
+
+impl Entry<'_> {
+    fn arch(&self) -> &str {
+        self.key.split_once(':').map_or(UNNAMED_ARCH.spelling(), |(arch, _)| arch)
+    }
 }
 
 /// Compiles kernels from a build script, for [`include_precompiled!`](crate::include_precompiled).
@@ -40,7 +49,7 @@ pub struct Precompiler {
 }
 
 impl Precompiler {
-    /// Compiles with CANN's bisheng, for every supported chip. It needs no NPU.
+    /// Compiles with CANN's bisheng, for every chip of each kernel's architecture. It needs no NPU.
     pub fn for_npu() -> Self {
         Self { for_simulator: false }
     }
@@ -125,6 +134,18 @@ impl Device {
         let entries: Vec<Entry> = postcard::from_bytes(bundle.0)
             .map_err(|error| Error::input(format!("the bundle of kernels is damaged: {error}")))?;
         let source = gemm_codegen::generate_table(table)?;
+        self.check_serves(table.fallback())?;
+        if let Some(other) =
+            entries.first().filter(|_| entries.iter().all(|entry| entry.arch() != self.arch().spelling()))
+        {
+            return Err(Error::input(format!(
+                "the bundle was built for {}, but {} is a {}; precompile specs that have `arch = \"{}\"`",
+                other.arch().escape_debug(),
+                self.name(),
+                self.soc(),
+                self.arch().spelling()
+            )));
+        }
         let unpack = |unit| {
             let wanted = key(unit, self.is_simulator());
             let Entry { files, .. } = entries.iter().find(|entry| entry.key == wanted).ok_or_else(|| {
@@ -145,7 +166,9 @@ impl Device {
 
 fn key(unit: &Unit, for_simulator: bool) -> String {
     let kind = if for_simulator { "sim" } else { "npu" };
-    Key::default().with_all([kind, env!("CARGO_PKG_VERSION"), env::consts::ARCH, unit.text(), unit.launcher()]).hex()
+    let parts = [kind, env!("CARGO_PKG_VERSION"), env::consts::ARCH, unit.text(), unit.launcher()];
+    let digest = Key::default().with_all(parts).hex();
+    if unit.arch() == UNNAMED_ARCH { digest } else { format!("{}:{digest}", unit.arch().spelling()) }
 }
 
 fn write_files(directory: &Path, files: &[(&str, &[u8])]) -> Result<()> {

@@ -74,3 +74,12 @@ def test_a_build_that_cannot_be_made_says_why(load, tmp_path, monkeypatch):
 def test_a_second_op_of_the_same_name_is_refused(load):
     with pytest.raises(ImportError, match="already has an op linear_op"):
         runpy.run_path(load("linear").__file__)
+
+
+def test_an_op_runs_on_its_own_architecture_alone(load):
+    op, (x,) = load("for_950"), npu(whole(8, 8))
+    with pytest.raises(RuntimeError, match="for ascend-950, but device 0 is"):
+        op.run(x, x)
+    # The stand-in's chip is fixed for a process.
+    variables = {"STAND_IN_SOC": "Ascend950PR_9579", "PYTHONPATH": str(Path(op.__file__).parent)}
+    subprocess.run([sys.executable, HERE / "on_950.py"], env=os.environ | variables, check=True)

@@ -37,6 +37,7 @@ impl LayerName {
     pub fn request(&self, args: &Args) -> Result<Request> {
         let checkpoint =
             Checkpoint::open(&self.folder).map_err(|error| error.context(format!("layer {}", self.prefix)))?;
+        let checkpoint = checkpoint.with_arch(args.device.arch()?);
         let layer = checkpoint.layer(&self.prefix)?;
         let x = activation(args)?;
         let spec = layer.spec(x.element())?;

@@ -113,7 +113,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
     let problem = Problem::of(table.fallback(), &inputs, args.groups.as_deref())?;
     let spec = *table.spec_for(problem.shape());
 
-    let device = args.device.open()?;
+    let device = args.device.open_for(&spec)?;
     let stream = device.stream()?;
     let mut operands = Operands::upload(&stream, &spec, &problem, &inputs)?;
     drop(inputs);

@@ -69,7 +69,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
     let rows = args.shapes.problems(known.fallback())?;
     let problems = distinct(&known, rows.clone())?;
     let mut file = args.out.as_deref().map(|path| TunedFile::new(path, spec, &args, &known)).transpose()?;
-    let device = args.device.open()?;
+    let device = args.device.open_for(known.fallback())?;
     let options = args.options();
     check_all(&device, &known, &rows, options)?;
     let is_retuned = |shape| problems.iter().any(|each| each.problem.shape() == shape);

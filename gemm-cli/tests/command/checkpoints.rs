@@ -34,6 +34,14 @@ fn a_layer_runs_with_no_spec() {
 }
 
 #[test]
+fn a_layer_takes_the_architecture_of_the_chip() {
+    let desk = desk();
+    assert!(desk.succeeds("run --layer a:b:fc --in a=a.npy --out c=c.npy --soc 950PR_9589").contains("950PR_9589"));
+    assert_eq!(desk.read_npy("c.npy"), (vec![2, 2], vec![15.0_f32, 19.0, 24.0, 19.0]));
+    assert!(desk.succeeds("tune --model a:b --m 16 --dry-run --out tables --soc 950PR_9589").contains("to be tuned"));
+}
+
+#[test]
 fn mistakes_with_a_layer_are_named() {
     let desk = desk();
     for (flags, cause) in [

@@ -3,6 +3,7 @@
 mod casts;
 mod check;
 mod checkpoints;
+mod chips;
 mod emit;
 mod files;
 mod interrupts;

@@ -68,6 +68,12 @@ impl<'a> Project<'a> {
         target::of(self.design.spec.arch())
     }
 
+    /// The first release of CANN that builds it.
+    fn first_release(&self) -> String {
+        let (major, minor) = Route::first_release(self.unit.arch());
+        format!("{major}.{minor}")
+    }
+
     /// PyTorch has no way to say the shapes of other lists from the inputs alone.
     fn has_python(&self) -> bool {
         let is_expert_weights =
@@ -93,17 +99,20 @@ struct CMake<'a> {
 }
 
 impl CMake<'_> {
-    /// The first release of each route, with the flags before and after the source file.
-    fn routes(&self) -> [(String, String, String); Route::ALL.len()] {
+    /// The first release of each route that builds the kernel, with the flags before and after the source file.
+    fn routes(&self) -> Vec<(String, String, String)> {
         let (root, unit) = (Path::new("${CANN_ROOT}"), self.project.unit);
         let words = |flags: Vec<OsString>| {
             let quoted: Vec<_> = flags.iter().map(|flag| format!("\"{}\"", flag.display())).collect();
             quoted.chunks(3).map(|line| format!("\n      {}", line.join(" "))).collect()
         };
-        Route::ALL.map(|((major, minor), route)| {
-            let mut compile = route.compile_flags(root, unit.arch(), unit.is_mixed());
-            compile.extend(unit.uses_l2_hint().then(|| "-DL2_CACHE_HINT".into()));
-            (format!("{major}.{minor}"), words(compile), words(route.link_flags(root)))
-        })
+        let known = Route::ALL.into_iter().filter(|&(release, _)| release >= Route::first_release(unit.arch()));
+        known
+            .map(|((major, minor), route)| {
+                let mut compile = route.compile_flags(root, unit.arch(), unit.is_mixed());
+                compile.extend(unit.uses_l2_hint().then(|| "-DL2_CACHE_HINT".into()));
+                (format!("{major}.{minor}"), words(compile), words(route.link_flags(root)))
+            })
+            .collect()
     }
 }

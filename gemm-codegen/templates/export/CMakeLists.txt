@@ -32,7 +32,7 @@ elseif(CANN_RELEASE VERSION_GREATER_EQUAL {{ release }})
   set(KERNEL_LIBRARIES{{ link }})
 {%- endfor %}
 else()
-  message(FATAL_ERROR "CANN ${CANN_RELEASE} is too old to build kernels; install 8.2 or later")
+  message(FATAL_ERROR "CANN ${CANN_RELEASE} is too old to build kernels for {{ project.unit.arch().spelling() }}; install {{ project.first_release() }} or later")
 endif()
 
 find_program(BISHENG bisheng HINTS
@@ -73,7 +73,7 @@ target_include_directories({{ op }} PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
 target_include_directories({{ op }} SYSTEM PUBLIC "${CANN_ROOT}/include")
 target_link_directories({{ op }} PUBLIC "${CANN_ROOT}/lib64")
 target_link_libraries({{ op }} PUBLIC ascendcl runtime PRIVATE {{ entry }})
-{%- if project.design.is_mixed() %}
+{%- if project.unit.needs_sync_address() %}
 if(CANN_RELEASE VERSION_LESS 8.5)
   target_compile_definitions({{ op }} PRIVATE ASCEND_GEMM_SYNC_ADDRESS_FROM_RT)
 endif()

@@ -19,7 +19,8 @@ Device Describe(int32_t id)
     // A family's bare name, such as Ascend910B, is a chip of an earlier generation.
     const auto isIn = [&](const char* family) { return strncmp(soc, family, strlen(family)) == 0 && strcmp(soc, family) != 0; };
     if ({% for family in project.target().soc_families() %}!isIn("{{ family }}"){% if !loop.last %} && {% endif %}{% endfor %}) {
-        Refuse({{ upper }}_DEVICE_ERROR, "this kernel is for {{ design.spec.arch().name() }}, but device %d is an unsupported %s", id, soc);
+        Refuse({{ upper }}_DEVICE_ERROR, "this kernel is for {{ design.spec.arch().spelling() }}, but device %d is an unsupported %s; "
+               "export it again with that chip's `arch` in the spec, if there is one", id, soc);
     }
     int64_t cores = 0;
     CheckAcl("aclGetDeviceCapability", aclGetDeviceCapability(static_cast<uint32_t>(id), ACL_DEVICE_INFO_AI_CORE_NUM, &cores));
@@ -36,7 +37,7 @@ Device Describe(int32_t id)
         }
         device.cores = number;
     }
-{%- if design.is_mixed() %}
+{%- if project.unit.needs_sync_address() %}
 #ifdef ASCEND_GEMM_SYNC_ADDRESS_FROM_RT
     uint32_t length = 0;
     CheckAcl("rtGetC2cCtrlAddr", rtGetC2cCtrlAddr(&device.syncAddress, &length));

@@ -19,7 +19,7 @@ extern "C" void {{ project.unit.entry() }}_launch(uint32_t blocks, void* stream,
 // Null in the releases that have no core limits. Resource 0 is cube cores, and 1 vector cores.
 extern "C" aclError StreamResourceLimit(void* stream, int resource, uint32_t* limit)
     __asm__("aclrtGetStreamResLimit") __attribute__((weak));
-{%- if design.is_mixed() %}
+{%- if project.unit.needs_sync_address() %}
 #ifdef ASCEND_GEMM_SYNC_ADDRESS_FROM_RT
 extern "C" int32_t rtGetC2cCtrlAddr(uint64_t* address, uint32_t* length);
 #endif

@@ -74,7 +74,7 @@ impl Ascend {
 
 impl Backend for Ascend {
     fn compiler(&self) -> Result<&dyn Compiler> {
-        Ok(self.compiler.get_or_init(|| Ok(Bisheng::find()?.for_soc(self.soc))).as_ref().map_err(Error::clone)?)
+        Ok(self.compiler.get_or_init(|| Bisheng::find()?.for_soc(self.soc)).as_ref().map_err(Error::clone)?)
     }
 
     fn open(&self, job: &Job, artifact: Artifact) -> Result<Box<Program>> {
@@ -91,7 +91,7 @@ impl Backend for Ascend {
             (acl::symbol(&[library], &format!("{}_launch", job.entry))?, marker.is_ok())
         };
         let sync_address = match self.sync_address.get() {
-            _ if !job.mixed => 0,
+            _ if !job.needs_sync_address => 0,
             Some(&known) => known,
             None => self.context.acl.sync_address().map(|address| *self.sync_address.get_or_init(|| address))?,
         };

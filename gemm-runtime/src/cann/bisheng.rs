@@ -8,11 +8,13 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
 use gemm_codegen::{PLUGIN_ERROR, Route};
+use gemm_dsl::ArchKind;
 use walkdir::WalkDir;
 
 use super::Toolkit;
 use crate::backend::{Compiler, Job};
 use crate::cache::Key;
+use crate::chip::arch_of;
 use crate::{Error, ErrorKind, Result, Soc};
 
 pub(crate) const LIBRARY_FILE: &str = "libkernel.so";
@@ -49,8 +51,20 @@ impl Bisheng {
     }
 
     /// Keeps one chip's cache entries apart from another's.
-    pub(crate) fn for_soc(self, soc: Soc) -> Self {
-        Self { identity: self.identity.with(soc.name()), ..self }
+    pub(crate) fn for_soc(self, soc: Soc) -> Result<Self> {
+        self.check_builds_for(arch_of(soc))?;
+        Ok(Self { identity: self.identity.with(soc.name()), ..self })
+    }
+
+    pub(crate) fn check_builds_for(&self, arch: ArchKind) -> Result<()> {
+        let (toolkit, (major, minor)) = (&self.toolkit, Route::first_release(arch));
+        if (toolkit.release.0, toolkit.release.1) >= (major, minor) {
+            return Ok(());
+        }
+        Err(Error::environment(format!(
+            "{toolkit} is too old to build kernels for {}; install {major}.{minor} or later",
+            arch.spelling()
+        )))
     }
 
     #[cfg(feature = "tools")]
@@ -75,6 +89,7 @@ impl Compiler for Bisheng {
     }
 
     fn compile(&self, job: &Job, directory: &Path) -> Result<()> {
+        self.check_builds_for(job.arch)?;
         for (name, text) in [(format!("{}.cpp", job.entry), job.kernel), (launcher_file(job), job.launcher)] {
             fs::write(directory.join(&name), with_unique_entry(job, text))
                 .map_err(|error| Error::environment(format!("cannot write {name} under TMPDIR: {error}")))?;

@@ -6,11 +6,13 @@ mod queue;
 use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
+use gemm_dsl::ArchKind;
 use gemm_sim::{Fault, Soc};
 
 use self::queue::SimulatedStream;
 use crate::backend::{Backend, Compiler, Job, Memory, Program, Queue};
 use crate::cache::{Artifact, Key};
+use crate::chip::default_soc;
 use crate::{Error, Result};
 
 /// The chip that the simulator models, and what it checks.
@@ -49,6 +51,11 @@ impl SimulatorOptions {
     /// The chip.
     pub fn soc(self, soc: Soc) -> Self {
         Self { soc, ..self }
+    }
+
+    /// The usual chip of an architecture: a 910B3 or a 950PR_9589.
+    pub fn arch(self, arch: ArchKind) -> Self {
+        self.soc(default_soc(arch))
     }
 
     /// Whether to compute results. Without, a launch only checks the kernel and leaves its outputs as they were.
@@ -132,12 +139,12 @@ impl Backend for Simulator {
 
 impl Compiler for gemm_sim::Compiler {
     fn key(&self, job: &Job) -> Key {
-        Key::default().with_all(self.fingerprint()).with(job.entry).with(job.kernel)
+        Key::default().with_all(self.fingerprint()).with(job.arch.spelling()).with(job.entry).with(job.kernel)
     }
 
     fn compile(&self, job: &Job, directory: &Path) -> Result<()> {
         let name = job.options.edited.as_ref().map_or(format!("{}.cpp", job.entry), |edited| edited.file_name.clone());
-        let source = gemm_sim::Source::new(job.kernel, &name, job.entry);
+        let source = gemm_sim::Source::new(job.kernel, &name, job.entry).soc(default_soc(job.arch));
         self.compile(&job.options.include_dirs.iter().fold(source, gemm_sim::Source::include_dir), directory)?;
         Ok(())
     }

@@ -3,6 +3,8 @@
 use std::path::Path;
 use std::{fmt, fs};
 
+use gemm_dsl::ArchKind;
+
 use crate::cache::Cache;
 use crate::cann::{Bisheng, Toolkit};
 use crate::{Device, DeviceName, Error, Result, ascend};
@@ -43,21 +45,33 @@ pub fn diagnose(device: DeviceName) -> Vec<Finding> {
     let acl = ascend::device_count().map_err(after_cann).and_then(describe_count);
     let npu = if on_npu { device } else { DeviceName::Npu(0) };
     let chip = match &acl {
-        Ok(_) => {
-            Device::open(npu, Default::default()).map(|npu| format!("{}, {} cube cores", npu.soc(), npu.cube_cores()))
-        }
+        Ok(_) => Device::open(npu, Default::default()),
         Err(_) => Err(Error::environment("is reached through ACL")),
     };
+    let bisheng = Bisheng::find().and_then(|bisheng| {
+        chip.iter().try_for_each(|npu| bisheng.check_builds_for(npu.arch())).map(|()| bisheng.describe())
+    });
+    let chip = chip.map(|npu| {
+        format!("{}, {} cube cores, for specs with arch = \"{}\"", npu.soc(), npu.cube_cores(), npu.arch().spelling())
+    });
     vec![
         finding("host compiler", !on_npu, host_compiler.map_err(Error::from)),
         finding("cache", false, cache),
         finding("CANN", on_npu, toolkit.clone().map(|toolkit| toolkit.to_string())),
-        finding("bisheng", on_npu, Bisheng::find().map(|bisheng| bisheng.describe()).map_err(after_cann)),
+        finding("bisheng", on_npu, bisheng.map_err(after_cann)),
         // A container may have a working driver without this file, so ACL has the last word.
         finding("driver", false, driver(Path::new(DRIVER_VERSION_FILE))),
         finding("ACL", on_npu, acl),
         finding(&npu.to_string(), on_npu, chip),
     ]
+}
+
+/// Fails if this machine cannot build the architecture's kernels for that kind of device.
+pub fn check_compiler(device: DeviceName, arch: ArchKind) -> Result<()> {
+    match device {
+        DeviceName::Simulator => Ok(gemm_sim::Compiler::find().map(drop)?),
+        DeviceName::Npu(_) => Bisheng::find()?.check_builds_for(arch),
+    }
 }
 
 fn describe_count(count: u32) -> Result<String> {

@@ -26,9 +26,32 @@ fn the_bound_counts_only_what_takes_part() {
 }
 
 #[test]
+fn the_peak_follows_the_chip_and_the_element_type() {
+    // Along k in a cycle, for each of 16 x 16 results.
+    for (soc, settings, [a, b, c], depth) in [
+        ("910B3", "", ["f32", "f32", "f32"], 4.0),
+        ("910B3", "", ["i4", "i4", "i32"], 64.0),
+        ("950PR_9589", "", ["bf16", "bf16", "bf16"], 16.0),
+        ("950PR_9589", "", ["bf16", "f8e4m3", "bf16"], 16.0),
+        ("950PR_9589", "", ["f32", "f32", "f32"], 1.0),
+        ("950PR_9589", "hf32 = true", ["f32", "f32", "f32"], 8.0),
+        ("950PR_9579", "", ["i8", "i8", "i32"], 32.0),
+        ("950PR_9589", "", ["f8e4m3", "f8e4m3", "bf16"], 32.0),
+    ] {
+        let soc: Soc = soc.parse().unwrap();
+        let text = format!("arch = '{}'\n{settings}\nargs = {{ a = '{a}', b = '{b}', c = '{c}' }}", soc.architecture());
+        let bound = Bound::new(&KernelSpec::from_toml(&text).unwrap(), &Problem::new(16, 16, 64), soc).unwrap();
+        let cycles = bound.cube_us() * f64::from(soc.cube_cores() * soc.clock_mhz());
+        assert!((cycles - 64.0 / depth).abs() < 1e-9, "{cycles} cycles for {text}");
+    }
+    let (spec, soc) = (KernelSpec::from_toml(HALVES).unwrap(), "950PR_9589".parse().unwrap());
+    assert!(Bound::new(&spec, &Problem::new(1, 1, 1), soc).unwrap_err().to_string().contains("such as a 910B3"));
+}
+
+#[test]
 fn every_kind_of_kernel_has_an_estimate_above_its_bound() {
-    let device = Device::simulator().unwrap();
     for sample in catalogue() {
+        let device = Device::simulator_for(sample.spec.arch()).unwrap();
         let options = ProfileOptions::new().blocks(sample.blocks);
         let found = profile(&device.load(&sample.spec).unwrap(), &sample.problem, options).unwrap();
         let (estimate, bound) = (found.estimate(), found.bound());

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use gemm_dsl::{Kernel, f16};
+use gemm_dsl::{ArchKind, Kernel, f16};
 use gemm_runtime::ErrorKind::{Input, Kernel as WrongKernel};
 use gemm_runtime::{
     Device, DeviceName, FaultKind, Geometry, LoadOptions, Precompiled, Precompiler, Result, SimulatorOptions,
@@ -29,6 +29,25 @@ fn the_chip_sets_the_core_count() -> Result<()> {
     assert_eq!(Device::simulator()?.cube_cores(), 20);
     assert_eq!(Device::simulator_with(SimulatorOptions::new().soc("910B2".parse()?))?.cube_cores(), 24);
     Ok(())
+}
+
+#[test]
+fn a_spec_is_refused_on_a_chip_of_another_architecture() -> Result<()> {
+    let (a2, a950) = (Device::simulator()?, Device::simulator_for(ArchKind::Ascend950)?);
+    assert_eq!((a2.arch(), a950.arch(), a950.soc().name()), (ArchKind::AtlasA2, ArchKind::Ascend950, "950PR_9589"));
+    let spec = Gemm::SPEC.with_arch(ArchKind::Ascend950);
+    let message = "gemm is a kernel for ascend-950, but the simulated device is a 910B3, which is atlas-a2. Set \
+                   `arch = \"atlas-a2\"` in the spec (`arch = AtlasA2` in the derive), or make the device with \
+                   `Device::simulator_for`";
+    assert_error(a2.load(&spec), Input, message);
+    assert_error(a950.load_table(&Gemm::SPEC.into()), Input, "is a 950PR_9589");
+
+    let bytes = Precompiler::for_device(DeviceName::Simulator).to_bytes(&[spec])?;
+    #[allow(unsafe_code)]
+    // SAFETY: a precompiler has just made them.
+    let bundle = unsafe { Precompiled::from_bytes(&bytes) };
+    assert_error(a2.load_precompiled(&Gemm::SPEC, &bundle), Input, "built for ascend-950, but sim is a 910B3");
+    round_trip(&a950.stream()?, &a950.load_precompiled(&spec, &bundle)?)
 }
 
 #[test]

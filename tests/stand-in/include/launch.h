@@ -15,7 +15,7 @@ typedef uint8_t* GM_ADDR;
 #define STAND_IN_TEXT(name) #name
 #define STAND_IN_LAUNCH(kernel, ...) standIn::prepare(kernel, STAND_IN_TEXT(kernel), __VA_ARGS__)
 
-extern "C" int standInLaunch(const char*, const char*, bool, uint32_t, void*, const uint64_t*, size_t);
+extern "C" int standInLaunch(const char*, const char*, const char*, bool, uint32_t, void*, const uint64_t*, size_t);
 
 namespace standIn {
 
@@ -29,7 +29,8 @@ static auto prepare(void (*)(Parameters...), const char* name, uint32_t blocks, 
 {
     return [=](Parameters... arguments) {
         const uint64_t slots[] = {slot(arguments)...};
-        standInLaunch(name, STAND_IN_PROGRAM, STAND_IN_MAY_DEADLOCK, blocks, stream, slots, sizeof...(arguments));
+        standInLaunch(name, STAND_IN_PROGRAM, STAND_IN_ARCHITECTURE, STAND_IN_MAY_DEADLOCK, blocks, stream, slots,
+                      sizeof...(arguments));
     };
 }
 

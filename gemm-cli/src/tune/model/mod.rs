@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use gemm_runtime::checkpoint::Checkpoint;
 use gemm_runtime::internal::{printable, tunable};
 use gemm_runtime::tune::tune;
-use gemm_runtime::{ErrorKind, Result};
+use gemm_runtime::{ErrorKind, Result, Soc};
 use serde_json::json;
 
 use self::plan::Plan;
@@ -49,12 +49,12 @@ fn tokens(text: &str) -> Result<RangeInclusive<usize>, String> {
 pub(super) fn run(args: &Args) -> Result<()> {
     let (Some(model), Some(folder)) = (&args.model.model, &args.out) else { unreachable!("clap asks for both") };
     let (ranks, tokens) = (args.model.tp.unwrap_or(1) as usize, args.model.m.clone().unwrap_or(USUAL_TOKENS));
-    let plan = Plan::new(&Checkpoint::open(model)?, ranks, &tokens);
+    let plan = Plan::new(&Checkpoint::open(model)?.with_arch(args.device.arch()?), ranks, &tokens);
     plan.refusals.iter().for_each(|refusal| note!("error: {refusal}"));
     if plan.signatures.is_empty() {
         return Err(bad_input(format!("{} has no linear layer that can be tuned", model.display())));
     }
-    let device = args.device.open()?;
+    let device = args.device.open_or(Soc::default())?;
     let open = |(name, signature): (&String, &plan::Signature)| {
         TableFile::new(folder.join(format!("{name}.toml")), &signature.spec, &device, args)
     };

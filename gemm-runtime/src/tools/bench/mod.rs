@@ -138,6 +138,7 @@ impl<'a> Workload<'a> {
 /// The launch that `problem` would be on `device`.
 pub(crate) fn plan(device: &Device, spec: &KernelSpec, problem: &Problem, blocks: Option<u32>) -> Result<Plan> {
     let source = gemm_codegen::generate(spec)?;
+    device.check_serves(spec)?;
     let request = Request { cores: device.cube_cores(), blocks, tile: None, choice: None };
     with_planned_values(spec, problem, |values| source.plan(values, request))?.map_err(Error::input)
 }

@@ -77,7 +77,7 @@ impl<'a> Layer<'a> {
         if !matches!(activation, F16 | Bf16 | F32) {
             refuse!("the activation must be f16, bf16 or f32, not {activation}");
         }
-        let mut spec = self.members[0].spec(activation);
+        let mut spec = self.members[0].spec(activation).with_arch(self.checkpoint.arch);
         if self.is_grouped {
             let groups = Argument::new("groups", Role::Groups(Split::M, ListKind::Counts), I64);
             spec = spec.with_name("experts").with_argument(groups);

@@ -44,7 +44,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use gemm_dsl::ElementType;
+use gemm_dsl::{ArchKind, ElementType, KernelSpec};
 
 use self::config::Config;
 use self::formats::Format;
@@ -64,6 +64,7 @@ pub struct Checkpoint {
     config: Config,
     format: Format,
     shards: Shards,
+    arch: ArchKind,
 }
 
 impl Checkpoint {
@@ -75,9 +76,15 @@ impl Checkpoint {
             let config = Config::read(folder)?;
             let format = Format::detect(folder, &files, &config)?;
             let shards = Shards::open(folder, &files, format.file_stem())?;
-            Ok(Self { folder: folder.into(), config, format, shards })
+            Ok(Self { folder: folder.into(), config, format, shards, arch: KernelSpec::new("linear").arch() })
         };
         open().map_err(|error| error.context(folder.display()))
+    }
+
+    /// Makes its layers' kernels for this architecture, in place of Atlas A2.
+    #[must_use]
+    pub fn with_arch(self, arch: ArchKind) -> Self {
+        Self { arch, ..self }
     }
 
     /// The type of the model's activations, as `config.json` gives it; otherwise f16.

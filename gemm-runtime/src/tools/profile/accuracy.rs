@@ -1,7 +1,7 @@
 //! How far an estimate can be trusted: the model's error on measured launches of the same kind.
 
 use gemm_dsl::internal::Scope;
-use gemm_dsl::{ElementType, Widening};
+use gemm_dsl::{ArchKind, ElementType, Widening};
 
 use super::{LoadCost, Profile};
 
@@ -11,6 +11,8 @@ const SHORT_US: f64 = 30.0;
 const RAGGED_SHARE: f64 = 0.15;
 /// The size of L2 on the chips from which no known kernel has been timed.
 const UNMEASURED_L2: u64 = 168 << 20;
+/// The architectures whose launches the bands rest on.
+const MEASURED: [ArchKind; 1] = [ArchKind::AtlasA2];
 
 /// A kind of launch on which the model's error is known. A launch is of the first kind that fits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -104,7 +106,7 @@ impl Profile {
         let method = spec.design().expect("it was launched").method;
         let reduces = spec.formulas().any(|formula| formula.scope != Scope::Prologue && formula.reduction().is_some());
         let features = [
-            (self.estimate.soc().l2_bytes() == UNMEASURED_L2, "this chip"),
+            (self.estimate.soc().l2_bytes() == UNMEASURED_L2 || !MEASURED.contains(&spec.arch()), "this chip"),
             (a == ElementType::F32, "f32 operands"),
             (method.widening == Widening::Once || settings.padding().is_some(), "repacking"),
             (method.widening == Widening::Ring, "widening through a ring"),

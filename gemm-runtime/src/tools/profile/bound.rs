@@ -3,6 +3,7 @@
 use gemm_dsl::KernelSpec;
 
 use crate::check::{Problem, least_work};
+use crate::chip::{check_arch, default_soc};
 use crate::{Result, Soc};
 
 /// A time that no kernel with a given signature can beat on a problem. It leaves out the launch.
@@ -20,10 +21,8 @@ impl Bound {
     /// The bound with a cold L2. Nothing is compiled.
     pub fn new(spec: &KernelSpec, problem: &Problem, soc: Soc) -> Result<Self> {
         let (multiply_adds, [a, b, c]) = least_work(spec, problem)?;
-        let (element, times) = (spec.operand_element(), if spec.operand_element().is_nibble() { 2.0 } else { 1.0 });
-        // Digits take the cube as long as 16-bit floats do.
-        let size = if spec.resolved().digits() { 2 } else { element.size() };
-        let peak = times * soc.multiply_adds_per_second(size, spec.is_hf32());
+        check_arch(spec, soc, "the chip", format_args!("give a chip such as a {}", default_soc(spec.arch())))?;
+        let peak = soc.multiply_adds_per_second_by_bits(bits_on_cube(spec), spec.is_hf32());
         Ok(Self { soc, cube_us: 1e6 * multiply_adds / peak, bytes: a + b + c, written: c, warm: false })
     }
 
@@ -50,5 +49,18 @@ impl Bound {
     /// The bytes of `a`, `b` and `c` that take part in a product, each counted once.
     pub fn bytes(&self) -> u64 {
         self.bytes as u64
+    }
+}
+
+/// The width that sets the cube's rate.
+fn bits_on_cube(spec: &KernelSpec) -> usize {
+    let [a, b] = [spec.operand_element(), spec.arguments()[1].element()];
+    let bits = a.format().bits.max(b.format().bits) as usize;
+    match spec.resolved().digits() {
+        // Digits take the cube as long as 16-bit floats do.
+        true => 16,
+        false if spec.arch().multiplies(a) => bits,
+        // Nibbles that the cube lacks reach it as bytes.
+        false => bits.max(8),
     }
 }

@@ -12,7 +12,7 @@ use std::process::{Command, ExitCode};
 use std::time::Duration;
 use std::{env, fs, thread};
 
-use gemm_sim::{Compiler, KernelType, Program, Source};
+use gemm_sim::{Compiler, KernelType, Program, Soc, Source};
 
 type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
 
@@ -70,7 +70,7 @@ fn compile(arguments: &[String]) -> Result {
     if (is_renamed && version.starts_with("8.5")) || env::var_os("STAND_IN_PLUGIN_ERROR").is_some() {
         eprintln!("[ERROR] ASCPLUGIN [pid:1, tid:1] no kernel type is known for {entry}");
     }
-    let (directory, program) = build_for_simulator(&fs::read_to_string(&kernel_path)?, file_name, entry)?;
+    let (directory, program) = build_for_simulator(&fs::read_to_string(&kernel_path)?, file_name, entry, line.soc()?)?;
 
     let header = root.join("compiler/tikcpp/tikcfw");
     let expanded = host(Command::new("c++").args(["-E", "-P", "-I"]).arg(header).args(&line.defines).arg(kernel_path))?;
@@ -84,7 +84,8 @@ fn compile(arguments: &[String]) -> Result {
     let launcher = format!("{before}STAND_IN_LAUNCH({entry}, {}", rest.replacen(">>>", ")", 1));
     let text = format!(
         "#define STAND_IN_PROGRAM {directory:?}\n#define STAND_IN_MAY_DEADLOCK {may_deadlock}\n\
-         #define STAND_IN_SECOND {}\n{}\n{}",
+         #define STAND_IN_ARCHITECTURE {:?}\n#define STAND_IN_SECOND {}\n{}\n{}",
+        line.soc()?.architecture(),
         if version < "9" { "void*" } else { "size_t" },
         include_str!("../../include/launch.h"),
         launcher.replace(include, &format!("{signature} {{}}"))
@@ -127,6 +128,7 @@ impl<'a> CommandLine<'a> {
                 "-mllvm" => require(words.next().is_some_and(|option| option.starts_with("-cce-")), "bad -mllvm")?,
                 "--cce-aicore-arch=dav-c220" | "--cce-aicore-arch=dav-c220-cube" if cce => line.architecture = word,
                 "--npu-arch=dav-2201" if !cce => line.architecture = word,
+                "--npu-arch=dav-3510" if version >= "9" => line.architecture = word,
                 "-O0" | "-O2" | "-O3" | "-g" => {}
                 _ if word.starts_with("-D") || word.starts_with("-I") => line.defines.push(word),
                 _ if word.starts_with("-l") || word.starts_with("-L") => line.linking.push(word),
@@ -137,6 +139,11 @@ impl<'a> CommandLine<'a> {
         }
         require(![line.input, line.output, line.architecture].contains(&""), "no input, output or architecture")?;
         Ok(line)
+    }
+
+    /// A chip of the architecture that the flags name, whatever the source was written for.
+    fn soc(&self) -> Result<Soc> {
+        Ok(if self.architecture.ends_with("dav-3510") { "950PR_9589" } else { "910B3" }.parse()?)
     }
 }
 
@@ -156,17 +163,17 @@ fn check_spelling(line: &CommandLine, expanded: &str, version: &str, mixed: bool
     }
 }
 
-fn build_for_simulator(text: &str, file_name: &str, entry: &str) -> Result<(PathBuf, Program)> {
+fn build_for_simulator(text: &str, file_name: &str, entry: &str, soc: Soc) -> Result<(PathBuf, Program)> {
     let compiler = Compiler::find()?;
     let mut hasher = DefaultHasher::new();
-    compiler.fingerprint().chain([text]).for_each(|part| part.hash(&mut hasher));
+    compiler.fingerprint().chain([soc.architecture(), text]).for_each(|part| part.hash(&mut hasher));
     let programs = PathBuf::from(env::var("STAND_IN_PROGRAMS")?);
     let directory = programs.join(format!("{:x}", hasher.finish()));
     fs::create_dir_all(&programs)?;
     let lock = fs::File::create(directory.with_extension("lock"))?;
     lock.lock()?;
-    let program =
-        Program::open(&directory).or_else(|_| compiler.compile(&Source::new(text, file_name, entry), &directory))?;
+    let program = Program::open(&directory)
+        .or_else(|_| compiler.compile(&Source::new(text, file_name, entry).soc(soc), &directory))?;
     Ok((directory, program))
 }
 

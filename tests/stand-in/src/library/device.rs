@@ -34,6 +34,11 @@ pub(super) fn current() -> Outcome<usize> {
     live.ok_or_else(|| Failure(107_002, "the thread has no context".into()))
 }
 
+/// ACL's manual lists the call that gives it for Atlas A2 and A3 alone.
+pub(super) fn sync_address(device: usize) -> Option<u64> {
+    (SOC.architecture() == "atlas-a2").then_some(SYNC_ADDRESS + device as u64)
+}
+
 fn device(id: i32) -> Outcome<usize> {
     require(INITIALISED.load(SeqCst), INVALID_PARAMETER, "aclInit comes first")?;
     usize::try_from(id).ok().filter(|&id| id < DEVICES).ok_or_else(|| Failure(107_001, format!("no device {id}")))
@@ -89,7 +94,8 @@ export! {
     }
 
     fn rtGetC2cCtrlAddr(address: *mut u64, len: *mut u32) {
-        (*address, *len) = (SYNC_ADDRESS + current()? as u64, 32);
+        let known = sync_address(current()?).ok_or_else(|| Failure(207_000, "this chip has no such address".into()))?;
+        (*address, *len) = (known, 32);
     }
 }
 

@@ -14,7 +14,7 @@ use std::{env, slice, thread};
 
 use gemm_sim::{FaultKind, Launch, Parameter, Program};
 
-use super::{Failure, INVALID_PARAMETER, Outcome, SYNC_ADDRESS, count, device, export, memory, require, violation};
+use super::{Failure, INVALID_PARAMETER, Outcome, count, device, export, memory, require, violation};
 
 const LATENCY: Duration = Duration::from_millis(2);
 
@@ -254,15 +254,20 @@ export! {
     }
 
     // What `<<<>>>` becomes. Its caller drops the code, as a real launch has none.
-    fn standInLaunch(name: *const c_char, directory: *const c_char, may_deadlock: bool, blocks: u32, stream: usize, slots: *const u64, len: usize) {
+    fn standInLaunch(name: *const c_char, directory: *const c_char, architecture: *const c_char, may_deadlock: bool, blocks: u32, stream: usize, slots: *const u64, len: usize) {
         if DISCARDING.load(SeqCst) {
             return Ok(());
         }
         let (queue, slots) = (Stream::find(stream)?, slice::from_raw_parts(slots, len).to_vec());
         require((1..=65_535).contains(&blocks), 107_000, "the block count is out of range")?;
+        if CStr::from_ptr(architecture).to_str() != Ok(device::SOC.architecture()) {
+            // Nothing checks a binary's architecture until a core meets its instructions.
+            queue.submit(Arc::new(|| Err(Failure(507_015, "illegal instruction".into()))));
+            return Ok(());
+        }
         let program = Program::open(Path::new(CStr::from_ptr(directory).to_str().unwrap())).unwrap();
         if program.kernel_type() != gemm_sim::KernelType::CubeOnly {
-            if slots.last() != Some(&(SYNC_ADDRESS + queue.device as u64)) {
+            if slots.last() != Some(&device::sync_address(queue.device).unwrap_or(0)) {
                 violation("a mixed kernel lacks its device's sync address");
             }
             if blocks > device::SOC.cube_cores() {

@@ -9,7 +9,8 @@ aclError aclGetDeviceCapability(uint32_t, aclDeviceInfo, int64_t* cores) { retur
 aclError aclrtGetHardwareSyncAddr(void** address) { return *address = reinterpret_cast<void*>(7), 0; }
 aclError aclrtGetLastError(aclrtLastErrLevel) { return 0; }
 const char* aclGetRecentErrMsg() { return nullptr; }
-const char* aclrtGetSocName() { return "Ascend910B3"; }
+const char* socName;
+const char* aclrtGetSocName() { return socName; }
 
 #define LAUNCHER(name, count)                                                          \
     extern "C" void name##_kernel_launch(uint32_t blocks, void*, const uint64_t* slots) \

@@ -10,6 +10,9 @@ use gemm_stand_in::{Control, Toolkit};
 pub const GENERATIONS: [&str; 2] = ["8.2.RC1", LATEST];
 pub const LATEST: &str = "9.1.0";
 
+/// For `STAND_IN_SOC`, which is a 910B3 otherwise.
+pub const A_950: &str = "Ascend950PR_9579";
+
 const MARKER: &str = "STAND_IN_CHILD";
 
 pub fn install(version: &str) -> Toolkit {

@@ -8,6 +8,7 @@ mod borrowing;
 mod cache;
 mod cargo;
 mod child;
+mod chips;
 mod commands;
 mod failures;
 #[path = "../../../../gemm-runtime/tests/runtime/kernels.rs"]

@@ -8,7 +8,7 @@ use gemm_codegen::{Request, Source};
 use gemm_dsl::internal::{Family, Shape, Value};
 use gemm_dsl::{KernelSpec, PolicyKind, Role, Split};
 use gemm_runtime::check::{Problem, with_planned_values};
-use gemm_runtime::internal::catalogue;
+use gemm_runtime::internal::{catalogue, default_soc};
 
 use crate::child::*;
 
@@ -39,6 +39,7 @@ fn the_c_interface_plans_as_the_runtime_does() {
         let slots = source.units()[0].launcher().matches("slots[").count();
         writeln!(program, "#include \"{name}_op.cpp\"\nLAUNCHER({name}, {slots})").unwrap();
 
+        let soc = default_soc(spec.arch());
         let draws = if spec.policy() == PolicyKind::Small { 60 } else { 5 };
         for problem in [first].into_iter().chain((0..draws).map(|_| draw(&spec, &mut rng)).collect::<Vec<_>>()) {
             let blocks = (rng.u8(..4) == 0).then(|| rng.u32(1..=24));
@@ -46,7 +47,7 @@ fn the_c_interface_plans_as_the_runtime_does() {
                 let args = assignments(&spec, &problem, values);
                 writeln!(
                     calls,
-                    "{{ {name}_op_args args = {{}}; {args} PLAN({name}, {}, {WORKSPACE}) }}",
+                    "{{ {name}_op_args args = {{}}; socName = \"Ascend{soc}\"; {args} PLAN({name}, {}, {WORKSPACE}) }}",
                     blocks.unwrap_or(0)
                 )
                 .unwrap();
@@ -90,7 +91,7 @@ fn plan(source: &Source, values: &[Value], blocks: Option<u32>) -> String {
         return "0".into();
     }
     let head = [plan.workspace_bytes(), plan.blocks().into()];
-    let slots = plan.bind(WORKSPACE, if source.units()[0].is_mixed() { SYNC_ADDRESS } else { 0 });
+    let slots = plan.bind(WORKSPACE, if source.units()[0].needs_sync_address() { SYNC_ADDRESS } else { 0 });
     head.iter().chain(slots).map(u64::to_string).collect::<Vec<_>>().join(" ")
 }
 

@@ -31,8 +31,32 @@ fn a_c_program_runs_the_project_on_both_generations() {
         assert_eq!(ends(0, &mut user()).0, right);
         assert_eq!(ends(0, user().env("STAND_IN_SOC", "Ascend910_9399")).0, right);
         assert!(ends(1, user().env("STAND_IN_SOC", "Ascend910B")).1.contains("is an unsupported Ascend910B"));
+        assert!(ends(1, user().env("STAND_IN_SOC", A_950)).1.contains("is for atlas-a2, but device 0 is"));
         assert!(ends(1, user().env("ASCEND_GEMM_CUBE_CORES", "21")).1.contains("from 1 to 20"));
     }
+}
+
+#[test]
+fn a_project_for_the_950_builds_for_it_and_runs_nowhere_else() {
+    let spec = format!("arch = 'ascend-950'\n{}", USER_FILES[2].1);
+    let emitted = |version| {
+        let toolkit = install(version);
+        toolkit.write_files("", &[USER_FILES[0], USER_FILES[1], ("linear.toml", &spec)]);
+        ends(0, &mut ascend_gemm(&toolkit, "emit linear.toml --project linear"));
+        toolkit
+    };
+    let errors = cmake(&emitted("8.5.0"), 1, "-S linear -B build");
+    assert!(errors.contains("CANN 8.5 is too old") && errors.contains("9.0"), "{errors}");
+
+    let toolkit = emitted(LATEST);
+    cmake(&toolkit, 0, "-S . -B build");
+    cmake(&toolkit, 0, "--build build");
+    assert!(toolkit.compiles()[0].contains("--npu-arch=dav-3510 "));
+    let user = || toolkit.command(toolkit.home().join("build/user"));
+    // The program takes 23 blocks for too many.
+    let (out, _) = ends(0, user().env("STAND_IN_SOC", A_950).env("ASCEND_GEMM_CUBE_CORES", "20"));
+    assert_eq!(out.matches("2590 results are right").count(), 2, "{out}");
+    assert!(ends(1, &mut user()).1.contains("is for ascend-950, but device 0 is an unsupported Ascend910B3"));
 }
 
 #[test]

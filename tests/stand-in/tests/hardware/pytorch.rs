@@ -7,7 +7,8 @@ use gemm_runtime::internal::catalogue;
 
 use crate::child::*;
 
-const MORE_SPECS: [&str; 3] = [
+const MORE_SPECS: [&str; 4] = [
+    "name = 'for_950'\narch = 'ascend-950'\nepilogue = 'acc * acc'\nargs = { a = 'f16', b = 'f16', c = 'f32' }",
     include_str!("../c/linear.toml"),
     "name = 'class'\nepilogue = 'lambda * acc + self * c + torch'\n[args]\na = 'f16'\nb = 'f16'\n\
      c = { type = 'f16', inout = true }\nlambda = { type = 'f32', per = 'launch' }\n\

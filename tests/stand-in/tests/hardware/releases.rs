@@ -16,9 +16,11 @@ fn run_gemm() -> Result<()> {
 }
 
 #[test]
-fn the_behaviour_suite_passes_unchanged_on_both_generations() {
-    for toolkit in GENERATIONS.map(install) {
+fn the_behaviour_suite_passes_unchanged_on_both_generations_and_both_chips() {
+    for (version, soc) in GENERATIONS.map(|version| (version, "Ascend910B3")).into_iter().chain([(LATEST, A_950)]) {
+        let toolkit = install(version);
         let mut suite = toolkit.command(env::current_exe().unwrap());
+        suite.env("STAND_IN_SOC", soc);
         let printed = passed(suite.args(["behaviour::", "--nocapture"]).env("ASCEND_GEMM_DEVICE", "npu:1").output());
         assert!(!toolkit.compiles().is_empty() && !printed.contains("warning"), "{printed}");
     }
