@@ -41,6 +41,8 @@ pub enum Role {
     Scales(Operand),
     /// What is first taken from each [block](Argument::with_block) of an operand.
     Zeros(Operand),
+    /// The second output of requantisation in blocks: a scale for each [block](Argument::with_block) of `c`.
+    BlockScales,
 }
 
 /// The name, role, element type and layout of one launch argument.
@@ -105,7 +107,10 @@ impl Argument {
 
     /// Whether the kernel writes to it.
     pub const fn is_written(&self) -> bool {
-        matches!(self.role, Role::Out | Role::OutList | Role::InOut | Role::RowScales | Role::OutPerRow)
+        matches!(
+            self.role,
+            Role::Out | Role::OutList | Role::InOut | Role::RowScales | Role::OutPerRow | Role::BlockScales
+        )
     }
 
     /// Whether it is a tensor for each group.
@@ -148,6 +153,10 @@ impl fmt::Display for Argument {
         match role {
             Role::Scalar => write!(formatter, "{element}"),
             Role::Groups(split, kind) => write!(formatter, "Groups<{element}, Split{split:?}, {kind:?}>"),
+            Role::BlockScales => write!(formatter, "BlockScales<{element}, {rows}, {columns}>"),
+            Role::Scales(operand) if *layout != LayoutKind::RowMajor => {
+                write!(formatter, "Scales<{element}, {rows}, {columns}, Of{operand:?}, {layout:?}>")
+            }
             Role::Scales(operand) => write!(formatter, "Scales<{element}, {rows}, {columns}{}>", of(operand)),
             Role::Zeros(operand) => write!(formatter, "Zeros<{element}, {rows}, {columns}{}>", of(operand)),
             _ if *layout == LayoutKind::RowMajor => write!(formatter, "{role:?}<{element}>"),

@@ -33,7 +33,7 @@ pub struct ElementFormat {
     pub name: &'static str,
     /// What spec files accept besides `name`, `torch`, and `torch` after "torch.".
     pub aliases: &'static [&'static str],
-    /// In Ascend C. A type that the chip lacks is held as an integer of its width.
+    /// In Ascend C. A narrow float is held as an integer of its width.
     pub cpp: &'static str,
     /// The attribute of the `torch` module.
     pub torch: &'static str,
@@ -138,19 +138,19 @@ element_formats! {
     }
     /// See [`f8e4m3`].
     F8E4M3 {
-        bits: 8, kind: NumberKind::Float, accumulator: None,
+        bits: 8, kind: NumberKind::Float, accumulator: Some(ElementType::F32),
         name: "f8e4m3", aliases: &["fp8", "f8", "e4m3", "e4m3fn", "fp8e4m3", "f8e4m3fn", "float8e4m3"],
         cpp: "int8_t", torch: "float8_e4m3fn", safetensors: "F8_E4M3", numpy: None,
     }
     /// See [`f8e5m2`].
     F8E5M2 {
-        bits: 8, kind: NumberKind::Float, accumulator: None,
+        bits: 8, kind: NumberKind::Float, accumulator: Some(ElementType::F32),
         name: "f8e5m2", aliases: &["e5m2", "fp8e5m2"],
         cpp: "int8_t", torch: "float8_e5m2", safetensors: "F8_E5M2", numpy: None,
     }
     /// See [`f4e2m1`].
     F4E2M1 {
-        bits: 4, kind: NumberKind::Float, accumulator: None,
+        bits: 4, kind: NumberKind::Float, accumulator: Some(ElementType::F32),
         name: "f4e2m1", aliases: &["fp4", "f4", "e2m1", "fp4e2m1", "float4e2m1", "float4e2m1fn"],
         cpp: "int4b_t", torch: "float4_e2m1fn_x2", safetensors: "F4", numpy: None,
     }
@@ -183,6 +183,25 @@ impl ElementType {
         match self.format().kind {
             NumberKind::Float => true,
             NumberKind::Integer => false,
+        }
+    }
+
+    /// Whether it is a float of 8 bits or fewer.
+    #[doc(hidden)]
+    pub const fn is_narrow_float(self) -> bool {
+        self.is_float() && self.format().bits <= 8
+    }
+
+    /// What quantising to this type divides a row's or a block's peak by: its largest finite value.
+    #[doc(hidden)]
+    pub const fn largest_code(self) -> Option<f32> {
+        match self {
+            Self::I8 => Some(127.0),
+            Self::I4 => Some(7.0),
+            Self::F8E4M3 => Some(448.0),
+            Self::F8E5M2 => Some(57344.0),
+            Self::F4E2M1 => Some(6.0),
+            Self::F16 | Self::Bf16 | Self::F32 | Self::I32 | Self::I64 | Self::E8M0 => None,
         }
     }
 

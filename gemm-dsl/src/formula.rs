@@ -135,7 +135,7 @@ impl KernelSpec {
 
     /// Whether each row of `a` gets a scale of its own, which `acc` includes.
     pub const fn quantises_dynamically(&self) -> bool {
-        self.settings.quantise.is_some() && self.resolved().dynamic()
+        self.settings.quantise.is_some() && self.resolved().dynamic() && self.settings.quantise_block.is_none()
     }
 
     /// The type of `a`, after any quantisation.
@@ -150,7 +150,7 @@ impl KernelSpec {
     /// The scope that reads or writes an argument, and so gives it its columns.
     pub const fn scope_of(&self, argument: &Argument) -> Scope {
         let name = argument.name();
-        if same_text(name, "c") {
+        if same_text(name, "c") || matches!(argument.role(), Role::BlockScales) {
             return if self.gated().is_some() { Scope::Gated } else { Scope::Epilogue };
         }
         for_each_formula!(formula in self => {

@@ -19,7 +19,7 @@ pub trait Kernel {
 /// A type that a field of a kernel can have.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be a kernel argument",
-    note = "use In, Out, InOut, InList, OutList, PerRow, PerColumn, PerElement, PerDepth, PerGroup, OutPerRow, RowScales, \
+    note = "use In, Out, InOut, InList, OutList, PerRow, PerColumn, PerElement, PerDepth, PerGroup, OutPerRow, RowScales, BlockScales, \
             Scales, Zeros, Groups, f32, f16 or bf16"
 )]
 pub trait KernelArgument<'a>: Sealed {

@@ -77,8 +77,8 @@ pub use swizzle::{
 pub use table::TuningTable;
 pub use tile::{GemmShape, Tile, TileShape};
 pub use view::{
-    Groups, In, InList, InOut, Out, OutList, OutPerRow, PerColumn, PerDepth, PerElement, PerGroup, PerRow, RowScales,
-    Scales, Zeros,
+    BlockScales, Groups, In, InList, InOut, Out, OutList, OutPerRow, PerColumn, PerDepth, PerElement, PerGroup, PerRow,
+    RowScales, Scales, Zeros,
 };
 
 /// What the macros and the sibling crates need. None of it is a stable interface.
@@ -95,7 +95,9 @@ pub mod internal {
     pub use crate::number::{Number, Saturating};
     pub use crate::settings::{Class, Resolved, Settings};
     pub use crate::spec::MAX_ARGUMENTS;
-    pub use crate::validate::{Design, Family, Feed, Finish, Footprint, Method, OnCube, Pipeline, as_stored};
+    pub use crate::validate::{
+        Design, Family, Feed, Finish, Footprint, MX_BLOCK, MX_SPAN, Method, OnCube, Pipeline, as_stored,
+    };
     pub use crate::value::{Extent, FRACTAL_ROWS, LIST_ENTRY, Owner, Shape, Value};
     pub use crate::view::View;
 }

@@ -20,7 +20,7 @@ markers! {
 impl Argument {
     /// Whether it holds scales or zero points.
     pub const fn has_blocks(&self) -> bool {
-        matches!(self.role(), Role::Scales(_) | Role::Zeros(_))
+        matches!(self.role(), Role::Scales(_) | Role::Zeros(_) | Role::BlockScales)
     }
 
     /// Whether it holds scales that are the same for all k, and so can multiply the product instead of its terms.
@@ -45,10 +45,36 @@ impl KernelSpec {
         None
     }
 
-    /// Those of `b` that must be applied before all of k is summed.
-    pub const fn inner_scales(&self) -> Option<&Argument> {
-        match self.scales(Operand::B) {
+    /// Those that must be applied before all of k is summed.
+    pub const fn inner_scales(&self, operand: Operand) -> Option<&Argument> {
+        match self.scales(operand) {
             Some(scales) if !scales.scales_the_product() => Some(scales),
+            _ => None,
+        }
+    }
+
+    /// Those that multiply the product.
+    pub const fn outer_scales(&self, operand: Operand) -> Option<&Argument> {
+        match self.scales(operand) {
+            Some(scales) if scales.scales_the_product() => Some(scales),
+            _ => None,
+        }
+    }
+
+    /// Those that the kernel finds for `c`, by the row or by the block.
+    pub const fn result_scales(&self) -> Option<&Argument> {
+        for_each!(argument in self.arguments() => {
+            if matches!(argument.role(), Role::RowScales | Role::BlockScales) {
+                return Some(argument);
+            }
+        });
+        None
+    }
+
+    /// The columns of each block of `c` that has a scale of its own.
+    pub const fn result_block(&self) -> Option<u32> {
+        match self.result_scales() {
+            Some(scales) if scales.has_blocks() => Some(scales.block()[1]),
             _ => None,
         }
     }

@@ -111,8 +111,8 @@ view! {
     OutPerRow<T>, Role::OutPerRow, LayoutKind::RowMajor
 }
 view! {
-    /// A second output that turns on requantisation: each row of an i8 `c` is divided by `max(|row|) / 127`, and that
-    /// scale is stored here.
+    /// A second output that turns on requantisation: each row of an 8-bit `c` is divided by `max(|row|)` over the
+    /// type's largest value, and that scale is stored here.
     RowScales<T = f32>, Role::RowScales, LayoutKind::RowMajor
 }
 view! {
@@ -121,8 +121,14 @@ view! {
 }
 view! {
     /// A factor for each block of `ROWS` x `COLUMNS` of the logical `b`, where 0 is the whole axis. `Scales<f16, 128, 1>`
-    /// is for groups of 128 along k, and `Scales<f32, 0, 1>` for each channel. It is a row-major matrix of blocks.
-    Scales<T; ROWS, COLUMNS, O: Scaled = OfB>, Role::Scales(O::OPERAND), LayoutKind::RowMajor, Copy
+    /// is for groups of 128 along k, and `Scales<f32, 0, 1>` for each channel. It is a matrix of blocks, and row-major but
+    /// for the MX scales of `b`, which may be either.
+    Scales<T; ROWS, COLUMNS, O: Scaled = OfB, L: Layout = RowMajor>, Role::Scales(O::OPERAND), L::KIND, Copy
+}
+view! {
+    /// A second output that turns on requantisation in blocks of a row: `BlockScales<e8m0, 1, 32>` makes `c` MX. It is what
+    /// the next layer takes as `Scales<e8m0, 1, 32, OfA>`.
+    BlockScales<T; ROWS, COLUMNS>, Role::BlockScales, LayoutKind::RowMajor
 }
 view! {
     /// A zero point for each block of `b`, which then means `(stored - zero) * scale`. See [`Scales`].

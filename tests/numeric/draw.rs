@@ -4,10 +4,12 @@ use fastrand::Rng;
 use gemm_dsl::ElementType::{Bf16, F16, F32, I8, I32, I64};
 use gemm_dsl::internal::Family;
 use gemm_dsl::{
-    Direction, ElementType, Expr, KernelSpec, LayoutKind, ListKind, Operand, PolicyKind, Role, Split, Tile, TileOrder,
+    ArchKind, Direction, ElementType, Expr, KernelSpec, LayoutKind, ListKind, Operand, PolicyKind, Role, Split, Tile,
+    TileOrder,
 };
 use gemm_runtime::check::Problem;
 
+use crate::draw_floats::{deep_tiles, fp8, fp8_in_groups, mx, narrow_result, quantised_to_floats, scaled_stores};
 use crate::draw_weights::{in_digits, integer_weights, narrow_weights, wide_tiles, widened};
 use crate::{PLAIN_LAYOUTS, Signature, gemm};
 
@@ -375,6 +377,7 @@ pub fn requantised(spec: KernelSpec, _: &mut Rng) -> KernelSpec {
 
 /// A feature from each group, or none, in an order in which later ones can build on earlier ones.
 pub fn anything(spec: KernelSpec, rng: &mut Rng) -> KernelSpec {
+    let is_950 = f32::from(spec.arch() == ArchKind::Ascend950);
     let groups: &[(f32, &[Feature])] = &[
         (0.6, &[batched, split_m, split_m, groups_along_k, independent]),
         (0.2, &[some_lists]),
@@ -383,13 +386,17 @@ pub fn anything(spec: KernelSpec, rng: &mut Rng) -> KernelSpec {
             0.7,
             &[bias, row_bias, epilogue, epilogue, integer_epilogue, integer_sums, w8a8, fixpipe_scales, w8a16, atomic],
         ),
+        (0.1 * is_950, &[scaled_stores]),
+        (0.5 * is_950, &[fp8, mx, mx, fp8_in_groups, quantised_to_floats]),
         (0.35, &[narrow_weights, narrow_weights, integer_weights, in_digits]),
         (0.3, &[gated, interleaved, two_weights]),
         (0.25, &[prologue]),
         (0.15, &[reductions]),
         (0.2, &[outputs]),
         (0.2, &[requantised]),
+        (0.2 * is_950, &[narrow_result]),
         (0.8, &[tiles, tiles, wide_tiles]),
+        (0.4 * is_950, &[deep_tiles]),
         (0.6, &[preload, preload, preload, small, auto]),
         (0.5, &[swizzle, aswt, own_swizzle]),
         (0.4, &[stages]),
@@ -401,9 +408,10 @@ pub fn anything(spec: KernelSpec, rng: &mut Rng) -> KernelSpec {
         (0.1, &[bypass_l2]),
         (0.15, &[batch_invariant]),
     ];
-    groups
-        .iter()
-        .fold(spec, |spec, (odds, features)| if rng.f32() < *odds { pick(rng, features)(spec, rng) } else { spec })
+    groups.iter().fold(
+        spec,
+        |spec, (odds, features)| if *odds > 0.0 && rng.f32() < *odds { pick(rng, features)(spec, rng) } else { spec },
+    )
 }
 
 /// A length near the edges of fractals and tiles, or anywhere up to `most`.
@@ -424,21 +432,30 @@ pub fn problem(spec: &KernelSpec, rng: &mut Rng) -> Problem {
     let count = if family == Family::Dense { 1 } else { pick(rng, &[1, 2, 3, 3, 5, 8]) };
     // The reference is slow in a debug build, so the area is bounded, and its sides take turns at being long.
     let area = 40_000 / count / spec.epilogue().nodes().len().min(4);
+    // MX scales come in spans of 2048.
+    let deepest = if spec.design().unwrap().method.is_mx { 4500 } else { 1100 };
     let sizes = |rng: &mut Rng| {
         let most_rows = pick(rng, &[area.isqrt(), area.isqrt(), 24, area / 40]).max(1);
         let m = length(rng, tile.m(), most_rows);
         // A row with no columns is skipped, which some outputs refuse.
         let has_outputs = spec.arguments()[3..].iter().any(|argument| argument.is_written());
         let n = length(rng, tile.n(), (area / most_rows).min(600)).max(has_outputs.into());
-        let k = length(rng, tile.k(), if is_small { 128 } else { (5 * tile.k() as usize).min(1100) });
+        let k = length(rng, tile.k(), if is_small { 128 } else { (5 * tile.k() as usize).min(deepest) });
         let k = if spec.has_prologue() { k.min(2 * area / m.max(1)) } else { k };
         let k = if spec.resolved().digits() { k.min(2 * area / m.max(1)) } else { k };
         // The second of two weights starts on a block, and on a byte of zero points.
-        let blocks = spec.arguments().iter().filter(|each| each.has_blocks() && spec.has_two_weights());
-        let half = blocks.map(|each| each.block()[1].max(2) as usize).product::<usize>();
+        let blocks =
+            spec.arguments().iter().filter(|each| each.has_blocks() && !each.is_written() && spec.has_two_weights());
+        let half = blocks
+            .filter(|each| each.role() != Role::Scales(Operand::A))
+            .map(|each| each.block()[1].max(2) as usize)
+            .product::<usize>();
         let is_paired =
             element(spec, "b").is_nibble() && (!spec.operand_element().is_float() || spec.resolved().digits());
-        [m, if spec.gated().is_some() { n.next_multiple_of(2 * half) } else { n }, k - k % (1 + usize::from(is_paired))]
+        let is_paired = is_paired || (element(spec, "a").is_nibble() && spec.argument("a").unwrap().is_list());
+        let unit =
+            if spec.gated().is_some() { 2 * half } else { 1 } * if element(spec, "c").is_nibble() { 2 } else { 1 };
+        [m, n.next_multiple_of(unit), k - k % (1 + usize::from(is_paired))]
     };
     let [m, n, k] = sizes(rng);
     let mut shares = |most: usize| -> (Vec<u64>, usize) {

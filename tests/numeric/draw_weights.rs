@@ -13,7 +13,7 @@ fn typed(spec: KernelSpec, rng: &mut Rng, [a, b]: [ElementType; 2]) -> KernelSpe
     if plain && rng.u8(..4) > 0 { retyped(spec, "c", pick(rng, &FLOATS)) } else { spec }
 }
 
-fn with_blocks(
+pub fn with_blocks(
     spec: KernelSpec,
     name: &str,
     role: Role,

@@ -7,6 +7,7 @@ mod auto;
 mod checker;
 mod dense;
 mod draw;
+mod draw_floats;
 mod draw_weights;
 mod exact;
 mod expressions;

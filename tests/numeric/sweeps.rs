@@ -7,6 +7,7 @@ use gemm_runtime::{ErrorKind, LaunchOptions};
 
 use crate::Rig;
 use crate::draw::{self, *};
+use crate::draw_floats::*;
 use crate::draw_weights::*;
 
 const PROBLEMS: usize = 10;
@@ -112,4 +113,21 @@ sweeps! {
 
     combinations: 10 x [anything];
     more_combinations: 10 x [anything];
+
+    ascend_950_layouts: 5 x [on_950, tiles, stages];
+    ascend_950_epilogues: 4 x [on_950, epilogue, tiles];
+    ascend_950_scaled_stores: 3 x [scaled_stores, tiles];
+    ascend_950_rings: 5 x [on_950, bias, narrow_weights, tiles];
+    ascend_950_packed_rings: 2 x [on_950, split_m, narrow_weights, fractal, tiles, depths];
+    ascend_950_integer_weights: 3 x [on_950, integer_weights, wide_tiles];
+    ascend_950_fp8: 4 x [bias, fp8, deep_tiles];
+    ascend_950_mx: 8 x [mx, deep_tiles];
+    ascend_950_mx_preloading: 3 x [mx, deep_tiles, preload, shuffle_k, depths];
+    ascend_950_grouped_aswt: 4 x [split_m, mx, fractal, deep_tiles, aswt];
+    ascend_950_fp8_in_groups: 4 x [fp8_in_groups, deep_tiles];
+    ascend_950_quantising_prologues: 5 x [quantised_to_floats, prologue, deep_tiles];
+    ascend_950_quantising_epilogues: 5 x [narrow_result, deep_tiles];
+    ascend_950_auto: 1 x [mx, auto];
+    ascend_950_combinations: 10 x [on_950, anything];
+    ascend_950_more_combinations: 10 x [on_950, anything];
 }

@@ -2,11 +2,12 @@
 
 use fastrand::Rng;
 use gemm_codegen::generate;
-use gemm_dsl::ElementType::{Bf16, F16, F32, I8, I32, I64};
-use gemm_dsl::{Direction, Expr, KernelSpec, LayoutKind, ListKind, Role, Split, Tile, TileOrder};
+use gemm_dsl::ElementType::{Bf16, E8M0, F4E2M1, F8E4M3, F16, F32, I8, I32, I64};
+use gemm_dsl::{ArchKind, Direction, Expr, KernelSpec, LayoutKind, ListKind, Operand, Role, Split, Tile, TileOrder};
 use gemm_runtime::check::Problem;
 
 use crate::draw::{anything, matrices, pick};
+use crate::draw_weights::with_blocks;
 use crate::{Rig, Signature, gemm};
 
 /// One change that no sensible user would make.
@@ -21,10 +22,10 @@ fn spoilt(spec: KernelSpec, rng: &mut Rng) -> KernelSpec {
         rng,
         &[&[Role::In, Role::Out, Role::InOut, Role::RowScales, Role::OutPerRow][..], &lists, &inputs].concat(),
     );
-    let retyped = spec.input(name, role, pick(rng, &[F16, Bf16, F32, I8, I32, I64]));
+    let retyped = spec.input(name, role, pick(rng, &[F16, Bf16, F32, I8, I32, I64, F8E4M3, F4E2M1]));
     let term = pick(rng, &[Expr::ACC, Expr::A, Expr::UP, Expr::TILE, Expr::input(name), Expr::constant(x as f32)]);
     let term = pick(rng, &[term, term.row_sum(), term.lt(Expr::ACC), term % 2.0, term.select(term, Expr::A)]);
-    match rng.u8(..19) {
+    match rng.u8(..21) {
         0 => spec.with_l1(tile),
         1 => spec.with_l0(tile),
         2 => spec.with_stages(x),
@@ -40,9 +41,20 @@ fn spoilt(spec: KernelSpec, rng: &mut Rng) -> KernelSpec {
         12 => retyped,
         13 => spec.with_prologue(term),
         14 => retyped.with_output(name, term),
-        15 => spec.with_quantise(pick(rng, &[I8, F16, I64])),
+        15 => spec.with_quantise(pick(rng, &[I8, F16, I64, F8E4M3, F4E2M1])),
         16 => spec.with_swizzle(TileOrder::custom(term, Expr::ROWS)),
         17 => spec.with_epilogue(term),
+        18 => spec.with_quantise_block(x),
+        19 => {
+            let role = pick(rng, &[Role::BlockScales, Role::Scales(Operand::A), Role::Scales(Operand::B)]);
+            with_blocks(
+                spec,
+                pick(rng, &["xs", "bs", "ys"]),
+                role,
+                pick(rng, &[E8M0, F32]),
+                pick(rng, &[[1, x], [x, 1]]),
+            )
+        }
         _ => retyped.layout(name, pick(rng, &[LayoutKind::ColumnMajor, LayoutKind::FractalNz])),
     }
 }
@@ -51,7 +63,8 @@ fn spoilt(spec: KernelSpec, rng: &mut Rng) -> KernelSpec {
 fn no_spec_panics_and_a_file_is_judged_as_its_builder() {
     let (mut rng, mut valid) = (Rng::with_seed(1), 0);
     for _ in 0..6000 * crate::widening() {
-        let spec = anything(matrices(&mut rng), &mut rng);
+        let arch = pick(&mut rng, &[ArchKind::AtlasA2, ArchKind::Ascend950]);
+        let spec = anything(matrices(&mut rng).with_arch(arch), &mut rng);
         let spec = (0..rng.u8(1..4)).fold(spec, |spec, _| spoilt(spec, &mut rng));
         let outcome = std::panic::catch_unwind(|| (spec.l0(), spec.to_attributes(), spec.validate(), generate(&spec)));
         let Ok((_, _, verdict, source)) = outcome else { panic!("{spec:?}") };

@@ -1,12 +1,12 @@
 //! The decisions that shape one kernel. Only a validated spec gives a design, and both the kernel and its host follow it.
 
 mod dimensions;
+mod method;
 mod parameters;
 
-use gemm_dsl::internal::{Design, Family, Finish, Method, Number, Pipeline, Scope, Weights};
+use gemm_dsl::internal::{Design, Family, Finish, Method, Pipeline, Scope, Weights};
 use gemm_dsl::{
     Argument, Direction, ElementType, KernelSpec, LayoutKind, Operand, PolicyKind, Role, SpecError, Split, TileOrder,
-    Widening,
 };
 
 pub(crate) use self::dimensions::{Axis, Dimensions};
@@ -65,6 +65,8 @@ pub(crate) enum Repack {
     IfUnaligned,
     /// The cube cannot read it as it is.
     Always,
+    /// Only if k is odd, to clear the half byte that follows each row. Where the spec asks for padding, for that too.
+    IfOdd,
 }
 
 /// `a` or `b`, as the cube sees it.
@@ -86,6 +88,10 @@ impl Side {
         self.pick(0, 1)
     }
 
+    pub fn operand(self) -> Operand {
+        self.pick(Operand::A, Operand::B)
+    }
+
     pub fn lower(self) -> &'static str {
         self.pick("a", "b")
     }
@@ -101,6 +107,9 @@ pub(crate) struct KernelDesign {
     pub finish: Finish,
     /// What the validator has made sure that UB holds.
     pub epilogue_buffers: u64,
+    pub least_chunk: u64,
+    /// The bytes of each vector core's half of a tile, if the cube core writes its sums straight to UB.
+    pub direct_sums: Option<u64>,
     /// Whether the tile and the number of parts along k are launch parameters.
     pub run_time_tiles: bool,
     pub scheduler: Scheduler,
@@ -118,7 +127,7 @@ pub(crate) struct KernelDesign {
 
 impl KernelDesign {
     pub fn new(name: String, spec: KernelSpec, run_time_tiles: bool) -> Result<Self, SpecError> {
-        let Design { family, method, pipeline, finish, epilogue_buffers, .. } = spec.design()?;
+        let Design { family, method, pipeline, finish, epilogue_buffers, least_chunk, .. } = spec.design()?;
         let mut design = Self {
             name,
             spec: Box::new(spec),
@@ -127,6 +136,8 @@ impl KernelDesign {
             pipeline,
             finish,
             epilogue_buffers,
+            least_chunk,
+            direct_sums: None,
             run_time_tiles,
             scheduler: scheduler(&spec, finish),
             dimensions: spec.arguments().iter().map(|argument| Dimensions::of(&spec, family, argument)).collect(),
@@ -142,8 +153,21 @@ impl KernelDesign {
         };
         design.band = design.order().offset().into();
         design.repacks = Side::BOTH.map(|side| design.reason_to_repack(side));
+        design.direct_sums = design.room_for_sums();
         design.parameters = parameters::list(&design);
         Ok(design)
+    }
+
+    /// Parts of sums are added up from the workspace, and a tile that is stored in pieces would not be halved by rows.
+    fn room_for_sums(&self) -> Option<u64> {
+        let Pipeline { capacities, l1, l0, l0c_stages, .. } = self.pipeline;
+        let most =
+            if self.run_time_tiles { capacities.l0c / u64::from(l0c_stages) } else { 4 * u64::from(l1.m() * l1.n()) };
+        let is_whole = self.run_time_tiles || (l0.m(), l0.n()) == (l1.m(), l1.n());
+        let has_room = most / 2 + 4 * self.epilogue_buffers * self.least_chunk <= capacities.unified_buffer;
+        let suits =
+            self.finish == Finish::Tiles && !self.scheduler.cuts_k() && self.planes() == 1 && is_whole && has_room;
+        (self.method.scales_on_chip() || (capacities.has_direct_paths && suits)).then_some(most / 2)
     }
 
     pub fn operand(&self, side: Side) -> &Argument {
@@ -226,8 +250,11 @@ impl KernelDesign {
         // A group may start anywhere along k, which is the axis that these fractals cut into strips.
         let cut_across_strips =
             operand.layout() == LayoutKind::FractalNzTransposed && self.split() == Some(Split::K) && !operand.is_list();
-        if operand.element() != self.pipeline.element || cut_across_strips {
+        if operand.element() != self.cube_element(side) || cut_across_strips {
             return Some(Repack::Always);
+        }
+        if side == Side::A && self.meets_padding_nibbles() && !operand.is_list() {
+            return Some(Repack::IfOdd);
         }
         (self.spec.resolved().padding().is_some() && !operand.layout().is_fractal()).then_some(Repack::IfUnaligned)
     }
@@ -293,7 +320,18 @@ impl KernelDesign {
     }
 
     pub fn has_all_core_barrier(&self) -> bool {
-        self.has_waves() || self.has_streamed_tail() || self.has_prologue || self.repacked_sides().next().is_some()
+        self.has_waves() || self.has_streamed_tail() || self.has_prologue || self.may_repack()
+    }
+
+    /// An operand, or its scales.
+    pub fn may_repack(&self) -> bool {
+        self.repacked_sides().chain(self.sides_with_mx_scales()).next().is_some()
+    }
+
+    pub fn has_workspace(&self) -> bool {
+        self.has_all_core_barrier()
+            || self.has_staged_ring()
+            || (self.finish == Finish::Tiles && self.direct_sums.is_none())
     }
 
     pub fn is_mixed(&self) -> bool {
@@ -311,53 +349,7 @@ impl KernelDesign {
 
     /// What the ASWT swizzle cuts tiles down to. Each piece starts on a fractal.
     pub fn aswt_piece(&self) -> u64 {
-        ASWT_PIECE.max(self.pipeline.unit.n().into())
-    }
-}
-
-/// What follows from the [`Method`].
-impl KernelDesign {
-    pub fn has_ring(&self) -> bool {
-        self.method.widening == Widening::Ring
-    }
-
-    /// The elements across a strip of `b` as it is stored, or 0 if it has none.
-    pub fn strip_of_weights(&self) -> u64 {
-        let b = self.operand(Side::B);
-        if b.layout().is_fractal() { b.element().format().c0().into() } else { 0 }
-    }
-
-    pub fn planes(&self) -> u64 {
-        self.method.planes.into()
-    }
-
-    /// The lanes of ones in front of each tile of `b`.
-    pub fn ones(&self) -> u64 {
-        if self.method.has_ones { self.pipeline.unit.n().into() } else { 0 }
-    }
-
-    /// The rows and columns of `c` that a tile of the cube stands for.
-    pub fn covered<N: Number>(&self, [m, n]: [N; 2]) -> [N; 2] {
-        [m / self.planes(), n - self.ones()]
-    }
-
-    pub fn scales_groups(&self) -> bool {
-        self.method.group.is_some()
-    }
-
-    /// How many groups have scales or zero points of their own.
-    pub fn groups_in<N: Number>(&self, k: N) -> N {
-        self.method.group.filter(|&group| group > 0).map_or(1.into(), |group| k.div_ceil(u64::from(group)))
-    }
-
-    /// The type of the sums that the epilogue reads, and how many rows they have for each row of `c`.
-    pub fn staged(&self) -> (ElementType, u64) {
-        if self.scales_groups() { (ElementType::F32, 1) } else { (self.accumulator(), self.planes()) }
-    }
-
-    /// Whether the prologue divides each row by a scale that `acc` then includes.
-    pub fn scales_rows(&self) -> bool {
-        self.spec.quantises_dynamically() || self.method.has_digits
+        ASWT_PIECE.max(self.pipeline.unit.m().max(self.pipeline.unit.n()).into())
     }
 }
 

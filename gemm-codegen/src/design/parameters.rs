@@ -66,6 +66,6 @@ pub(super) fn list(design: &KernelDesign) -> Vec<Parameter> {
     add("stagesA", Slot::Stages(Side::A), design.has_run_time_stages(Side::A));
     add("stagesB", Slot::Stages(Side::B), design.has_run_time_stages(Side::B));
     add("splits", Slot::Splits, design.run_time_tiles && design.scheduler == Scheduler::SplitK);
-    add("workspace", Slot::Workspace, design.is_mixed());
+    add("workspace", Slot::Workspace, design.has_workspace());
     list
 }

@@ -51,7 +51,7 @@ impl<'a> Field<'a> {
             }
             Role::InList => format!("a list of count {layout} {element} matrices"),
             Role::OutList => format!("output: a list of count {layout} {element} matrices"),
-            Role::Out => format!("output: {layout} {element} {shape}"),
+            Role::Out | Role::BlockScales => format!("output: {layout} {element} {shape}"),
             Role::InOut => format!("updated in place: {layout} {element} {shape}"),
             Role::RowScales | Role::OutPerRow => format!("output: {element} {shape}"),
             _ if self.argument.is_matrix() => format!("{layout} {element} {shape}"),

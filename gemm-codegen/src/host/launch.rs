@@ -145,6 +145,12 @@ impl<N: Number> Launch<N> {
             require!(machine, wanted.at_most(physical), [wanted, physical]
                 "a kernel that uses vector cores would hang on {wanted} blocks: the device has {physical} cube cores");
         }
+        for side in design.sides_with_mx_scales() {
+            let (address, [lanes, blocks]) = (self.given_scales(design, side).address, self.mx_extent(side));
+            let is_read_in_place = (lanes * blocks).above(0) & Workspace::repacks_scales(design, self, side).equals(0);
+            require!(machine, !is_read_in_place | (address % 2).equals(0), []
+                "the cube reads the scales of `{}` in pairs, so they must start on an even byte", side.lower());
+        }
         let work = machine.define("work", self.work(design));
         self.blocks = machine.define("blocksUsed", N::select(is_given & work.above(0), wanted, work.min(wanted)));
         let end = Workspace::lay_out(design, self, &mut |name, value| machine.define(name, value)).end;
@@ -169,7 +175,11 @@ impl<N: Number> Launch<N> {
         let repacking =
             design.repacked_sides().map(|side| Workspace::repacks(design, self, side) * tiles.min(1) * MAX_BLOCKS);
         let preparing = design.has_prologue.then(|| self.all_rows(design) * k / PREPARED_PER_BLOCK * tiles.min(1));
-        repacking.chain(preparing).fold(cube, N::max)
+        let pairing = design.sides_with_mx_scales().map(|side| {
+            let [lanes, blocks] = self.mx_extent(side);
+            Workspace::repacks_scales(design, self, side) * lanes * blocks / PREPARED_PER_BLOCK * tiles.min(1)
+        });
+        repacking.chain(preparing).chain(pairing).fold(cube, N::max)
     }
 
     /// The rows and columns of `c` in a whole tile.

@@ -35,7 +35,7 @@ pub(crate) use auto::{Memo, auto_variants};
 pub(crate) use launch::{Cores, Launch, Placement, Sizes, Tiling, tiles_across};
 pub(crate) use machine::{Checked, Machine, Refusal};
 pub use plan::{Choice, Plan, Request};
-pub(crate) use workspace::{Slots, Workspace};
+pub(crate) use workspace::{Packed, Slots, Workspace};
 
 /// Why a kernel cannot be launched on some arguments.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -165,7 +165,7 @@ impl Source {
             multiply_adds: (m * n * k * if design.spec.is_batched() { count.0 } else { 1 }).0,
             values: slots,
             slots: design.parameters.len() + 1,
-            has_workspace: design.is_mixed(),
+            has_workspace: design.has_workspace(),
         })
     }
 }

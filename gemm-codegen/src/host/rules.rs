@@ -23,6 +23,10 @@ pub(crate) fn check_sizes<M: Machine>(machine: &mut M, design: &KernelDesign, si
     if design.spec.gated().is_some() {
         require!(machine, (n % 2).equals(0), [n] "a gated kernel halves n, which must be even, not {n}");
     }
+    if design.c().element().is_nibble() {
+        let pair = if design.spec.gated().is_some() { 4 } else { 2 };
+        require!(machine, (n % pair).equals(0), [n] "a 4-bit `c` is stored in whole bytes, so n must be a multiple of {pair}, not {n}");
+    }
     check_halves(machine, design, sizes)?;
     let rows = if design.has_groups() && !design.stacks_rows() { m * count } else { m };
     check_columns(machine, design, rows, n)?;
@@ -37,15 +41,21 @@ pub(crate) fn check_sizes<M: Machine>(machine: &mut M, design: &KernelDesign, si
 /// The cube multiplies nibbles in pairs. Every method of a signature takes the same sizes.
 fn check_depth<M: Machine>(machine: &mut M, design: &KernelDesign, k: M::Number) -> Checked {
     let may_pair = !design.spec.operand_element().is_float() || design.spec.resolved().digits();
-    if may_pair && design.operand(Side::B).element() == ElementType::I4 {
+    if may_pair
+        && design.spec.arch().multiplies(ElementType::I4)
+        && design.operand(Side::B).element() == ElementType::I4
+    {
         require!(machine, (k % 2).equals(0), [k] "the cube multiplies i4 in pairs, so k must be even, not {k}; pad it with a zero");
+    }
+    if design.meets_padding_nibbles() && design.operand(Side::A).is_list() {
+        require!(machine, (k % 2).equals(0), [k] "a list of 4-bit floats is read in whole bytes, so k must be even, not {k}");
     }
     Ok(())
 }
 
 /// Two weights share one tensor of scales, in which the second must start on a block and on a byte.
 fn check_halves<M: Machine>(machine: &mut M, design: &KernelDesign, sizes: &Sizes<M::Number>) -> Checked {
-    let (blocks, half) = ([design.spec.inner_scales(), design.spec.zeros()], sizes.n / 2);
+    let (blocks, half) = ([design.spec.inner_scales(Operand::B), design.spec.zeros()], sizes.n / 2);
     for blocks in blocks.into_iter().flatten().filter(|_| design.has_two_weights()) {
         let unit = u64::from(blocks.block()[1]) * blocks.element().format().elements_in(1).max(1);
         if unit > 1 {
@@ -78,7 +88,7 @@ pub(crate) fn check_extent<M: Machine>(machine: &mut M, argument: &Argument, ext
             "each stored row of the 4-bit `{name}` must start on a byte, but its leading dimension is {leading}; pad it to an even one");
         check_stride(machine, argument, extent)?;
     }
-    if argument.role() == Role::Scales(Operand::A) {
+    if argument.role() == Role::Scales(Operand::A) && argument.scales_the_product() {
         require!(machine, outer.at_most(1) | leading.equals(1), [leading]
             "the scales `{name}` must lie side by side, but their leading dimension is {leading}");
     }

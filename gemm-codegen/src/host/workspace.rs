@@ -1,17 +1,19 @@
 //! The layout of the workspace. The host sizes it and the kernel finds its way in it by this one piece of code.
 //!
-//! It holds, in this order, the repacked operands, the staged accumulators, the parts of streamed tiles, what
+//! It holds, in this order, the repacked operands and MX scales, the staged accumulators, the parts of streamed tiles, what
 //! the prologue makes of `a`, and each block's ring of widened weights or of its groups' sums.
 
 use gemm_dsl::Split;
-use gemm_dsl::internal::{Finish, Number};
+use gemm_dsl::internal::{Finish, MX_BLOCK, MX_SPAN, Number};
 
-use super::{Launch, Sizes};
+use super::{Launch, Placement, Sizes};
 use crate::design::{KernelDesign, MOST_PREPARED_WAVES, RING_SLOTS, Repack, STAGING_STAGES, Side, WAVE_SLOTS};
 use crate::ir::Type;
 
 /// GM moves fastest from multiples of this many bytes.
 const ALIGNMENT: u64 = 512;
+/// Rows of scales are short, and start on what one fetch takes of them.
+const SCALES_ALIGNMENT: u64 = (MX_SPAN / MX_BLOCK) as u64;
 /// A wave is at least this many tiles high, so that `b` is not read again more often than a swizzle would read it.
 const WAVE_TILE_ROWS: u64 = 4;
 
@@ -22,6 +24,7 @@ type Define<'a, N> = &'a mut dyn FnMut(&'static str, N) -> N;
 #[derive(Clone, Copy)]
 pub(crate) struct Workspace<N> {
     pub packed: [Packed<N>; 2],
+    pub packed_scales: [Packed<N>; 2],
     pub staging: N,
     pub waves: Waves<N>,
     pub tail_parts: N,
@@ -41,7 +44,7 @@ pub(crate) struct Slots<N> {
     pub size: N,
 }
 
-/// The copy of an operand.
+/// The copy of an operand, or of its scales.
 #[derive(Clone, Copy)]
 pub(crate) struct Packed<N> {
     /// 1 if this launch makes one.
@@ -66,20 +69,23 @@ pub(crate) struct Waves<N> {
 pub(crate) struct Prepared<N> {
     pub place: N,
     pub leading: N,
-    /// The place of an f32 for each row.
+    /// The place of an f32 for each row, or of the scales of each row's blocks, which lie `scales_leading` apart.
     pub scales: N,
+    pub scales_leading: N,
     pub wave_rows: N,
 }
 
 impl<N: Number> Workspace<N> {
     pub fn lay_out(design: &KernelDesign, launch: &Launch<N>, define: Define<'_, N>) -> Self {
         let zero = 0.into();
+        let packed = [Packed { is_made: zero, place: zero, leading: zero, stride: zero, count: zero }; 2];
         let mut workspace = Self {
-            packed: [Packed { is_made: zero, place: zero, leading: zero, stride: zero, count: zero }; 2],
+            packed,
+            packed_scales: packed,
             staging: zero,
             waves: Waves { rows: zero, leading: zero, part_size: zero, size: zero },
             tail_parts: zero,
-            prepared: Prepared { place: zero, leading: zero, scales: zero, wave_rows: zero },
+            prepared: Prepared { place: zero, leading: zero, scales: zero, scales_leading: zero, wave_rows: zero },
             ring: Slots { place: zero, leading: zero, size: zero },
             group_sums: Slots { place: zero, leading: zero, size: zero },
             all_rows: zero,
@@ -91,9 +97,13 @@ impl<N: Number> Workspace<N> {
         for side in design.repacked_sides() {
             workspace.place_packed(design, launch, side, define);
         }
+        for side in design.sides_with_mx_scales() {
+            workspace.place_packed_scales(design, launch, side, define);
+        }
         let sums = Type::from(design.accumulator());
         let two_tiles_each = || launch.blocks * STAGING_STAGES * sums.bytes(launch.tiling.m * launch.tiling.n);
         match design.finish {
+            Finish::Tiles if design.direct_sums.is_some() => {}
             Finish::Tiles => workspace.staging = workspace.place("staging", two_tiles_each(), define),
             Finish::Rows => workspace.place_waves(design, launch, sums, define),
             Finish::Fixpipe(_) | Finish::Atomic => {}
@@ -106,10 +116,10 @@ impl<N: Number> Workspace<N> {
         if design.has_prologue {
             workspace.place_prepared(design, launch, define);
         }
-        if design.has_ring() {
+        if design.has_staged_ring() {
             workspace.place_ring(design, launch, define);
         }
-        if design.scales_groups() {
+        if design.stages_groups() {
             let tile = launch.tiling;
             let size = define("groupSumsSize", design.groups_in(launch.sizes.k).max(1) * tile.m * tile.n);
             let place = workspace.place("groupSums", sums.bytes(launch.blocks * STAGING_STAGES * size), define);
@@ -121,10 +131,46 @@ impl<N: Number> Workspace<N> {
     /// 1 if this launch repacks the operand.
     pub(super) fn repacks(design: &KernelDesign, launch: &Launch<N>, side: Side) -> N {
         let (outer, inner) = launch.stored_extent(design, side);
-        match design.repack(side) {
-            Some(Repack::Always) => outer.min(inner).min(1),
-            _ => outer.min(inner).min(launch.arguments[side.index()].leading % u64::from(design.padding())).min(1),
+        let misalignment = launch.arguments[side.index()].leading % u64::from(design.padding());
+        let reason = match design.repack(side) {
+            Some(Repack::Always) => 1.into(),
+            Some(Repack::IfOdd) if design.spec.resolved().padding().is_none() => inner % 2,
+            Some(Repack::IfOdd) => misalignment + inner % 2,
+            _ => misalignment,
+        };
+        outer.min(inner).min(reason).min(1)
+    }
+
+    /// The same for its MX scales.
+    pub(super) fn repacks_scales(design: &KernelDesign, launch: &Launch<N>, side: Side) -> N {
+        let ([lanes, blocks], given) = (launch.mx_extent(side), launch.given_scales(design, side));
+        let reason = match design.scales_repack(side) {
+            Some(Repack::Always) => 1.into(),
+            _ => blocks % 2 + given.leading % 2 + given.stride % 2,
+        };
+        lanes.min(blocks).min(reason).min(1)
+    }
+
+    /// Scales that lie along k keep their rows. The others get a row for each pair.
+    fn place_packed_scales(&mut self, design: &KernelDesign, launch: &Launch<N>, side: Side, define: Define<'_, N>) {
+        let (mut packed, [lanes, blocks]) = (self.packed_scales[side.index()], launch.mx_extent(side));
+        let (outer, inner) = match design.scales_repack(side) {
+            Some(Repack::Always) => (blocks.div_ceil(2), (lanes * 2).round_up(ALIGNMENT)),
+            _ => (lanes, blocks.round_up(SCALES_ALIGNMENT)),
+        };
+        packed.is_made =
+            define(side.pick("repackScalesA", "repackScalesB"), Self::repacks_scales(design, launch, side));
+        packed.leading = define(side.pick("scalesLdA", "scalesLdB"), inner);
+        let mut bytes = outer * packed.leading;
+        if design.mx_scales(side).is_some_and(|index| design.dimensions[index].is_stacked) {
+            let distinct =
+                if design.split().is_some() { 1.into() } else { launch.given_scales(design, side).stride.min(1) };
+            packed.stride = define(side.pick("scalesStrideA", "scalesStrideB"), bytes * distinct);
+            packed.count = define(side.pick("scalesCountA", "scalesCountB"), (launch.sizes.count * distinct).max(1));
+            bytes = bytes * packed.count;
         }
+        packed.place = self.place(side.pick("scalesA", "scalesB"), packed.is_made * bytes, define);
+        self.packed_scales[side.index()] = packed;
     }
 
     fn place(&mut self, name: &'static str, bytes: N, define: Define<'_, N>) -> N {
@@ -143,7 +189,7 @@ impl<N: Number> Workspace<N> {
             let distinct = match design.split() {
                 Some(Split::M) => 1.into(),
                 _ => {
-                    let blocks = side.pick([None; 2], [design.spec.inner_scales(), design.spec.zeros()]);
+                    let blocks = side.pick([None; 2], [design.weight_scales(), design.spec.zeros()]);
                     let strides =
                         blocks.into_iter().flatten().map(|each| launch.arguments[design.index_of(each)].stride);
                     strides.fold(launch.arguments[side.index()].stride, N::max).min(1)
@@ -193,6 +239,12 @@ impl<N: Number> Workspace<N> {
         if design.scales_rows() {
             self.prepared.scales = self.place("preparedScales", self.all_rows * 4, define);
         }
+        if let Some((size, element)) = design.prepared_blocks() {
+            let leading =
+                define("preparedScalesLd", k.div_ceil(size).round_up(element.format().elements_in(SCALES_ALIGNMENT)));
+            let scales = self.place("preparedScales", Type::from(element).bytes(self.all_rows * leading), define);
+            self.prepared = Prepared { scales, scales_leading: leading, ..self.prepared };
+        }
     }
 
     /// A slot holds one stage of `b`, which may begin and end inside a strip.
@@ -208,6 +260,15 @@ impl<N: Number> Workspace<N> {
 }
 
 impl<N: Number> Launch<N> {
+    /// The lanes of one matrix of an operand, and the MX scales of each.
+    pub fn mx_extent(&self, side: Side) -> [N; 2] {
+        [side.pick(self.sizes.m, self.sizes.n), self.sizes.k.div_ceil(u64::from(MX_BLOCK))]
+    }
+
+    pub fn given_scales(&self, design: &KernelDesign, side: Side) -> Placement<N> {
+        self.arguments[design.mx_scales(side).expect("the operand has MX scales")]
+    }
+
     /// The stored rows and columns of one matrix of an operand.
     pub fn stored_extent(&self, design: &KernelDesign, side: Side) -> (N, N) {
         let Sizes { m, n, k, .. } = self.sizes;

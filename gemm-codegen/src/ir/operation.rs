@@ -1,12 +1,14 @@
 //! The nodes that touch matrices. Each says what it reads and writes, and the passes derive all order from that.
 
-use super::{Condition, Scalar, View};
+use super::{Condition, Index, Scalar, View};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Operation {
     Copy(Transfer),
     /// Fills a whole stage with zeros.
     Clear(View),
+    /// Fills part of a stage in L1 with zeros.
+    Zeros(View),
     /// Fills a factor with ones, or the first lanes of a stage in L1.
     Ones(View),
     Mmad(Mmad),
@@ -20,7 +22,7 @@ pub(crate) struct Transfer {
     pub target: View,
     pub source: View,
     pub relu: bool,
-    /// A factor for each column, in Fixpipe's format.
+    /// Out of L0C, a factor for each column in Fixpipe's format. Into L0, the operand's MX scales.
     pub scales: Option<View>,
     /// Whether it adds to the target, atomically.
     pub adds: bool,
@@ -28,15 +30,27 @@ pub(crate) struct Transfer {
     pub read_once: Condition,
     /// Whether a launch is likely to copy only a handful of rows.
     pub few_rows: bool,
+    /// Whether a row of odd length gets a zero at its end.
+    pub makes_pairs: bool,
 }
 
 impl Transfer {
     pub fn new(target: View, source: View) -> Self {
-        Self { target, source, relu: false, scales: None, adds: false, read_once: false.into(), few_rows: false }
+        Self {
+            target,
+            source,
+            relu: false,
+            scales: None,
+            adds: false,
+            read_once: false.into(),
+            few_rows: false,
+            makes_pairs: false,
+        }
     }
 }
 
-/// Adds `left` times the transpose of `right` to `sums`. Their lanes are padded to whole fractals, and k is exact.
+/// Adds `left` times the transpose of `right` to `sums`. Their lanes are padded to whole fractals, and k is exact
+/// unless it is MX.
 #[derive(Clone, Debug)]
 pub(crate) struct Mmad {
     pub sums: View,
@@ -47,6 +61,8 @@ pub(crate) struct Mmad {
     pub last: Condition,
     pub bias: Option<View>,
     pub hf32: bool,
+    /// Whether it applies the scales that came with its factors.
+    pub is_mx: bool,
 }
 
 /// Computes each element of `target` alone. It may run over the padding of rows.
@@ -75,6 +91,22 @@ pub(crate) enum Elementwise<T = View> {
     Binary(BinaryOp, T, T),
     /// The same with a repeated second operand, on just the extent of the first and of the target.
     Part(BinaryOp, T, T),
+    /// Adds a product to the target, as [`Part`](Self::Part) forms it.
+    AddProduct(T, T),
+    /// Writes zeros from this column on, up to the target's extent.
+    ClearFrom(Index),
+    /// The first byte from `first` and the second from `second`, for each pair. It overwrites `spare`.
+    Pair {
+        first: T,
+        second: T,
+        spare: T,
+    },
+    /// The power of two that leaves `headroom` binades up to each peak: as e8m0, or its inverse as f32. It overwrites both.
+    PowerScale {
+        peaks: T,
+        spare: T,
+        headroom: u32,
+    },
     /// Writes out what a repeated row, column or value stands for.
     Expand(T),
     /// Gives a bit for each element. These and the next two take no repeated operand.
@@ -122,17 +154,20 @@ pub(crate) enum Reduction {
     AcrossLanes,
     /// Combines all rows, from the top down, with the target's one row.
     DownRows,
+    /// Combines each run of so many elements to one value of the target. It may overwrite the source.
+    Blocks(u64),
 }
 
 impl<T: Copy> Elementwise<T> {
     pub fn operands(&self) -> Vec<T> {
         match *self {
-            Self::Fill(_) => vec![],
+            Self::Fill(_) | Self::ClearFrom(_) => vec![],
             Self::Convert(x) | Self::Broadcast(x) | Self::Unary(_, x) | Self::WithScalar(_, x, _) => vec![x],
             Self::Expand(x) | Self::CompareScalar(_, x, _) | Self::Alternate { source: x, .. } => vec![x],
             Self::Binary(_, x, y) | Self::Compare(_, x, y) | Self::SelectScalar(x, y, _) => vec![x, y],
             Self::Part(_, x, y) | Self::Decode { source: x, spare: y } => vec![x, y],
-            Self::Select(bits, x, y) => vec![bits, x, y],
+            Self::AddProduct(x, y) | Self::PowerScale { peaks: x, spare: y, .. } => vec![x, y],
+            Self::Select(x, y, z) | Self::Pair { first: x, second: y, spare: z } => vec![x, y, z],
         }
     }
 
@@ -146,6 +181,14 @@ impl<T: Copy> Elementwise<T> {
             Self::Binary(function, x, y) => Elementwise::Binary(function, operand(x), operand(y)),
             Self::Part(function, x, y) => Elementwise::Part(function, operand(x), operand(y)),
             Self::Decode { source, spare } => Elementwise::Decode { source: operand(source), spare: operand(spare) },
+            Self::AddProduct(x, y) => Elementwise::AddProduct(operand(x), operand(y)),
+            Self::ClearFrom(column) => Elementwise::ClearFrom(column),
+            Self::Pair { first, second, spare } => {
+                Elementwise::Pair { first: operand(first), second: operand(second), spare: operand(spare) }
+            }
+            Self::PowerScale { peaks, spare, headroom } => {
+                Elementwise::PowerScale { peaks: operand(peaks), spare: operand(spare), headroom }
+            }
             Self::Expand(x) => Elementwise::Expand(operand(x)),
             Self::Compare(relation, x, y) => Elementwise::Compare(relation, operand(x), operand(y)),
             Self::CompareScalar(relation, x, scalar) => Elementwise::CompareScalar(relation, operand(x), scalar),
@@ -162,6 +205,7 @@ impl Operation {
         match self {
             Self::Copy(Transfer { target, .. })
             | Self::Clear(target)
+            | Self::Zeros(target)
             | Self::Ones(target)
             | Self::Mmad(Mmad { sums: target, .. })
             | Self::Map(Map { target, .. })
@@ -169,16 +213,23 @@ impl Operation {
         }
     }
 
-    /// A source that is also written.
-    pub fn spare(&self) -> Option<&View> {
-        if let Self::Map(Map { function: Elementwise::Decode { spare, .. }, .. }) = self { Some(spare) } else { None }
+    /// The sources that are also written.
+    pub fn spares(&self) -> Vec<&View> {
+        match self {
+            Self::Map(Map {
+                function: Elementwise::Decode { spare, .. } | Elementwise::Pair { spare, .. }, ..
+            }) => vec![spare],
+            Self::Map(Map { function: Elementwise::PowerScale { peaks, spare, .. }, .. }) => vec![peaks, spare],
+            Self::Reduce(Reduce { step: Reduction::Blocks(_), source, .. }) => vec![source],
+            _ => vec![],
+        }
     }
 
     pub fn sources(&self) -> Vec<View> {
         match self {
             Self::Copy(copy) => [copy.source].into_iter().chain(copy.scales).collect(),
             Self::Reduce(Reduce { source, .. }) => vec![*source],
-            Self::Clear(_) | Self::Ones(_) => vec![],
+            Self::Clear(_) | Self::Zeros(_) | Self::Ones(_) => vec![],
             Self::Mmad(mmad) => [mmad.left, mmad.right].into_iter().chain(mmad.bias).collect(),
             Self::Map(map) => map.function.operands(),
         }

@@ -39,6 +39,8 @@ pub(crate) struct Buffer {
 pub(crate) enum Phase {
     /// Also all that the cube core has.
     Repack,
+    /// What the cube core writes to UB, at any time after repacking. It keeps its addresses through the other phases.
+    Handover,
     Expressions,
     Ring,
     Groups,
@@ -76,6 +78,8 @@ pub(crate) struct Ring {
     pub by_fractal: bool,
     /// Whether all stages share one flag each way. Flags between cores count, and there are few of them.
     pub counted: bool,
+    /// Whether it needs no flags: it moves on at most once for each stage of another ring, which has as many stages.
+    pub follows_another: bool,
 }
 
 impl Ring {
@@ -88,12 +92,25 @@ impl Ring {
             among_all_blocks: false,
             by_fractal: false,
             counted: false,
+            follows_another: false,
+        }
+    }
+
+    /// With a number of stages that a launch may decide, up to `most`.
+    pub fn with_stages(name: &'static str, stages: Index, most: u32) -> Self {
+        match stages.as_number() {
+            Some(stages) => Self::new(name, stages),
+            None => Self { in_use: Some(stages), ..Self::new(name, most) },
         }
     }
 
     /// Hands over results that are never overwritten, from all blocks to all blocks.
     pub fn once_among_all_blocks(name: &'static str) -> Self {
         Self { reused: false, among_all_blocks: true, ..Self::new(name, 1u64) }
+    }
+
+    pub fn has_flags(&self) -> bool {
+        !self.by_fractal && !self.follows_another
     }
 
     /// The stage that this core is at, unless it fills stages ahead of using them.
@@ -130,6 +147,8 @@ pub(crate) enum Layout {
     Strips { pitch: Index },
     /// In the format that the chip has for this memory, with room for `pitch` rows.
     Fractals { pitch: Index },
+    /// In GM, MX scales that stand in pairs along k: rows of `pitch` elements, each with a pair for every lane.
+    Pairs { pitch: Index },
     /// Lanes by k, as the cube takes an operand. It is `transposed` if its source has k by lanes.
     Operand { transposed: bool },
     /// One row stands for all.
@@ -180,7 +199,9 @@ impl View {
 
     /// From one row to the next, or for strips and fractals the rows of each.
     pub fn pitch(&self) -> Index {
-        let (Layout::Rows { pitch } | Layout::Strips { pitch } | Layout::Fractals { pitch }) = self.layout else {
+        let (Layout::Rows { pitch } | Layout::Strips { pitch } | Layout::Pairs { pitch } | Layout::Fractals { pitch }) =
+            self.layout
+        else {
             unreachable!("{self:?} has no rows of its own")
         };
         pitch

@@ -62,7 +62,7 @@ impl<'a> Context<'a> {
             derived.push((name, value));
             parameter(name)
         });
-        let handovers = Handovers::new(design, kernel);
+        let handovers = Handovers::new(design, &launch, element, accumulator, kernel);
         let staged = if design.scales_groups() { design.staged().0.into() } else { accumulator };
         Self {
             design,
@@ -89,8 +89,13 @@ impl<'a> Context<'a> {
         if side == Side::B && self.design.has_ring() {
             self.design.operand(side).element().into()
         } else {
-            self.element
+            self.cube_element(side)
         }
+    }
+
+    pub fn cube_element(&self, side: Side) -> Type {
+        let element = self.design.cube_element(side);
+        if element == self.element.element { self.element } else { element.into() }
     }
 
     /// A group's scales or zero points in the argument of this number, and their leading dimension.
@@ -108,6 +113,7 @@ impl<'a> Context<'a> {
         let first = Pointer::at(placement.address, argument.element()) + problem.group * placement.stride;
         let (row, scope) = (problem.first_row + row, self.design.spec.scope_of(argument));
         let offset = match argument.role() {
+            Role::BlockScales => row * placement.leading + column / u64::from(argument.block()[1]),
             Role::Scales(_) => row * u64::from(argument.block()[0]) + column * u64::from(argument.block()[1]),
             _ if argument.is_matrix() && scope == Scope::Prologue => row * placement.leading + column,
             _ if argument.is_matrix() => Matrix::C.offset([row, column], placement.leading),

@@ -70,11 +70,13 @@ fn summary(design: &KernelDesign) -> Vec<String> {
     let place = match design.finish {
         Finish::Fixpipe(_) => "Fixpipe stores the results",
         Finish::Atomic => "Fixpipe adds the results to c",
+        Finish::Tiles if design.direct_sums.is_some() => "vector cores finish each tile from UB",
         Finish::Tiles => "vector cores finish each tile",
         Finish::Rows => "vector cores finish whole rows",
     };
     lines.push(format!("The policy is {}, and {place}.", design.spec.policy().name()));
     lines.extend((design.planes() > 1).then(|| format!("Each row of a becomes {} rows of digits.", design.planes())));
+    lines.extend(design.method.is_mx.then(|| "The cube scales each 32 of k.".into()));
     lines.extend(design.has_ring().then(|| "Vector cores widen b a few stages ahead of their cube core.".into()));
     lines.extend(
         design.has_prologue.then(|| "Vector cores prepare each row of a once, a wave ahead of the cube.".into()),

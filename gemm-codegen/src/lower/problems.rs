@@ -324,13 +324,8 @@ impl Next<'_> {
         let is_repacked = match context.design.repack(side) {
             None => return given,
             Some(Repack::Always) => true.into(),
-            Some(Repack::IfUnaligned) => context.repacks(side),
+            Some(Repack::IfUnaligned | Repack::IfOdd) => context.repacks(side),
         };
-        let packed = context.workspace.packed[side.index()];
-        Placement {
-            address: Index::select(is_repacked, context.launch.workspace + packed.place, given.address),
-            leading: Index::select(is_repacked, packed.leading, given.leading),
-            stride: Index::select(is_repacked, packed.stride, given.stride),
-        }
+        context.placement(is_repacked, context.workspace.packed[side.index()], given)
     }
 }

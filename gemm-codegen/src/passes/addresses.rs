@@ -13,7 +13,8 @@ pub(super) fn assign(kernel: &mut Kernel, target: &dyn Target) {
     for buffer in &kernel.buffers {
         let (memory, stages) = (target.memory(buffer.memory), kernel.stages_of(buffer));
         let stage_bytes = buffer.bytes.unwrap_or((memory.bytes / stages / memory.alignment * memory.alignment).into());
-        let end = ends.entry((buffer.memory, buffer.phase)).or_default();
+        let lasting = ends.get(&(buffer.memory, Phase::Handover)).filter(|_| buffer.phase != Phase::Repack).cloned();
+        let end = ends.entry((buffer.memory, buffer.phase)).or_insert(lasting.unwrap_or_default());
         places.push(Placement { start: end.index(), stage_bytes });
         match buffer.ring.and_then(|ring| kernel[ring].in_use) {
             Some(in_use) => end.add(1, in_use * stage_bytes),
@@ -80,7 +81,7 @@ fn declare_stages(kernel: &Kernel, places: &[Placement], block: &mut Block) {
 }
 
 /// Multiples of names, and a number. Addresses are kept in this form so that they print short.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Sum {
     terms: Vec<(Index, u64)>,
     number: u64,

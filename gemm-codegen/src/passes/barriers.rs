@@ -102,7 +102,7 @@ fn flow_of(kernel: &Kernel, target: &dyn Target, pipe: Pipe, block: &Block, coun
             Node::Operation(operation) => {
                 let reads = operation.sources().iter().filter_map(|source| source.buffer()).collect();
                 *count += 1;
-                let written = operation.spare().into_iter().chain([operation.target()]);
+                let written = operation.spares().into_iter().chain([operation.target()]);
                 Flow::Operation(
                     *count - 1,
                     Touched { reads, writes: written.filter_map(|view| view.buffer()).collect() },

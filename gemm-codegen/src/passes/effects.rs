@@ -10,6 +10,14 @@ pub(super) struct Access<'a> {
     pub operation: &'a Operation,
 }
 
+impl Access<'_> {
+    /// Whether the operation both reads and writes the ring's buffers.
+    pub fn is_in_place(&self, kernel: &Kernel) -> bool {
+        let is_own = |view: &View| view.buffer().is_some_and(|buffer| kernel[buffer].ring == Some(self.ring));
+        is_own(self.operation.target()) && self.operation.sources().iter().any(is_own)
+    }
+}
+
 /// Each view of an operation, and whether it is written.
 pub(super) fn views(operation: &Operation) -> impl Iterator<Item = (View, bool)> {
     [(*operation.target(), true)].into_iter().chain(operation.sources().into_iter().map(|source| (source, false)))

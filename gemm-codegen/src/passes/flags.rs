@@ -75,11 +75,11 @@ fn open_and_close(program: &mut Function, core: Core, links: &BTreeMap<RingId, L
         variables.iter().for_each(|variable| code.set(stages.index(variable), 0));
     }
     let every_stage = |code: &mut Block, comment, end: fn(&Link) -> Core, sync: fn(Flag) -> Sync| {
-        let links = links.values().filter(|link| end(link) == core);
-        let flags: Vec<_> =
-            links.flat_map(|link| (0..link.ring.stages).filter_map(|stage| link.back(stage.into()))).collect();
-        code.comment(if flags.is_empty() { "" } else { comment });
-        code.0.extend(flags.into_iter().map(|flag| Node::Sync(sync(flag))));
+        let flags = Block::build(|code| {
+            links.values().filter(|link| end(link) == core).for_each(|link| link.for_every_stage(code, sync));
+        });
+        code.comment(if flags.0.is_empty() { "" } else { comment });
+        code.append(flags);
     };
     every_stage(&mut code, "Every buffer starts free.", |link| link.consumer.0, Sync::Signal);
     code.append(std::mem::take(&mut program.body));
@@ -93,9 +93,11 @@ fn links(kernel: &Kernel, target: &dyn Target) -> BTreeMap<RingId, Link> {
     for program in kernel.functions() {
         let Role::Main(core) = program.role else { continue };
         for access in accesses_in(kernel, &program.body) {
-            let here = (core, target.pipe(kernel, access.operation));
-            let ends = ends.entry(access.ring).or_default();
-            // A pipe may work on a stage in place while it fills it.
+            // Either pipe may work on a stage in place.
+            if access.is_in_place(kernel) {
+                continue;
+            }
+            let (here, ends) = ((core, target.pipe(kernel, access.operation)), ends.entry(access.ring).or_default());
             if ends[0] == Some(here) {
                 continue;
             }
@@ -117,7 +119,7 @@ fn links(kernel: &Kernel, target: &dyn Target) -> BTreeMap<RingId, Link> {
         let (ready, free) = if producer.0 == consumer.0 {
             // The two directions have ids of their own, so a ring uses the same in both.
             let pair = (producer.min(consumer), producer.max(consumer));
-            let first = ids.take(Some(pair), if ring.by_fractal || ring.among_all_blocks { 0 } else { flags });
+            let first = ids.take(Some(pair), if !ring.has_flags() || ring.among_all_blocks { 0 } else { flags });
             (first, first)
         } else {
             (ids.take(None, flags), ids.take(None, if ring.reused { flags } else { 0 }))
@@ -161,6 +163,15 @@ impl Link {
             ends.iter().filter(|end| end.0 == core).filter_map(|end| self.ring.variable(end.1)).collect();
         names.dedup();
         names
+    }
+
+    /// Signals or awaits the release of each.
+    fn for_every_stage(&self, code: &mut Block, sync: fn(Flag) -> Sync) {
+        let release = |code: &mut Block, stage| code.0.extend(self.back(stage).map(sync).map(Node::Sync));
+        match self.ring.in_use.filter(|_| self.ring.counted) {
+            Some(in_use) => code.count("stage", in_use, release),
+            None => (0..self.ring.stages).for_each(|stage| release(code, stage.into())),
+        }
     }
 
     fn step(&self, code: &mut Block, step: Step) {
@@ -232,6 +243,6 @@ impl Link {
 
     fn flag(&self, from: Pipe, to: Pipe, id: Index) -> Option<Flag> {
         let reach = if self.crosses_cores() { Reach::Block } else { Reach::Core };
-        (!self.ring.by_fractal).then_some(Flag { reach, from, to, id })
+        self.ring.has_flags().then_some(Flag { reach, from, to, id })
     }
 }

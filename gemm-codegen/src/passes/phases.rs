@@ -22,6 +22,7 @@ fn follow(kernel: &Kernel, block: &mut Block, running: &mut BTreeSet<Phase>) {
         }
         // Repacking comes first, and ends in a barrier of its own.
         phases.remove(&Phase::Repack);
+        phases.remove(&Phase::Handover);
         let clashes = !phases.is_empty() && !running.is_subset(&phases);
         if clashes {
             block.push(Node::Sync(Sync::Barrier(None)));

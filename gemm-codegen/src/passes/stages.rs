@@ -21,8 +21,6 @@ fn expand(kernel: &Kernel, ring: RingId, body: Block, code: &mut Block) {
         let mut positions = (0..uses.len()).filter(touches);
         positions.next().map(|first| (first, positions.next_back().unwrap_or(first)))
     });
-    let is_on_chip = kernel.buffers_of(ring).next().is_some();
-    assert!(!is_on_chip || writers.is_some() == readers.is_some(), "a stage on the chip is both filled and used");
     // Each step goes before the node at its position.
     let mut steps = Vec::new();
     if let Some((first, last)) = writers {

@@ -31,7 +31,6 @@ pub(crate) struct ArchitectureFlags {
 
 #[derive(Clone, Copy)]
 pub(crate) struct MemoryFacts {
-    pub core: Core,
     pub bytes: u64,
     /// What a buffer's address must be a multiple of.
     pub alignment: u64,
@@ -50,6 +49,8 @@ pub(crate) struct VectorUnit {
     pub broadcast_rows: u64,
     /// The most rows of one copy between GM and UB.
     pub max_copied_rows: u64,
+    /// The most rows of one instruction on part of a matrix.
+    pub max_repeats: u64,
 }
 
 pub(crate) trait Target {

@@ -40,7 +40,7 @@ def _match_shape(argument: _Argument, shape: list[int], sizes: dict[str, int]) -
         raise ValueError(f"{expected}, but has {len(shape)} axes")
     for axis, length in zip(axes, shape):
         if axis.startswith("ceil("):
-            whole, _, block = axis[5:-1].split()
+            whole, _, block = axis[5:-1].rpartition(" / ")
             sizes[axis] = (sizes[whole] + int(block) - 1) // int(block)
         if axis not in sizes:
             sizes[axis] = length

@@ -69,24 +69,26 @@ __aicore__ inline void CopyStripsToL1(const LocalTensor<Element>& l1, uint32_t p
 {%- endif %}
 
 // An empty k is multiplied as one step of zeros. The instruction has no 8-bit form.
-__aicore__ inline void ClearL1(const LocalTensor<Element>& l1, uint32_t bytes)
+template <typename T>
+__aicore__ inline void ClearL1(const LocalTensor<T>& l1, uint32_t bytes)
 {
     InitConstValueParams<half> params;
     params.repeatTimes = 1;
     params.blockNum = bytes / 32;
     params.dstGap = 0;
     params.initValue = static_cast<half>(0.0f);
-    InitConstValue(l1.ReinterpretCast<half>(), params);
+    InitConstValue(l1.template ReinterpretCast<half>(), params);
 }
-{%- if text.calls("PutOnesInL1") %}
+{%- if text.calls("FillL1") %}
 
-__aicore__ inline void PutOnesInL1(const LocalTensor<Element>& l1, uint32_t pitch, uint32_t rows, uint32_t columns)
+__aicore__ inline void FillL1(
+    const LocalTensor<Element>& l1, uint32_t pitch, uint32_t rows, uint32_t columns, uint16_t bits)
 {
     InitConstValueParams<uint16_t> params;
     params.repeatTimes = DivideUp(columns, C0);
     params.blockNum = rows;
     params.dstGap = pitch - rows;
-    params.initValue = {% if cube.operand_bits == 4 %}0x1111{% else %}0x0101{% endif %};
+    params.initValue = bits;
     InitConstValue(l1.ReinterpretCast<uint16_t>(), params);
 }
 {%- endif %}

@@ -58,7 +58,7 @@ __aicore__ inline void WriteNibbles(
         DivideUp(columns, 2));
 }
 {%- endif %}
-{%- for operation in ["Sub", "Mul"] %}
+{%- for operation in ["Sub", "Mul", "Div", "MulAddDst"] %}
 {%- if text.calls(&format!("{}Part", operation)) %}
 
 // Works on part of a matrix. The rows of `y` lie `yPitch` apart, and each may be one block that stands for a whole row.

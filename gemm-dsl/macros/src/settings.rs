@@ -67,10 +67,12 @@ rows! {
     batch_invariant: bool = false, Arithmetic, in Top;
     /// Multiplies a batch of equally shaped problems in one launch.
     batched: bool = false, Arithmetic, in Top;
-    /// Rounds `a` to this type after the prologue, so that a float `a` meets an integer `b` on the cube.
+    /// Rounds `a` to this type after the prologue, so that a float `a` meets a narrow `b` on the cube.
     quantise: ElementType, Arithmetic, in OfA;
-    /// Whether quantising first divides each row by `max(|row|) / 127`, or by that over 7 for i4, a scale that `acc` then includes. On by default.
+    /// Whether quantising first divides each row by `max(|row|)` over the type's largest value, a scale that `acc` then includes. On by default.
     dynamic: bool = true, Arithmetic, in OfA;
+    /// Gives each block of this many elements of a row its own scale instead: a power of two for 32, as MX has it, and an f32 for 64 or 128.
+    quantise_block: u32, Arithmetic, in OfA;
     /// Sets what is computed from each element of the product.
     epilogue: Expr, Arithmetic, in Top, binds: [acc];
     /// Combines the two halves of the epilogue's columns, `gate` and `up`, into a `c` of n / 2 columns.

@@ -21,6 +21,7 @@ pub(super) const DESCRIPTION: Description = Description {
     },
     default_tile: [128, 256],
     full_rate_bytes: 512,
+    scaled_stores: "i8 operands, an f16 `c`",
 };
 
 const FLOATS: CubeSupport = CubeSupport {

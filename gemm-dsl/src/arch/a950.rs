@@ -20,6 +20,7 @@ pub(super) const DESCRIPTION: Description = Description {
     },
     default_tile: [256, 256],
     full_rate_bytes: 256,
+    scaled_stores: "a 16-bit `c`, or an f32 one of floats",
 };
 
 const FLOATS: CubeSupport = CubeSupport {

@@ -79,6 +79,8 @@ pub(crate) struct Description {
     pub default_tile: [u32; 2],
     /// Rows of this many bytes move at the full rate, so the default tile is this deep.
     pub full_rate_bytes: u64,
+    /// What Fixpipe can scale, as a message says it.
+    pub scaled_stores: &'static str,
 }
 
 /// What one core has. Memories are in bytes.

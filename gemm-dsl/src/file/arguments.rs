@@ -5,10 +5,23 @@ use super::values::{OPERANDS, block};
 use super::write::string;
 use super::{Result, quoted};
 use crate::element::ElementFormat;
-use crate::{Argument, ElementType, Expr, LayoutKind, ListKind, Role, Split};
+use crate::{Argument, ElementType, Expr, LayoutKind, ListKind, Operand, Role, Split};
 
-const KEYS: &[&str] =
-    &["type", "layout", "per", "list", "split", "inout", "output", "quantise", "dynamic", "scales", "zeros", "block"];
+const KEYS: &[&str] = &[
+    "type",
+    "layout",
+    "per",
+    "list",
+    "split",
+    "inout",
+    "output",
+    "quantise",
+    "dynamic",
+    "quantise_block",
+    "scales",
+    "zeros",
+    "block",
+];
 
 // A bare "nz" is left out: it is the plain packing to the vendor, and the transposed one to CATLASS.
 const LAYOUTS: &[Choice<LayoutKind>] = &[
@@ -26,6 +39,9 @@ const EXTENTS: &[Choice<Role>] = &[
     (&["depth", "k"], Role::PerDepth),
     (&["group", "expert", "product", "batch"], Role::PerGroup),
 ];
+
+const SCALED: &[Choice<Role>] =
+    &[(&["a"], Role::Scales(Operand::A)), (&["b"], Role::Scales(Operand::B)), (&["c"], Role::BlockScales)];
 
 const SPLITS: &[Choice<Split>] = &[(&["m"], Split::M), (&["k"], Split::K)];
 
@@ -46,9 +62,11 @@ pub(super) fn read<'a>(entry: Entry<'a>, siblings: &Table<'_>, is_gated: bool) -
     let element = table.read("type", element)?;
     let element = element.ok_or_else(|| entry.error(format!("{} needs a `type`, such as \"f16\"", quoted(name))))?;
     let layout = table.read("layout", |entry| entry.choice("layout", LAYOUTS))?;
-    if let Some(key) = table.get("quantise").or(table.get("dynamic")).filter(|_| name != "a") {
+    if let Some(key) =
+        ["quantise", "dynamic", "quantise_block"].into_iter().find_map(|key| table.get(key)).filter(|_| name != "a")
+    {
         return Err(
-            key.error(format!("only `a` takes {}; for an i8 `c`, add row scales as an output", quoted(key.key)))
+            key.error(format!("only `a` takes {}; for a narrow `c`, add its scales as an output", quoted(key.key)))
         );
     }
     let (role, [rows, columns]) = match blocks(entry, name, &table)? {
@@ -62,11 +80,14 @@ pub(super) fn read<'a>(entry: Entry<'a>, siblings: &Table<'_>, is_gated: bool) -
 /// The role and the block of scales or zero points.
 fn blocks(entry: Entry<'_>, name: &str, table: &Table<'_>) -> Result<Option<(Role, [u32; 2])>> {
     let refuse = |why: &str| Err(entry.error(format!("{} {why}", quoted(name))));
-    let operand = |key| table.read(key, |entry| entry.choice("operand", OPERANDS));
-    let role = match (operand("scales")?, operand("zeros")?) {
+    let scales = table.read("scales", |entry| entry.choice("matrix", SCALED))?;
+    let role = match (scales, table.read("zeros", |entry| entry.choice("operand", OPERANDS))?) {
         (Some(_), Some(_)) => return refuse("holds either `scales` or `zeros`, not both"),
-        (Some(operand), _) => Role::Scales(operand),
+        (Some(role), _) => role,
         (_, Some(operand)) => Role::Zeros(operand),
+        _ if table.get("block").is_some() && name == "a" => {
+            return refuse("takes no `block`; to quantise it in blocks of 32, write `quantise_block = 32`");
+        }
         _ if table.get("block").is_some() => {
             return refuse("has a `block`, so it needs `scales = \"b\"` or `zeros = \"b\"`");
         }
@@ -150,7 +171,7 @@ pub(super) fn write(argument: &Argument, output: Option<Expr>) -> Vec<String> {
         Role::OutPerRow => Some("per = \"row\"".into()),
         Role::In | Role::Out => None,
         Role::InList | Role::OutList => Some("list = true".into()),
-        Role::Scales(operand) => Some(format!("scales = \"{}\"", spelling(OPERANDS, operand))),
+        role @ (Role::Scales(_) | Role::BlockScales) => Some(format!("scales = \"{}\"", spelling(SCALED, role))),
         Role::Zeros(operand) => Some(format!("zeros = \"{}\"", spelling(OPERANDS, operand))),
         Role::InOut => Some("inout = true".into()),
         Role::RowScales => Some("per = \"row\", output = true".into()),

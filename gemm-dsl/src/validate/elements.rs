@@ -1,7 +1,6 @@
 //! Where in a signature each element type may stand, and which types go together.
 
 use super::method::method_of;
-use super::signature::requantises;
 use crate::ElementType::{self, Bf16, E8M0, F4E2M1, F8E4M3, F8E5M2, F16, F32, I4, I8, I32, I64};
 use crate::arch::CubeSupport;
 use crate::error::Culprit;
@@ -11,7 +10,7 @@ use crate::{ArchKind, Argument, KernelSpec, Role, SpecError};
 #[derive(Clone, Copy)]
 enum Use {
     Operand(ArchKind),
-    Output,
+    Output(ArchKind),
     FurtherOutput,
     RowOutput,
     Scalar,
@@ -26,15 +25,15 @@ impl Use {
         match (element, self) {
             // Any chip can widen it to i8.
             (I4, Self::Operand(_)) => true,
-            (F8E4M3 | F8E5M2 | F4E2M1, Self::Operand(_)) => false,
+
             (_, Self::Operand(arch)) => arch.multiplies(element),
             (F16 | Bf16 | F32, _) => !matches!(self, Self::GroupList),
-            (I8, _) => matches!(self, Self::Output | Self::FurtherOutput | Self::Zeros),
-            (I32, _) => matches!(self, Self::Output | Self::EpilogueInput | Self::GroupList),
+            (I8, _) => matches!(self, Self::Output(_) | Self::FurtherOutput | Self::Zeros),
+            (I32, _) => matches!(self, Self::Output(_) | Self::EpilogueInput | Self::GroupList),
             (I64, _) => matches!(self, Self::GroupList),
             (I4, _) => matches!(self, Self::Zeros),
             (E8M0, _) => matches!(self, Self::Scales),
-            (F8E4M3 | F8E5M2 | F4E2M1, _) => false,
+            (F8E4M3 | F8E5M2 | F4E2M1, _) => matches!(self, Self::Output(arch) if arch.multiplies(element)),
         }
     }
 
@@ -63,10 +62,10 @@ impl Use {
 /// What a product of `a` may be stored as with no epilogue. Any other type would lose range unasked.
 const fn plain_outputs(a: ElementType) -> &'static [ElementType] {
     match a {
-        F16 | Bf16 => &[F16, Bf16, F32],
+        F16 | Bf16 | F8E4M3 | F8E5M2 | F4E2M1 => &[F16, Bf16, F32],
         F32 => &[F32],
         I8 | I4 => &[I32],
-        I32 | I64 | F8E4M3 | F8E5M2 | F4E2M1 | E8M0 => &[],
+        I32 | I64 | E8M0 => &[],
     }
 }
 
@@ -89,12 +88,18 @@ pub(super) const fn check_matrices(
     b: &Argument,
     c: &Argument,
 ) -> Result<(), SpecError> {
+    for_each!(element in &[a.element(), spec.operand_element(), c.element()] as &[ElementType] => {
+        if matches!(element, F8E4M3 | F8E5M2 | F4E2M1) && !spec.arch().multiplies(*element) {
+            refuse!(Argument if element.is(c.element()) { "c" } else { "a" }, "$ has no $ arithmetic, so only `b` can be that, \
+                to be widened; for Ascend 950, set `arch`", spec.arch().name(), element.name());
+        }
+    });
     attempt!(Use::Operand(spec.arch()).check(a, "the cube multiplies "));
     if let Some(element) = spec.settings.quantise {
-        if !matches!(element, I8 | I4) {
-            refuse!(Setting "quantise", "`a` can be quantised to i8 or i4, not to $", element.name());
+        if element.largest_code().is_none() {
+            refuse!(Setting "quantise", "`a` can be quantised to i8 or i4, or to a float of 8 or 4 bits, not to $", element.name());
         }
-        if !b.element().is(element) && !b.element().is(I4) {
+        if !element.is_float() && !b.element().is(element) && !b.element().is(I4) {
             refuse!(Argument "b", "`a` is quantised to $, so `b` must be that too$, not $", element.name(),
                 if element.is(I8) { " or i4" } else { "" }, b.element().name());
         }
@@ -107,6 +112,12 @@ pub(super) const fn check_matrices(
             if spec.quantises_dynamically() { ", or `dynamic = false`" } else { "" });
     }
     let (a, b, c) = (spec.operand_element(), b.element(), c.element());
+    if a.is_narrow_float() && !(matches!(b, F4E2M1) || (matches!(b, F8E4M3 | F8E5M2) && !a.is_nibble())) {
+        refuse!(Argument "b", "the cube gets `a` as $, so `b` must be a float of at most # bits, not $", a.name(), b.name(); a.format().bits);
+    }
+    if c.is_nibble() && spec.arguments()[2].layout().is_transposed() {
+        refuse!(Argument "c", "a 4-bit `c` must be row-major");
+    }
     let is_narrower = if a.is_float() { matches!(b, I8 | I4 | F8E4M3 | F8E5M2 | F4E2M1) } else { b.is(I4) };
     if !a.is(b) && !is_narrower {
         refuse!(Argument "b", "`a` is $ and `b` is $: they must be alike, or `b` i4, or `b` of 8 bits or fewer against a float",
@@ -115,14 +126,14 @@ pub(super) const fn check_matrices(
     if spec.is_hf32() && !a.is(F32) {
         refuse!(Setting "hf32", "hf32 applies to f32 operands, but `a` is $", a.name());
     }
-    if !Use::Output.allows(c) || (c.is(I32) && !accumulator(a).is(I32)) {
+    if !Use::Output(spec.arch()).allows(c) || (c.is(I32) && !accumulator(a).is(I32)) {
         refuse!(Argument "c", "a product of $ cannot be stored as $", a.name(), c.name());
     }
     if is_in_place && !Use::EpilogueInput.allows(c) {
         let error = Use::EpilogueInput.listed("c", "the epilogue reads ");
         return Err(error.and(", so an $ `c` cannot be an InOut", &[c.name()], &[]));
     }
-    let converted = spec.settings.epilogue.is_some() || spec.gated().is_some() || requantises(spec);
+    let converted = spec.settings.epilogue.is_some() || spec.gated().is_some() || spec.result_scales().is_some();
     let converted = converted || (is_scaled && c.is_float());
     if !converted && !c.is_among(plain_outputs(a)) {
         refuse!(Argument "c", "a product of $ is $: storing it as $ takes an epilogue, such as `acc * scale`",
@@ -132,7 +143,7 @@ pub(super) const fn check_matrices(
 }
 
 /// Of an argument besides `a`, `b` and `c`.
-pub(super) const fn check_extra(extra: &Argument, c: &Argument) -> Result<(), SpecError> {
+pub(super) const fn check_extra(extra: &Argument) -> Result<(), SpecError> {
     match extra.role() {
         Role::Scalar => Use::Scalar.check(extra, "the scalar `$` must be "),
         _ if extra.holds_fixpipe_scales() => Ok(()),
@@ -142,11 +153,8 @@ pub(super) const fn check_extra(extra: &Argument, c: &Argument) -> Result<(), Sp
         Role::Scales(_) => Use::Scales.check(extra, "the scales `$` must be "),
         Role::Zeros(_) => Use::Zeros.check(extra, "the zero points `$` must be "),
         Role::Groups(..) => Use::GroupList.check(extra, "the group list `$` must be "),
-        Role::RowScales if !extra.element().is(F32) || !c.element().is(I8) || c.layout().is_transposed() => {
-            refuse!(Argument extra.name(), "requantisation stores f32 scales in `$` and needs a row-major i8 `c`", extra.name())
-        }
         Role::Out => Use::FurtherOutput.check(extra, "the output `$` must be "),
         Role::OutPerRow => Use::RowOutput.check(extra, "the output `$` must be "),
-        Role::RowScales | Role::In | Role::InList | Role::OutList | Role::InOut => Ok(()),
+        Role::RowScales | Role::BlockScales | Role::In | Role::InList | Role::OutList | Role::InOut => Ok(()),
     }
 }

@@ -127,9 +127,9 @@ pub(super) const fn check(spec: &KernelSpec) -> Result<(), SpecError> {
     for_each!(argument in spec.arguments() => {
         let scales = finish(spec).on_cube().scales;
         if argument.holds_fixpipe_scales() && scales.is_none() {
-            refuse!(Argument argument.name(), "an i64 `$` holds Fixpipe's scales. They take i8 operands, an f16 `c`, \
-                `acc * $` or `(acc + bias) * $` with an i32 bias, and no split_k or stream_k; otherwise use f32",
-                argument.name(), argument.name(), argument.name());
+            refuse!(Argument argument.name(), "an i64 `$` holds Fixpipe's scales. They take $, \
+                `acc * $` or `(acc + bias) * $` with a bias that the cube can add, and no split_k or stream_k; otherwise use f32",
+                argument.name(), spec.arch().description().scaled_stores, argument.name(), argument.name());
         }
         if argument.holds_fixpipe_scales() && spec.scope_of(argument).is(Scope::Prologue) {
             refuse!(Argument argument.name(), "an i64 `$` holds Fixpipe's scales, which a prologue cannot read; use f32", argument.name());

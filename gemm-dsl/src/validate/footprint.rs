@@ -1,9 +1,17 @@
 //! What a cube pipeline takes of each on-chip memory. The validator and the generator's allocator both ask here.
 
 use super::elements::accumulator;
+use super::scales::MX_BLOCK;
 use crate::arch::Capacities;
 use crate::const_util::{max, min};
 use crate::{ElementType, Tile};
+
+/// MX scales are fetched for about this much of k at a time, since one stage of `a` has only a few in each row.
+pub const MX_SPAN: u32 = 2048;
+/// The most elements, and the most rows, of a tile whose groups vector cores scale in UB.
+pub(super) const MOST_SCALED_ON_CHIP: u32 = 128 * 256;
+const TALLEST_SCALED_ON_CHIP: u32 = 256;
+pub(super) const WIDEST_IN_GROUPS: u32 = 1024;
 
 /// How one operand passes through L1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,7 +40,13 @@ pub struct Pipeline {
     pub unit_flag: bool,
     /// A column-major `c` is computed as its transpose, with `b` in L0A and `a` in L0B.
     pub swapped: bool,
-    /// Either kind of bias travels with each stage of the operand that is bound for L0B.
+    /// Whether vector cores write the stages of `b`.
+    pub pushed: bool,
+    /// Both operands' MX scales travel with the stages of `a`.
+    pub is_mx: bool,
+    /// See [`Method::scales_on_chip`](super::Method::scales_on_chip).
+    pub scales_on_chip: bool,
+    /// Either kind of bias travels with each stage of one operand.
     pub table_bias: bool,
     pub row_bias: bool,
     /// Whether L1 holds a tile's scales for Fixpipe.
@@ -88,6 +102,7 @@ impl Pipeline {
             && self.l0.m == self.l1.m
             && self.l0.n == self.l1.n
             && (!self.table_bias || table_bytes <= self.capacities.bias_table)
+            && self.suits_scaling()
             && self.l1_overflow().is_none()
             && self.l0c_overflow().is_none()
     }
@@ -118,10 +133,43 @@ impl Pipeline {
 
     pub(super) const fn l1_bytes(&self) -> u64 {
         let footprint = self.footprint();
-        let (fixed, per_lane) = self.l1_beside_operands(if self.swapped { self.a.stages } else { self.b.stages });
+        let (fixed, per_lane) =
+            self.l1_beside_operands(if self.bias_is_with_a() { self.a.stages } else { self.b.stages });
         let a = footprint.l1_a.saturating_mul(self.a.stages as u64);
         let b = footprint.l1_b.saturating_mul(self.b.stages as u64);
-        a.saturating_add(b).saturating_add(fixed + per_lane * self.right_lanes() as u64)
+        let scales = self.mx_bytes(self.l1.m.saturating_add(self.l1.n), self.a);
+        a.saturating_add(b).saturating_add(scales).saturating_add(fixed + per_lane * self.right_lanes() as u64)
+    }
+
+    /// That is the operand that is bound for L0B, if the cube core loads it.
+    pub const fn bias_is_with_a(&self) -> bool {
+        self.swapped || self.pushed
+    }
+
+    /// What the MX scales of so many lanes take of L1.
+    pub const fn mx_bytes(&self, lanes: u32, a: Feed) -> u64 {
+        if !self.is_mx {
+            return 0;
+        }
+        (lanes as u64 * (max(MX_SPAN, a.depth) / MX_BLOCK) as u64).saturating_mul(a.stages as u64)
+    }
+
+    /// The most rows of a tile.
+    pub const fn tallest(&self) -> u32 {
+        if self.scales_on_chip { TALLEST_SCALED_ON_CHIP } else { u32::MAX }
+    }
+
+    /// The same of its columns.
+    pub const fn widest(&self) -> u32 {
+        if self.scales_on_chip { WIDEST_IN_GROUPS } else { u32::MAX }
+    }
+
+    /// Whether UB has room for the sums of its groups.
+    pub(super) const fn suits_scaling(&self) -> bool {
+        let (l1, l0) = (self.l1, self.l0);
+        let fits =
+            l1.m <= self.tallest() && l1.n <= self.widest() && l1.m as u64 * l1.n as u64 <= MOST_SCALED_ON_CHIP as u64;
+        !self.scales_on_chip || (fits && l0.m == l1.m && l0.n == l1.n)
     }
 
     /// The bytes of L1 for a bias and for scales: a fixed number, and more for each lane of the operand that is bound for
@@ -161,13 +209,13 @@ impl Pipeline {
     pub const fn shrunk(&self, mut tile: Tile) -> Tile {
         loop {
             let trial = self.retiled(tile);
-            let too_wide = trial.l0c_overflow().is_some();
+            let too_wide = trial.l0c_overflow().is_some() || !trial.suits_scaling();
             if !too_wide && trial.l1_overflow().is_none() {
                 return tile;
             }
             if !too_wide && tile.k > self.unit.k {
                 tile.k = halved(tile.k, self.unit.k);
-            } else if tile.m >= tile.n && tile.m > self.unit.m {
+            } else if (tile.m >= tile.n || tile.m > self.tallest()) && tile.m > self.unit.m {
                 tile.m = halved(tile.m, self.unit.m);
             } else if tile.n > self.unit.n {
                 tile.n = halved(tile.n, self.unit.n);

@@ -1,5 +1,6 @@
 //! Picks how the operands reach the cube: as they are stored, with `a` cut into digits, or widened by vector cores.
 
+use super::scales::{DepthBlocks, depth_blocks};
 use super::signature::Family;
 use crate::ElementType::{self, Bf16, E8M0, F16, I4, I8};
 use crate::{Argument, KernelSpec, Operand, PolicyKind, SpecError, Split, Widening};
@@ -8,14 +9,13 @@ use crate::{Argument, KernelSpec, Operand, PolicyKind, SpecError, Split, Widenin
 const NIBBLE_PLANES: u32 = 3;
 /// A float keeps this many bits of its row's largest value.
 const DIGIT_BITS: u32 = 16;
-/// Blocks start on a multiple of this, as tiles do.
-const BLOCK_UNIT: u32 = 16;
-const MAX_BLOCK: u32 = 1 << 15;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Method {
     /// What the cube multiplies.
     pub element: ElementType,
+    /// The same for `b`, which may be the other 8-bit float.
+    pub weights: ElementType,
     /// Of `b`.
     pub widening: Widening,
     /// The rows that the cube gets for each row of `a`: its digits, the lowest first.
@@ -26,16 +26,32 @@ pub struct Method {
     pub group: Option<u32>,
     /// Whether columns of ones go in front of each tile of `b`, to give the row sums that zero points need.
     pub has_ones: bool,
+    /// Whether the cube itself applies a scale to each [`MX_BLOCK`](super::MX_BLOCK) of k.
+    pub is_mx: bool,
 }
 
 impl Method {
     const fn plain(element: ElementType, widening: Widening) -> Self {
-        Self { element, widening, planes: 1, has_digits: false, group: None, has_ones: false }
+        Self {
+            element,
+            weights: element,
+            widening,
+            planes: 1,
+            has_digits: false,
+            group: None,
+            has_ones: false,
+            is_mx: false,
+        }
     }
 
     /// Whether the cube's sums are not yet those of the product.
     pub const fn leaves_parts(&self) -> bool {
         self.planes > 1 || self.group.is_some()
+    }
+
+    /// Whether vector cores scale each group's sums in UB, as the cube sends them there.
+    pub const fn scales_on_chip(&self) -> bool {
+        self.group.is_some() && self.element.is_float()
     }
 
     /// What each digit counts for, in units of the one below.
@@ -54,7 +70,19 @@ const fn is_code(element: ElementType) -> bool {
 }
 
 const fn has_scaled_weights(spec: &KernelSpec) -> bool {
-    spec.inner_scales().is_some() || spec.zeros().is_some()
+    spec.inner_scales(Operand::B).is_some() || spec.zeros().is_some()
+}
+
+/// Narrow floats are never widened past a byte, so the cube or the vector cores apply their scales to sums.
+const fn on_narrow_floats(spec: &KernelSpec, stored: ElementType, widening: Widening) -> Method {
+    let (element, blocks) = (spec.operand_element(), depth_blocks(spec));
+    let is_mx = element.is_nibble() || matches!(blocks, Some(DepthBlocks { are_mx: true, .. }));
+    let group = match blocks {
+        Some(blocks) if !is_mx => Some(blocks.depth),
+        _ => None,
+    };
+    let weights = if stored.format().bits == element.format().bits { stored } else { element };
+    Method { weights, group, is_mx, ..Method::plain(element, widening) }
 }
 
 /// The way to multiply `b` as it is stored, or what stands in the way of any.
@@ -63,6 +91,8 @@ pub const fn as_stored(spec: &KernelSpec) -> Result<Method, &'static str> {
     let (left, element) = (spec.operand_element(), b.element());
     let mut method = Method::plain(element, Widening::Never);
     match (left, element) {
+        _ if left.is_narrow_float() && left.is_nibble() != element.is_nibble() => return Err("an 8-bit `a`"),
+        _ if left.is_narrow_float() => return Ok(on_narrow_floats(spec, element, Widening::Never)),
         _ if left.is(element) && left.is_float() => return Ok(method),
         _ if !is_code(element) => return Err("weights that are not integers"),
         _ if !spec.arch().multiplies(element) => return Err("a cube that lacks their type"),
@@ -88,7 +118,7 @@ pub const fn as_stored(spec: &KernelSpec) -> Result<Method, &'static str> {
 
 const fn group_of(spec: &KernelSpec, element: ElementType) -> Result<u32, &'static str> {
     let mut group = None;
-    for_each!(blocks in &[spec.inner_scales(), spec.zeros()] as &[Option<&Argument>] => {
+    for_each!(blocks in &[spec.inner_scales(Operand::B), spec.zeros()] as &[Option<&Argument>] => {
         if let Some(blocks) = *blocks {
             let [depth, width] = blocks.block();
             if width != 1 || blocks.element().is(E8M0) {
@@ -123,6 +153,7 @@ pub(crate) const fn method_of(spec: &KernelSpec) -> Method {
         (None, _) => Widening::Ring,
     };
     let element = match spec.operand_element() {
+        left if left.is_narrow_float() => return on_narrow_floats(spec, b.element(), widening),
         left if left.is_float() => left,
         _ if is_code(b.element()) && !has_scaled_weights(spec) => I8,
         // It holds every i8, and the range of every scale.
@@ -134,18 +165,18 @@ pub(crate) const fn method_of(spec: &KernelSpec) -> Method {
 pub(super) const fn check(spec: &KernelSpec, family: Family) -> Result<(), SpecError> {
     let [a, b, ..] = spec.arguments() else { unreachable!() };
     let (method, settings) = (method_of(spec), spec.resolved());
-    for_each!(argument in spec.arguments() => { attempt!(check_blocks(spec, family, argument)) });
     if settings.digits() && !(spec.operand_element().is_float() && is_code(b.element())) {
         refuse!(Setting "digits", "`digits` cuts up a float `a` for i8 or i4 weights, but the cube would get $ and $",
             spec.operand_element().name(), b.element().name());
     }
-    let is_new_to_k = a.element().is(I4) || !(b.element().is(a.element()) || b.element().is(I8)) || settings.digits();
+    let is_plain = b.element().is(method.weights) || b.element().is(I8);
+    let is_new_to_k = a.element().is_nibble() || b.element().is_nibble() || !is_plain || settings.digits();
     if matches!(family, Family::Grouped(Split::K, _)) && is_new_to_k {
-        refuse!(Argument "b", "groups along k take no `digits`, and no 4-bit or 8-bit float operands");
+        refuse!(Argument "b", "groups along k take no `digits`, no 4-bit operands, and no 8-bit floats that must be widened");
     }
     match (spec.settings.widen, as_stored(spec)) {
         (Some(Widening::Never), Err(why)) => refuse!(Setting "widen", "the weights must be widened because of $", why),
-        (Some(Widening::Ring | Widening::Once), _) if method.element.is(b.element()) => {
+        (Some(Widening::Ring | Widening::Once), _) if method.weights.is(b.element()) => {
             refuse!(Setting "widen", "the cube multiplies these $ weights as they are; remove `widen`", b.element().name())
         }
         _ => {}
@@ -176,9 +207,19 @@ const fn check_schedule(spec: &KernelSpec, method: &Method) -> Result<(), SpecEr
         [("shuffle_k", settings.shuffle_k()), ("split_k", settings.split_k() > 1), ("stream_k", settings.stream_k())];
     for_each!((key, is_on) in &reorderings as &[(&str, bool)] => {
         if *is_on && method.group.is_some() {
-            refuse!(Setting key, "integer sums are scaled group by group, in order, which `$` upsets; remove it, or set `widen`", key);
+            refuse!(Setting key, "sums are scaled group by group, in order, which `$` upsets; remove it$", key,
+                if method.element.is_float() { "" } else { ", or set `widen`" });
         }
     });
+    if (method.is_mx || method.scales_on_chip()) && matches!(spec.policy(), PolicyKind::Small) {
+        refuse!(Setting "policy", "the small policy takes neither 4-bit floats nor scales that vary along k; use auto");
+    }
+    if method.is_mx && settings.resident().is_some() {
+        refuse!(Setting "resident", "MX scales stream through L1 with `a`, so no operand can stay there; remove `resident`");
+    }
+    if method.scales_on_chip() && spec.arguments()[2].layout().is_transposed() {
+        refuse!(Argument "c", "vector cores scale each group's sums along rows, which takes a row-major `c`");
+    }
     // Widening gives the same sums only where they are exact.
     let untuned = method_of(&spec.scheduled_like(&crate::settings::Settings::NONE));
     if settings.batch_invariant()
@@ -189,44 +230,4 @@ const fn check_schedule(spec: &KernelSpec, method: &Method) -> Result<(), SpecEr
         refuse!(Setting key, "a batch-invariant kernel keeps to one method, and this `$` would widen the weights", key);
     }
     Ok(())
-}
-
-const fn check_blocks(spec: &KernelSpec, family: Family, argument: &Argument) -> Result<(), SpecError> {
-    use crate::Role::{Scales, Zeros};
-    let (name, [rows, columns], b) = (argument.name(), argument.block(), &spec.arguments()[1]);
-    match argument.role() {
-        Scales(_) | Zeros(_) if matches!(family, Family::Independent | Family::Grouped(Split::K, _)) => {
-            refuse!(Argument name, "independent products and groups along k take no scales or zero points; read `$` in the epilogue", name)
-        }
-        Zeros(Operand::A) => {
-            refuse!(Argument name, "`a` takes no zero points; add `-zero * (the sums of b's columns)` as a bias")
-        }
-        Scales(Operand::A) if !argument.scales_the_product() => {
-            refuse!(Argument name, "the scales of `a` are f16, bf16 or f32, for each row or for all: a block of [1, 0] or [0, 0]")
-        }
-        Scales(Operand::A) if spec.has_prologue() => {
-            refuse!(Argument name, "a prologue starts from `a` as it is stored; make `$` per row, and read it there", name)
-        }
-        Scales(_) if argument.scales_the_product() => Ok(()),
-        Scales(_) | Zeros(_) if b.element().format().bits > 8 => {
-            refuse!(Argument name, "zero points and blocks are for weights of 8 bits or fewer, not for $", b.element().name())
-        }
-        Scales(_) | Zeros(_)
-            if rows > MAX_BLOCK
-                || columns > MAX_BLOCK
-                || !rows.is_multiple_of(BLOCK_UNIT)
-                || !(columns == 1 || columns.is_multiple_of(BLOCK_UNIT)) =>
-        {
-            refuse!(Argument name, "the block of `$` is [k, n]: each side is 0 for the whole axis or a multiple of # up to #, and n may be 1",
-                name; BLOCK_UNIT, MAX_BLOCK)
-        }
-        Zeros(_) if argument.element().is(I4) && columns > 1 => {
-            refuse!(Argument name, "i4 zero points are for single columns or for all; make `$` i8", name)
-        }
-        Scales(_) | Zeros(_) => Ok(()),
-        _ if rows != 0 || columns != 0 => {
-            refuse!(Argument name, "`$` holds no scales or zero points, so it has no block", name)
-        }
-        _ => Ok(()),
-    }
 }

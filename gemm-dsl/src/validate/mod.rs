@@ -36,16 +36,18 @@ mod method;
 mod outputs;
 mod pipeline;
 mod prologue;
+mod scales;
 mod schedule;
 mod signature;
 mod vector;
 
 pub(crate) use elements::cube_operand;
 pub use finish::{Finish, OnCube};
-pub use footprint::{Feed, Footprint, Pipeline};
+pub use footprint::{Feed, Footprint, MX_SPAN, Pipeline};
 pub(crate) use method::method_of;
 pub use method::{Method, as_stored};
 pub(crate) use pipeline::pipeline_of;
+pub use scales::MX_BLOCK;
 pub use signature::Family;
 
 use crate::{KernelSpec, SpecError};
@@ -60,6 +62,8 @@ pub struct Design {
     pub finish: Finish,
     /// The most buffers in UB that the generator may use for the expressions.
     pub epilogue_buffers: u64,
+    /// The elements of the narrowest chunk that they can work on.
+    pub least_chunk: u64,
 }
 
 pub(crate) const fn design(spec: &KernelSpec) -> Result<Design, SpecError> {
@@ -67,6 +71,7 @@ pub(crate) const fn design(spec: &KernelSpec) -> Result<Design, SpecError> {
     attempt!(inputs::check(spec));
     attempt!(outputs::check(spec));
     attempt!(prologue::check(spec, family));
+    attempt!(scales::check(spec, family));
     attempt!(method::check(spec, family));
     attempt!(gating::check(spec, family));
     attempt!(epilogue::check(spec));
@@ -80,5 +85,12 @@ pub(crate) const fn design(spec: &KernelSpec) -> Result<Design, SpecError> {
         Finish::Fixpipe(OnCube { row_bias: Some(_), .. }) if !pipeline.row_bias => Finish::Tiles,
         finish => finish,
     };
-    Ok(Design { family, method: method_of(spec), pipeline, finish, epilogue_buffers: vector::buffers(spec) })
+    Ok(Design {
+        family,
+        method: method_of(spec),
+        pipeline,
+        finish,
+        epilogue_buffers: vector::buffers(spec),
+        least_chunk: vector::least_chunk(spec),
+    })
 }

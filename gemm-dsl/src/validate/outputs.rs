@@ -1,6 +1,5 @@
 //! Checks the further outputs, and finds what needs whole rows.
 
-use super::signature::requantises;
 use crate::expr::{MAX_NODES, Node};
 use crate::formula::{Formula, Scope};
 use crate::{KernelSpec, Operand, Role, SpecError};
@@ -79,7 +78,8 @@ pub(super) const fn needs_whole_rows(spec: &KernelSpec) -> bool {
             return true;
         }
     });
-    requantises(spec) || (spec.gated().is_some() && !spec.resolved().interleaved())
+    let scales_rows = spec.result_scales().is_some() && spec.result_block().is_none();
+    scales_rows || (spec.gated().is_some() && !spec.resolved().interleaved())
 }
 
 /// Whether more becomes of the accumulator than `epilogue` says.
@@ -89,7 +89,6 @@ pub(super) const fn has_more_than_an_epilogue(spec: &KernelSpec) -> bool {
             return true;
         }
     });
-    let is_scaled =
-        spec.scales(Operand::A).is_some() || (spec.scales(Operand::B).is_some() && spec.inner_scales().is_none());
+    let is_scaled = spec.outer_scales(Operand::A).is_some() || spec.outer_scales(Operand::B).is_some();
     spec.gated().is_some() || spec.quantises_dynamically() || is_scaled || super::method_of(spec).leaves_parts()
 }

@@ -2,12 +2,12 @@
 
 use super::elements::cube_operand;
 use super::finish::finish;
-use super::footprint::{Feed, Overflow, Pipeline};
+use super::footprint::{Feed, MOST_SCALED_ON_CHIP, Overflow, Pipeline, WIDEST_IN_GROUPS};
+use super::method::method_of;
+use super::scales::MX_BLOCK;
 use crate::const_util::{max, min};
 use crate::error::Culprit;
-use crate::{KernelSpec, LayoutKind, Operand, PolicyKind, SpecError, Tile};
-
-const WIDEST_IN_GROUPS: u32 = 1024;
+use crate::{KernelSpec, LayoutKind, Operand, PolicyKind, SpecError, Tile, Widening};
 
 /// Also answers for an invalid spec, with no panic.
 pub(crate) const fn pipeline_of(spec: &KernelSpec) -> Pipeline {
@@ -17,10 +17,16 @@ pub(crate) const fn pipeline_of(spec: &KernelSpec) -> Pipeline {
         [a, b, c, ..] => (a.layout(), b.layout(), c.layout().is_transposed()),
         _ => (LayoutKind::RowMajor, LayoutKind::RowMajor, false),
     };
+    let method = method_of(spec);
+    // No block of `c` that has a scale spans two tiles.
+    let block = or!(spec.result_block(), 0).saturating_mul(1 + resolved.interleaved() as u32);
     let unit = Tile::new(
         if a_layout.is_transposed() { support.transposed_unit } else { support.unit.m },
-        if b_layout.is_transposed() { support.unit.n } else { support.transposed_unit },
-        support.unit.k,
+        max(
+            if b_layout.is_transposed() { support.unit.n } else { support.transposed_unit },
+            min(block, WIDEST_IN_GROUPS),
+        ),
+        if method.is_mx { 2 * MX_BLOCK } else { support.unit.k },
     );
     let on_cube = finish(spec).on_cube();
     let untiled = Pipeline {
@@ -36,6 +42,9 @@ pub(crate) const fn pipeline_of(spec: &KernelSpec) -> Pipeline {
         l0c_stages: resolved.l0c_stages(),
         unit_flag: resolved.unit_flag(),
         swapped,
+        pushed: matches!(method.widening, Widening::Ring) && spec.arch().capacities().has_direct_paths,
+        is_mx: method.is_mx,
+        scales_on_chip: method.scales_on_chip(),
         table_bias: on_cube.table_bias.is_some(),
         row_bias: false,
         scales: on_cube.scales.is_some(),
@@ -75,12 +84,21 @@ pub(super) const fn check(spec: &KernelSpec, pipeline: &Pipeline) -> Result<(), 
     if l0.m > l1.m || l0.n > l1.n || l0.k > l1.k {
         refuse!(Setting "l0", "the L0 tile #x#x# is larger than the L1 tile #x#x#"; l0.m, l0.n, l0.k, l1.m, l1.n, l1.k);
     }
-    if super::method_of(spec).has_ones && l1.n < 2 * pipeline.unit.n {
+    if method_of(spec).has_ones && l1.n < 2 * pipeline.unit.n {
         refuse!(Setting spec.settings.first_written(&["l1", "l0"]), "zero points take # of a tile's columns, so its n must be # or more";
             pipeline.unit.n, 2 * pipeline.unit.n);
     }
-    if super::method_of(spec).group.is_some() && l1.n > WIDEST_IN_GROUPS {
+    if method_of(spec).group.is_some() && l1.n > WIDEST_IN_GROUPS {
         refuse!(Setting spec.settings.first_written(&["l1", "l0"]), "vector cores scale the groups of a tile of at most # columns"; WIDEST_IN_GROUPS);
+    }
+    if !pipeline.suits_scaling() {
+        let error = SpecError::new(
+            Culprit::Setting(spec.settings.first_written(&["l1", "l0"])),
+            "vector cores scale each group's sums in UB, which takes a tile of at most # rows and # elements, multiplied whole",
+            &[],
+            &[pipeline.tallest() as u64, MOST_SCALED_ON_CHIP as u64],
+        );
+        return Err(suggest(error, pipeline.shrunk(l1)));
     }
     let max_mmad = pipeline.capacities.max_mmad;
     if l0.k > max_mmad {

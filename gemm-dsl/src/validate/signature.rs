@@ -45,10 +45,10 @@ pub(super) const fn check(spec: &KernelSpec) -> Result<Family, SpecError> {
     attempt!(elements::check_matrices(spec, a, b, c));
     let (mut groups, mut scales, mut weight, mut blocks) = (None, false, false, [false; 4]);
     for_each!(extra in extras => {
-        attempt!(check_extra(spec, extra, c));
+        attempt!(check_extra(spec, extra));
         let repeated = match extra.role() {
             Role::Groups(split, kind) => groups.replace((split, kind)).is_some(),
-            Role::RowScales => std::mem::replace(&mut scales, true),
+            Role::RowScales | Role::BlockScales => std::mem::replace(&mut scales, true),
             Role::In | Role::InList => std::mem::replace(&mut weight, true),
             Role::Scales(operand) => std::mem::replace(&mut blocks[operand as usize], true),
             Role::Zeros(operand) => std::mem::replace(&mut blocks[2 + operand as usize], true),
@@ -101,15 +101,6 @@ const fn check_matrices(a: &Argument, b: &Argument, c: &Argument) -> Result<(), 
     Ok(())
 }
 
-pub(super) const fn requantises(spec: &KernelSpec) -> bool {
-    for_each!(argument in spec.arguments() => {
-        if matches!(argument.role(), Role::RowScales) {
-            return true;
-        }
-    });
-    false
-}
-
 pub(super) const fn splits_k(spec: &KernelSpec) -> bool {
     for_each!(argument in spec.arguments() => {
         if matches!(argument.role(), Role::Groups(Split::K, _)) {
@@ -119,7 +110,7 @@ pub(super) const fn splits_k(spec: &KernelSpec) -> bool {
     false
 }
 
-const fn check_extra(spec: &KernelSpec, extra: &Argument, c: &Argument) -> Result<(), SpecError> {
+const fn check_extra(spec: &KernelSpec, extra: &Argument) -> Result<(), SpecError> {
     let name = extra.name();
     if !extra.name.is_identifier() {
         refuse!(Argument name, NAME_RULE, name; Name::MAX_LEN);
@@ -131,10 +122,7 @@ const fn check_extra(spec: &KernelSpec, extra: &Argument, c: &Argument) -> Resul
     if !extra.is_matrix() && !matches!(extra.layout(), LayoutKind::RowMajor) {
         refuse!(Argument name, "`$` is not a matrix, so it has no layout", name);
     }
-    if extra.has_blocks() && !matches!(extra.layout(), LayoutKind::RowMajor) {
-        refuse!(Argument name, "scales and zero points are row-major, whatever the layout of their operand; transpose `$`", name);
-    }
-    attempt!(elements::check_extra(extra, c));
+    attempt!(elements::check_extra(extra));
     match extra.role() {
         Role::In | Role::InList if spec.gated().is_some() && !is_read(spec, name) => Ok(()),
         Role::Out | Role::OutPerRow if spec.shelf.get(name).is_some() => Ok(()),

@@ -1,6 +1,8 @@
 //! Whether the expressions fit UB. The generator shrinks its chunks until they do, down to one vector for each buffer.
 
+use super::footprint::MOST_SCALED_ON_CHIP;
 use crate::arch::Capacities;
+use crate::const_util::max;
 use crate::expr::{Node, Terms};
 use crate::{KernelSpec, SpecError};
 
@@ -25,10 +27,16 @@ pub(super) const fn buffers(spec: &KernelSpec) -> u64 {
     buffers
 }
 
+/// Whole vectors and whole blocks. Interleaved columns fill one each for the gate and the up projection.
+pub(super) const fn least_chunk(spec: &KernelSpec) -> u64 {
+    let block = max(or!(spec.settings.quantise_block, 0), or!(spec.result_block(), 0));
+    max(spec.arch().capacities().vector as u32 / 4, block) as u64 * (1 + spec.resolved().interleaved() as u64)
+}
+
 pub(super) const fn check(spec: &KernelSpec, capacities: &Capacities) -> Result<(), SpecError> {
-    // Interleaved columns fill a vector each for the gate and the up projection.
-    let vectors = buffers(spec) * (1 + spec.resolved().interleaved() as u64);
-    let (needed, available) = (vectors * capacities.vector, capacities.unified_buffer);
+    // Two tiles of sums arrive, and each core gets half of each.
+    let taken = if super::method_of(spec).scales_on_chip() { 4 * MOST_SCALED_ON_CHIP as u64 } else { 0 };
+    let (needed, available) = (buffers(spec) * least_chunk(spec) * 4, capacities.unified_buffer - taken);
     if needed > available {
         refuse!(Setting "epilogue", "the expressions may need # bytes of UB, which has #; give them fewer terms or inputs"; needed, available);
     }

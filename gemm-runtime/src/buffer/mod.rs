@@ -13,8 +13,8 @@ use std::sync::Arc;
 
 use gemm_dsl::internal::{Owner, Shape, Value, View};
 use gemm_dsl::{
-    Element, ElementType, Groups, In, InOut, Layout, LayoutKind, ListForm, Out, OutPerRow, PerColumn, PerDepth,
-    PerElement, PerGroup, PerRow, RowScales, Scaled, Scales, SplitAxis, Zeros,
+    BlockScales, ColumnMajor, Element, ElementType, Groups, In, InOut, Layout, LayoutKind, ListForm, OfB, Out,
+    OutPerRow, PerColumn, PerDepth, PerElement, PerGroup, PerRow, RowScales, Scaled, Scales, SplitAxis, Zeros,
 };
 
 pub(crate) use self::allocation::{Allocation, byte_size, spans, tensors};
@@ -157,7 +157,23 @@ impl<T: Element> Buffer<T> {
         self.matrix_value(blocks.into(), LayoutKind::RowMajor).map(View::from_value)
     }
 
-    /// The same for zero points.
+    /// The MX scales of `b` as checkpoints keep them, with a row of blocks for each column. The cube reads these in place.
+    pub fn column_major_scales<const ROWS: u32, const COLUMNS: u32>(
+        &self,
+        blocks: impl Into<Geometry>,
+    ) -> Result<Scales<'_, T, ROWS, COLUMNS, OfB, ColumnMajor>> {
+        self.matrix_value(blocks.into(), LayoutKind::ColumnMajor).map(View::from_value)
+    }
+
+    /// The second output of requantisation in blocks. The geometry counts blocks.
+    pub fn block_scales<const ROWS: u32, const COLUMNS: u32>(
+        &mut self,
+        blocks: impl Into<Geometry>,
+    ) -> Result<BlockScales<'_, T, ROWS, COLUMNS>> {
+        self.matrix_value(blocks.into(), LayoutKind::RowMajor).map(View::from_value)
+    }
+
+    /// A zero point for each block of `b`. The geometry counts blocks.
     pub fn zero_points<const ROWS: u32, const COLUMNS: u32, O: Scaled>(
         &self,
         blocks: impl Into<Geometry>,

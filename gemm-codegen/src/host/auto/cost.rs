@@ -88,11 +88,11 @@ impl<'a> Costs<'a> {
     pub fn new(kernel: &'a KernelDesign, work: Work, rule: &'a Rule) -> Self {
         let element = kernel.pipeline.element.format().bits as f32 / 8.0;
         let product = match kernel.pipeline.element.format().encoding {
-            Encoding::I4 => 0.25 / HALF_MACS,
-            Encoding::I8 => 0.5 / HALF_MACS,
+            Encoding::I4 | Encoding::F4E2M1 => 0.25 / HALF_MACS,
+            Encoding::I8 | Encoding::F8E4M3 | Encoding::F8E5M2 => 0.5 / HALF_MACS,
             Encoding::F16 | Encoding::Bf16 => 1.0 / HALF_MACS,
             Encoding::F32 => (if kernel.spec.is_hf32() { 2.0 } else { 4.0 }) / HALF_MACS,
-            Encoding::I32 | Encoding::I64 | Encoding::F8E4M3 | Encoding::F8E5M2 | Encoding::F4E2M1 | Encoding::E8M0 => {
+            Encoding::I32 | Encoding::I64 | Encoding::E8M0 => {
                 unreachable!("the cube does not multiply these")
             }
         };

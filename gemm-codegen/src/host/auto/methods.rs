@@ -25,7 +25,7 @@ pub(super) fn per_weight(kernel: &KernelDesign) -> f32 {
     let (stored, spec) = (kernel.operand(Side::B).element(), &kernel.spec);
     let decoding = if stored.is_float() { 8.0 } else { 1.0 };
     let is_in_halves =
-        kernel.pipeline.element == F16 && spec.inner_scales().is_none_or(|scales| scales.element() == F16);
+        kernel.pipeline.element == F16 && kernel.weight_scales().is_none_or(|scales| scales.element() == F16);
     let (converting, each) = match kernel.pipeline.element {
         _ if is_in_halves => (0.0, 2.0),
         element if !element.is_float() => (1.0, 0.0),
@@ -33,9 +33,9 @@ pub(super) fn per_weight(kernel: &KernelDesign) -> f32 {
     };
     // A block shorter than an instruction leaves lanes idle.
     let is_short = |scales: &Argument| (1..64).contains(&scales.block()[0]);
-    let idles = kernel.operand(Side::B).layout().is_transposed() && spec.inner_scales().is_some_and(is_short);
+    let idles = kernel.operand(Side::B).layout().is_transposed() && kernel.weight_scales().is_some_and(is_short);
     let each = if idles { 2.0 * each } else { each };
-    let correcting = each * f32::from(spec.inner_scales().is_some()) + 2.0 * f32::from(spec.zeros().is_some());
+    let correcting = each * f32::from(kernel.weight_scales().is_some()) + 2.0 * f32::from(spec.zeros().is_some());
     (decoding + converting + correcting) / PASS
 }
 

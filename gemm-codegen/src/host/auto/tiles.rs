@@ -1,6 +1,7 @@
 //! The tiles that are worth weighing for a launch. Every one fits the on-chip memories.
 
 use gemm_dsl::Tile;
+use gemm_dsl::internal::{Feed, MX_SPAN};
 
 use super::cost::Costs;
 use super::recipes::Recipe;
@@ -117,7 +118,8 @@ impl<'a> Variant<'a> {
     fn most_lanes(&self, side: Side) -> u32 {
         let pipeline = &self.kernel.pipeline;
         let has_table = pipeline.table_bias && pipeline.swapped == (side == Side::A);
-        if has_table { pipeline.capacities.bias_table as u32 / 4 } else { WIDEST }
+        let most = if has_table { WIDEST.min(pipeline.capacities.bias_table as u32 / 4) } else { WIDEST };
+        side.pick(most.min(pipeline.tallest()).min(self.accumulators() / pipeline.unit.n()), most)
     }
 
     fn widest(&self, rows: u32) -> u32 {
@@ -128,7 +130,8 @@ impl<'a> Variant<'a> {
     fn l1_room(&self, rows: u32, columns: u32) -> u64 {
         let pipeline = &self.kernel.pipeline;
         let (fixed, per_lane) = pipeline.l1_beside_operands(MOST_RUN_TIME_STAGES);
-        pipeline.capacities.l1 - fixed - per_lane * u64::from(if pipeline.swapped { rows } else { columns })
+        let scales = pipeline.mx_bytes(rows + columns, Feed { stages: MOST_RUN_TIME_STAGES, depth: MX_SPAN });
+        pipeline.capacities.l1 - fixed - scales - per_lane * u64::from(if pipeline.swapped { rows } else { columns })
     }
 
     /// Fills L1 with rows of whole lines where it can. `None` if k is too short to split.
@@ -148,7 +151,8 @@ impl<'a> Variant<'a> {
         // What L1 holds, in lines for a lane.
         let (room, both) = (self.l1_room(rows, columns) as u32 / LINE, rows + columns);
         // A stage that holds much of k would leave nothing to overlap with.
-        let useful = (all_lines / splits / 4).clamp(1, MOST_LINES);
+        let useful =
+            (all_lines / splits / 4).clamp(1, if self.kernel.method.is_mx { MX_SPAN / line } else { MOST_LINES });
         let crowded = Side::BOTH.map(|side| self.costs.is_crowded(side) && useful > 1);
         let (mut depths, mut stages) = ([line; 2], [2; 2]);
         match room / both {

@@ -3,6 +3,7 @@
 use gemm_dsl::PolicyKind;
 use gemm_dsl::internal::{Number, OnCube};
 
+use super::mx::{self, MxScales};
 use super::operand::{Operand, copy_along_right, left_and_right};
 use super::prepared;
 use super::walk::{self, LOOKAHEAD, Walk};
@@ -17,16 +18,21 @@ use crate::lower::tiles::{TILE, Tile};
 use crate::lower::vector::lead_in;
 
 /// One ring in L1. Operands of equal depth and stage count share one, and so one set of flags.
-struct Feed {
+struct Stages {
     ring: RingId,
     operands: Vec<Operand>,
-    stages: Index,
     /// How much of k one stage holds.
     depth: Index,
-    /// How many stages are loaded, or on their way.
-    loaded: Index,
     /// If a stage spans several steps of the tile's k, how much of it has been multiplied.
     used: Option<Index>,
+}
+
+/// Stages that the cube core loads itself.
+struct Feed {
+    held: Stages,
+    stages: Index,
+    /// How many stages are loaded, or on their way.
+    loaded: Index,
     /// The name of the walk or the lookahead that is at the next span to load.
     loader: String,
     /// The prepared rows that a lookahead must stay within.
@@ -36,8 +42,11 @@ struct Feed {
 pub(super) struct Feeds<'a> {
     context: &'a Context<'a>,
     feeds: Vec<Feed>,
-    /// The argument's number, and a stage of it. It travels with the operand that is bound for L0B.
+    /// Those of `b`, if vector cores fill them.
+    pushed: Option<Stages>,
+    /// The argument's number, and a stage of it.
     bias: Option<(usize, View)>,
+    scales: Option<MxScales<'a>>,
 }
 
 /// The variables that say what the resident operand's stage holds.
@@ -56,17 +65,12 @@ impl Feed {
     ) -> Self {
         let (design, side) = (context.design, sides[0]);
         let stages = context.launch.tiling.stages[side.index()];
-        let ring = kernel.add_ring(match stages.as_number() {
-            Some(stages) => Ring::new(name, stages),
-            None => Ring { in_use: Some(stages), ..Ring::new(name, MOST_RUN_TIME_STAGES) },
-        });
+        let ring = kernel.add_ring(Ring::with_stages(name, stages, MOST_RUN_TIME_STAGES));
+        let operands = sides.iter().map(|&side| Operand::declare(context, kernel, code, side, ring)).collect();
         let feed = Self {
-            ring,
-            operands: sides.iter().map(|&side| Operand::declare(context, kernel, code, side, ring)).collect(),
+            held: Stages::declare(context, code, name, ring, operands),
             stages,
-            depth: context.launch.tiling.depths[side.index()],
             loaded: code.variable(Kind::Narrow, &format!("{name}Loaded"), 0),
-            used: design.is_deep(side).then(|| code.variable(Kind::Index, &format!("{name}Used"), 0)),
             loader: format!("{name}Next"),
             ready: (context.design.preloads() && design.has_prologue)
                 .then(|| side.pick(prepared::ready(), u64::MAX.into())),
@@ -81,10 +85,18 @@ impl Feed {
     fn may_load(&self) -> Condition {
         let loader = Object::named(&self.loader);
         let moves_on = match self.ready {
-            Some(rows) => walk::next_within(loader, self.depth, rows),
-            None => walk::next(loader, self.depth),
+            Some(rows) => walk::next_within(loader, self.held.depth, rows),
+            None => walk::next(loader, self.held.depth),
         };
         self.loaded.below(self.stages) & moves_on
+    }
+}
+
+impl Stages {
+    fn declare(context: &Context<'_>, code: &mut Block, name: &str, ring: RingId, operands: Vec<Operand>) -> Self {
+        let side = operands[0].side;
+        let used = context.design.is_deep(side).then(|| code.variable(Kind::Index, &format!("{name}Used"), 0));
+        Self { ring, operands, depth: context.launch.tiling.depths[side.index()], used }
     }
 
     fn carries(&self, side: Side) -> bool {
@@ -92,7 +104,7 @@ impl Feed {
     }
 
     /// Releases the stage in use if this step of the walk was its last.
-    fn finish_step(&self, code: &mut Block, walk: &Walk) {
+    fn finish_step(&self, code: &mut Block, walk: &Walk, loaded: Option<Index>) {
         let mut is_spent = true.into();
         if let Some(used) = self.used {
             code.increase(used, walk.depth);
@@ -100,7 +112,7 @@ impl Feed {
         }
         code.when(is_spent, |code| {
             code.step(self.ring, Step::Release);
-            code.decrease(self.loaded, 1);
+            loaded.into_iter().for_each(|loaded| code.decrease(loaded, 1));
             self.used.into_iter().for_each(|used| code.set(used, 0));
         });
     }
@@ -110,10 +122,16 @@ impl<'a> Feeds<'a> {
     pub fn declare(context: &'a Context<'a>, kernel: &mut Kernel, code: &mut Block) -> Self {
         let design = context.design;
         let in_step = design.pipeline.a == design.pipeline.b && !design.has_run_time_depths();
-        let groups: &[(_, &[Side])] =
-            if in_step { &[("l1", &Side::BOTH)] } else { &[("a", &[Side::A]), ("b", &[Side::B])] };
-        let feeds = groups.iter().map(|(name, sides)| Feed::declare(context, kernel, code, name, sides)).collect();
-        let mut this = Self { context, feeds, bias: None };
+        let pushed = context.handovers.pushed.map(|(ring, b)| Stages::declare(context, code, "b", ring, vec![b]));
+        let groups: &[(_, &[Side])] = match in_step {
+            _ if pushed.is_some() => &[("a", &[Side::A])],
+            true => &[("l1", &Side::BOTH)],
+            false => &[("a", &[Side::A]), ("b", &[Side::B])],
+        };
+        let feeds: Vec<_> =
+            groups.iter().map(|(name, sides)| Feed::declare(context, kernel, code, name, sides)).collect();
+        let scales = design.method.is_mx.then(|| MxScales::declare(context, kernel, code, feeds[0].held.ring));
+        let mut this = Self { context, feeds, pushed, bias: None, scales };
         let (OnCube { table_bias, row_bias, .. }, right) = (design.finish.on_cube(), left_and_right(context)[1]);
         if let Some(input) = table_bias.or(row_bias) {
             let (element, tiling) = (design.spec.arguments()[input].element(), context.launch.tiling);
@@ -123,7 +141,8 @@ impl<'a> Feeds<'a> {
                 Some(_) => code.define("biasBytes", context.element.bytes(right.pick(tiling.m, tiling.n) * pitch)),
                 None => design.pipeline.capacities.bias_table.into(),
             };
-            let buffer = Buffer::new("biasSlab", Memory::L1, element, Some(bytes)).in_ring(this.feed_of(right).ring);
+            let buffer =
+                Buffer::new("biasSlab", Memory::L1, element, Some(bytes)).in_ring(this.stages_of(this.biased()).ring);
             this.bias = Some((input, kernel.add_view(buffer, Layout::Fractals { pitch }, [0.into(); 2])));
         }
         if design.resident().is_some() {
@@ -153,28 +172,44 @@ impl<'a> Feeds<'a> {
         code.repeat_while(walk::next(walk.object, context.launch.tiling.k), |code| {
             self.top_up(code, tile);
             code.gap();
-            for feed in &self.feeds {
-                let begins = feed.used.map_or(true.into(), |used| used.equals(0));
-                code.when(begins, |code| code.step(feed.ring, Step::Wait));
+            for (held, _) in self.all_stages() {
+                let begins = held.used.map_or(true.into(), |used| used.equals(0));
+                code.when(begins, |code| code.step(held.ring, Step::Wait));
             }
-            self.feeds.iter().for_each(|feed| code.push(Node::Select(feed.ring, End::Consumer)));
+            self.all_stages().for_each(|(held, _)| code.push(Node::Select(held.ring, End::Consumer)));
+            self.scales.iter().for_each(|scales| scales.begin_step(code));
             multiply(code, &walk);
-            self.feeds.iter().for_each(|feed| feed.finish_step(code, &walk));
+            self.all_stages().for_each(|(held, loaded)| held.finish_step(code, &walk, loaded));
+            self.scales.iter().for_each(|scales| scales.finish_step(code, &walk));
         });
     }
 
     /// An operand, and the k in its stage at which the walk's step begins.
     pub fn in_use(&self, side: Side) -> (Operand, Index) {
-        let feed = self.feed_of(side);
-        (feed.operands[side.index().min(feed.operands.len() - 1)], feed.used.unwrap_or(0.into()))
+        let held = self.stages_of(side);
+        (held.operands[side.index().min(held.operands.len() - 1)], held.used.unwrap_or(0.into()))
+    }
+
+    pub fn scales(&self) -> Option<&MxScales<'a>> {
+        self.scales.as_ref()
     }
 
     pub fn bias(&self) -> Option<View> {
         self.bias.map(|(_, stage)| stage)
     }
 
-    fn feed_of(&self, side: Side) -> &Feed {
-        &self.feeds[side.index().min(self.feeds.len() - 1)]
+    /// Each with the variable that counts its loaded stages, if the cube core loads them.
+    fn all_stages(&self) -> impl Iterator<Item = (&Stages, Option<Index>)> {
+        self.feeds.iter().map(|feed| (&feed.held, Some(feed.loaded))).chain(self.pushed.iter().map(|held| (held, None)))
+    }
+
+    fn stages_of(&self, side: Side) -> &Stages {
+        self.all_stages().map(|(held, _)| held).find(|held| held.carries(side)).expect("both operands pass through L1")
+    }
+
+    /// The operand that the bias travels with.
+    fn biased(&self) -> Side {
+        if self.context.design.pipeline.bias_is_with_a() { Side::A } else { Side::B }
     }
 
     fn top_up(&self, code: &mut Block, tile: &Tile) {
@@ -184,7 +219,7 @@ impl<'a> Feeds<'a> {
         let [load_a, load_b] = [a, b].map(|feed| Block::build(|code| self.load(code, feed, tile)));
         code.comment("Loads finish in order, so the operand that would run out sooner goes first.");
         code.repeat_while(true.into(), |code| {
-            let runs_out_sooner = (a.loaded * a.depth).at_most(b.loaded * b.depth);
+            let runs_out_sooner = (a.loaded * a.held.depth).at_most(b.loaded * b.held.depth);
             let a_first = code.define_flag("aFirst", b.loaded.equals(b.stages) | runs_out_sooner);
             let otherwise = Block::build(|code| code.either(b.may_load(), load_b, Block(vec![Node::Break])));
             code.either(a_first & a.may_load(), load_a, otherwise);
@@ -200,10 +235,10 @@ impl<'a> Feeds<'a> {
             (*current, Walk::new(loader))
         };
         let k = code.define("k", tile.first_k + walk.offset);
-        code.step(feed.ring, Step::Acquire);
-        code.push(Node::Select(feed.ring, End::Producer));
+        code.step(feed.held.ring, Step::Acquire);
+        code.push(Node::Select(feed.held.ring, End::Producer));
         let [mut clear, mut copy] = [Block::default(), Block::default()];
-        for operand in &feed.operands {
+        for operand in &feed.held.operands {
             clear.operate(Operation::Clear(operand.slab));
             if context.design.resident() == Some(operand.side) {
                 clear.set(Index::named(HELD_LANE), NO_LANE);
@@ -212,16 +247,16 @@ impl<'a> Feeds<'a> {
                 self.copy(&mut copy, operand, &tile, k, walk.depth);
             }
         }
-        match feed.carries(Side::B) && context.design.has_ring() {
+        match feed.held.carries(Side::B) && context.design.has_ring() {
             true => code.stage(context.ring_slot().0, |code| code.either(tile.depth.equals(0), clear, copy)),
             false => code.either(tile.depth.equals(0), clear, copy),
         }
-        let right = left_and_right(context)[1];
-        if let Some((input, stage)) = self.bias.filter(|_| feed.carries(right)) {
+        self.scales.iter().filter(|_| feed.held.carries(Side::A)).for_each(|scales| scales.load(code, &tile, &walk, k));
+        if let Some((input, stage)) = self.bias.filter(|_| feed.held.carries(self.biased())) {
             let is_needed = if context.design.pipeline.row_bias { walk.left.equals(0) } else { walk.is_first };
             code.when(is_needed, |code| copy_along_right(context, code, &tile, input, stage));
         }
-        code.step(feed.ring, Step::Commit);
+        code.step(feed.held.ring, Step::Commit);
         code.increase(feed.loaded, 1);
     }
 
@@ -263,5 +298,6 @@ impl<'a> Feeds<'a> {
                 View::global(corner, layout, extent),
             )
         }));
+        mx::pad(context, code, operand, tile.lanes(side), depth);
     }
 }

@@ -4,6 +4,7 @@
 
 mod feed;
 mod multiply;
+mod mx;
 mod operand;
 mod prepared;
 mod store;
@@ -11,6 +12,7 @@ pub(super) mod walk;
 
 use self::feed::Feeds;
 use self::multiply::Multiply;
+pub(super) use self::operand::Operand;
 use self::store::Store;
 use super::context::{Context, takes_params};
 use super::schedule::Schedule;
@@ -41,7 +43,7 @@ pub(super) fn add(context: &Context<'_>, kernel: &mut Kernel) -> &'static str {
         prepared::begin_tile(context, code, &tile);
         let product = multiply.begin(code, &tile);
         if context.design.method.group.is_some_and(|group| group > 0) {
-            return code.stage(context.group_sums(0.into()).0, |code| {
+            return store.all_groups(code, |code| {
                 feeds.walk(code, &tile, |code, walk| {
                     product.add_groups(code, &feeds, walk, |code, group| store.group(code, &product, group));
                 });

@@ -11,7 +11,8 @@ use super::operand::left_and_right;
 use super::walk::Walk;
 use crate::design::Side;
 use crate::ir::{
-    Block, Buffer, Condition, End, Index, Kernel, Kind, Layout, Memory, Mmad, Node, Operation, Ring, RingId, Step, View,
+    Block, Buffer, Condition, End, Index, Kernel, Kind, Layout, Memory, Mmad, Node, Operation, Ring, RingId, Step,
+    Transfer, View,
 };
 use crate::lower::context::Context;
 use crate::lower::tiles::Tile;
@@ -58,7 +59,8 @@ impl<'a> Multiply<'a> {
             let buffer = Buffer::new(name, memory, element, None).in_ring(ring);
             kernel.add_view(buffer, Layout::RepeatedRow, [0.into(); 2])
         };
-        let factors = [add("lhs", Memory::L0A, context.element, l0), add("rhs", Memory::L0B, context.element, l0)];
+        let [left, right] = left_and_right(context).map(|side| context.cube_element(side));
+        let factors = [add("lhs", Memory::L0A, left, l0), add("rhs", Memory::L0B, right, l0)];
         let sums = add("sums", Memory::L0C, context.accumulator, accumulator);
         let bias_table = bias.map(|ring| (ring, add("bias", Memory::BiasTable, context.accumulator, ring)));
         let steps = [("STEP_M", pipeline.l0.m(), pipeline.l1.m()), ("STEP_N", pipeline.l0.n(), pipeline.l1.n())]
@@ -132,7 +134,7 @@ impl Product<'_> {
     /// Multiplies `k` elements from `step` on, within the walk's own step.
     fn add_step(&self, code: &mut Block, feeds: &Feeds<'_>, [step, k]: [Index; 2], [first, last]: [Condition; 2]) {
         let Multiply { context, l0, factors, bias_table, .. } = *self.multiply;
-        let [left, right] = left_and_right(context);
+        let ([left, right], k) = (left_and_right(context), context.design.padded_depth(k));
         self.each_l0_tile(code, |code, spans, sums| {
             code.stage(l0, |code| {
                 let [left_factor, right_factor] = [(left, factors[0]), (right, factors[1])].map(|(side, factor)| {
@@ -140,7 +142,11 @@ impl Product<'_> {
                     let layout = Layout::Operand { transposed: !operand.has_contiguous_k };
                     let factor = View { layout, ..factor.cut_to([span.padded, k]) };
                     let (origin, extent) = (operand.stored(span.start, used + step), operand.stored(span.padded, k));
-                    code.copy(factor, operand.slab.window(origin, extent));
+                    let scales = feeds.scales().map(|scales| scales.in_use(side, [span.start, step]));
+                    code.operate(Operation::Copy(Transfer {
+                        scales,
+                        ..Transfer::new(factor, operand.slab.window(origin, extent))
+                    }));
                     factor
                 });
                 let columns = spans[right.index()];
@@ -152,6 +158,7 @@ impl Product<'_> {
                     last,
                     bias: bias_table.map(|(_, table)| table.window([0.into(), columns.start], sums.extent)),
                     hf32: context.design.spec.is_hf32(),
+                    is_mx: context.design.method.is_mx,
                 }));
             });
         });
@@ -171,7 +178,16 @@ impl Product<'_> {
                 code.operate(Operation::Ones(left));
                 code.copy(right, row.window([0.into(), columns.start], [1.into(), columns.padded]));
                 let (first, last) = (false.into(), true.into());
-                code.operate(Operation::Mmad(Mmad { sums, left, right, first, last, bias: None, hf32: false }));
+                code.operate(Operation::Mmad(Mmad {
+                    sums,
+                    left,
+                    right,
+                    first,
+                    last,
+                    bias: None,
+                    hf32: false,
+                    is_mx: false,
+                }));
             });
         });
     }

@@ -1,4 +1,4 @@
-//! Sends a finished accumulator to `c`, or to the workspace for the vector cores.
+//! Sends a finished accumulator to `c`, or to the vector cores.
 
 use gemm_dsl::internal::{Finish, Number};
 
@@ -58,9 +58,28 @@ impl<'a> Store<'a> {
         code.either(product.tile.is_whole, whole, part);
     }
 
+    /// `body` stores each of a tile's groups.
+    pub fn all_groups(&self, code: &mut Block, body: impl FnOnce(&mut Block)) {
+        match self.context.design.stages_groups() {
+            true => code.stage(self.context.group_sums(0.into()).0, body),
+            false => body(code),
+        }
+    }
+
     /// The sums of one group along k.
     pub fn group(&self, code: &mut Block, product: &Product<'_>, group: Index) {
-        self.write(code, product, self.context.group_sums(group).1);
+        match self.context.design.stages_groups() {
+            true => self.write(code, product, self.context.group_sums(group).1),
+            false => self.share(code, product),
+        }
+    }
+
+    /// Straight into the UB of the two vector cores.
+    fn share(&self, code: &mut Block, product: &Product<'_>) {
+        product.each_l0_tile(code, |code, _, sums| {
+            let (ring, halves) = self.context.direct_sums(sums.extent).expect("the design has room for them");
+            code.stage(ring, |code| code.copy(halves, sums));
+        });
     }
 
     fn advance_to_wave(&self, code: &mut Block, wave: Index) {
@@ -76,9 +95,10 @@ impl<'a> Store<'a> {
         let (context, tile) = (self.context, product.tile);
         let corner = [tile.row, tile.column];
         match context.design.finish {
+            Finish::Tiles if context.design.direct_sums.is_some() => self.share(code, product),
             Finish::Tiles => code.stage(context.staging().0, |code| self.write(code, product, context.tile_slot())),
             Finish::Rows if context.design.scales_groups() => {
-                code.stage(context.group_sums(0.into()).0, |code| self.group(code, product, 0.into()));
+                self.all_groups(code, |code| self.group(code, product, 0.into()));
             }
             Finish::Rows => {
                 let corner = [tile.row * context.design.planes(), tile.column];

@@ -22,13 +22,15 @@ pub(super) struct Stretch {
 struct Axis {
     chunk: Stretch,
     side: u64,
+    /// Which it is, where the whole chunk lies in one.
+    first_block: Index,
 }
 
 impl Axis {
     fn blocks(self) -> Stretch {
         let Stretch { start, length, most } = self.chunk;
         match self.side {
-            0 => Stretch { start: 0.into(), length: 1.into(), most: 1.into() },
+            0 => Stretch { start: self.first_block, length: 1.into(), most: 1.into() },
             1 => self.chunk,
             side => Stretch {
                 start: start / side,
@@ -61,6 +63,8 @@ pub(super) struct Blocks<'a> {
     group: Index,
     /// Along k and along n.
     axes: [Axis; 2],
+    /// Whether they are applied to rows that run along k.
+    has_contiguous_k: bool,
 }
 
 /// The same in UB, a row for each block along k.
@@ -76,8 +80,23 @@ impl<'a> Blocks<'a> {
             context,
             argument,
             group,
-            axes: [0, 1].map(|axis| Axis { chunk: chunk[axis], side: sides[axis].into() }),
+            axes: [0, 1].map(|axis| Axis { chunk: chunk[axis], side: sides[axis].into(), first_block: 0.into() }),
+            has_contiguous_k: context.design.operand(Side::B).layout().is_transposed(),
         }
+    }
+
+    /// The scales of one `block` along k, for so many `rows` of its sums.
+    pub fn of_sums(
+        context: &'a Context<'a>,
+        argument: usize,
+        group: Index,
+        [block, rows]: [Index; 2],
+        columns: Stretch,
+    ) -> Self {
+        let blocks =
+            Self::new(context, argument, group, [Stretch { start: block, length: rows, most: 1.into() }, columns]);
+        let down = Axis { side: 0, first_block: block, ..blocks.axes[0] };
+        Self { axes: [down, blocks.axes[1]], has_contiguous_k: false, ..blocks }
     }
 
     pub fn read(self, code: &mut Block, room: &mut StoreRoom<'_>, ring: RingId) -> Loaded<'a> {
@@ -106,13 +125,9 @@ impl<'a> Blocks<'a> {
         self.axes[0].blocks().most * self.pitch()
     }
 
-    fn has_contiguous_k(&self) -> bool {
-        self.context.design.operand(Side::B).layout().is_transposed()
-    }
-
     /// Whether a stored row of a block has one value, and not a row of them.
     fn repeats_along_rows(&self) -> bool {
-        self.has_contiguous_k() || self.axes[1].side != 1
+        self.has_contiguous_k || self.axes[1].side != 1
     }
 }
 
@@ -127,7 +142,7 @@ impl Loaded<'_> {
         let (mut values, shape) = (given, (given.layout, given.extent));
         if given.element.element != element {
             values = room.add(&format!("{name}_values"), element.into(), blocks.elements(), None, shape);
-            convert(code, room, values, given, None);
+            convert(code, room, values, given);
         }
         if blocks.repeats_along_rows() {
             let shape = (Layout::RepeatedColumn, [given.extent[0] * given.extent[1], 1.into()]);
@@ -144,7 +159,7 @@ impl Loaded<'_> {
         let (blocks, [along_k, along_n], run) = (self.blocks, self.blocks.axes, run_of(self.element()));
         along_k.each(code, ["kBlock", "kFrom", "kSize"], |code, down, depths| {
             along_n.each(code, ["nBlock", "nFrom", "nSize"], |code, across, lanes| {
-                let [rows, columns] = if blocks.has_contiguous_k() { [lanes, depths] } else { [depths, lanes] };
+                let [rows, columns] = if blocks.has_contiguous_k { [lanes, depths] } else { [depths, lanes] };
                 let part = chunk.window([rows[0], columns[0]], [rows[1], columns[1]]);
                 let first = down * blocks.pitch() + across;
                 let (layout, offset) = match (blocks.repeats_along_rows(), along_n.side) {

@@ -3,7 +3,7 @@
 use gemm_dsl::internal::Number;
 
 use super::scratch::Limits;
-use crate::ir::{Block, CoreQuery, Function, Index, Kind, Layout, Object, Pointer, Record, View};
+use crate::ir::{Block, Function, Index, Kind, Layout, Object, Pointer, Record, View};
 
 const CORE_GROUP: &str = "CoreGroup";
 
@@ -20,11 +20,16 @@ impl CoreGroup {
         record
     }
 
-    pub fn declare(code: &mut Block, name: &str, size: Index, place: CoreQuery) -> Self {
+    pub fn declare(code: &mut Block, name: &str, size: Index, place: impl Into<Index>) -> Self {
         let group = Self(code.object(name, CORE_GROUP));
         code.set(group.size(), size);
-        code.set(group.turn(), Index::from(place));
+        code.set(group.turn(), place.into());
         group
+    }
+
+    /// This core by itself.
+    pub fn alone(code: &mut Block) -> Self {
+        Self::declare(code, "cores", 1.into(), 0)
     }
 
     pub fn parameter_of(function: &mut Function) -> Self {
@@ -96,7 +101,7 @@ pub(super) struct Chunks {
 
 impl Chunks {
     pub fn within_limits(limits: Limits, cores: CoreGroup, [outer, inner]: [Index; 2], shared_rows: Index) -> Self {
-        let Limits { elements, width: max_width, height: max_height, lanes: width_unit, .. } = limits;
+        let Limits { elements, width: max_width, height: max_height, least: width_unit, .. } = limits;
         Self { cores, outer, inner, elements, max_width, max_height, width_unit, height_unit: 1, shared_rows }
     }
 

@@ -6,7 +6,7 @@ use gemm_dsl::{Argument, ElementType, Operand, Role};
 use crate::design::KernelDesign;
 
 /// Gives a row of zeros a scale that can be divided by.
-const SMALLEST_PEAK: f32 = 1e-30;
+pub(super) const SMALLEST_PEAK: f32 = 1e-30;
 
 /// Where a value that is not computed comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -61,6 +61,10 @@ pub(super) enum Sink {
         plane: u64,
     },
     PreparedScale,
+    /// The scales of its blocks.
+    PreparedBlocks {
+        size: u64,
+    },
 }
 
 #[derive(Clone, Copy)]
@@ -69,9 +73,11 @@ pub(super) struct Store {
     pub sink: Sink,
     pub is_per_row: bool,
     pub fit: Fit,
+    /// If it is quantised in blocks: their size, and where their scales go.
+    pub blocks: Option<(u64, Sink)>,
 }
 
-/// What is known of a value that is stored as an integer.
+/// What is known of a value that is stored as a narrow type.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Fit {
     Unknown,
@@ -81,8 +87,7 @@ pub(super) enum Fit {
 
 /// What a value is clamped to before it becomes this type.
 pub(super) fn range_of(element: ElementType) -> Option<[f32; 2]> {
-    let bits = element.format().bits;
-    (!element.is_float() && bits <= 8).then(|| [-(1 << (bits - 1)), (1 << (bits - 1)) - 1].map(|end: i16| end.into()))
+    element.largest_code().map(|largest| [if element.is_float() { -largest } else { -largest - 1.0 }, largest])
 }
 
 /// The role of an input that varies as this one does. Scales that multiply the product are such inputs.
@@ -118,11 +123,14 @@ impl Graph {
                 None => graph.result = term,
             }
         }
-        match (scope, position(&|argument| argument.role() == Role::RowScales)) {
+        match (scope, spec.result_scales().map(|scales| Sink::Argument(design.index_of(scales)))) {
             (Scope::Prologue, _) => graph.store_prepared(design),
             (Scope::Epilogue, _) if spec.gated().is_some() => {}
+            (_, Some(scales)) if let Some(size) = spec.result_block() => {
+                graph.store_in_blocks(Sink::Argument(2), size.into(), scales)
+            }
             (_, Some(scales)) => {
-                let codes = graph.scaled_to(i8::MAX.into(), Sink::Argument(scales));
+                let codes = graph.scaled_to(design.c().element().largest_code().expect("it is narrow"), scales);
                 graph.store_elements(codes, Sink::Argument(2), Fit::InRange);
             }
             _ => graph.store_elements(graph.result, Sink::Argument(2), Fit::Unknown),
@@ -179,11 +187,22 @@ impl Graph {
     }
 
     fn store(&mut self, term: usize, sink: Sink, is_per_row: bool) {
-        self.stores.push(Store { term, sink, is_per_row, fit: Fit::Unknown });
+        self.stores.push(Store { term, sink, is_per_row, fit: Fit::Unknown, blocks: None });
     }
 
     fn store_elements(&mut self, term: usize, sink: Sink, fit: Fit) {
-        self.stores.push(Store { term, sink, is_per_row: false, fit });
+        self.stores.push(Store { term, sink, is_per_row: false, fit, blocks: None });
+    }
+
+    /// A power of two may leave the peak past the type's range.
+    fn store_in_blocks(&mut self, sink: Sink, size: u64, scales: Sink) {
+        self.stores.push(Store {
+            term: self.result,
+            sink,
+            is_per_row: false,
+            fit: Fit::Unknown,
+            blocks: Some((size, scales)),
+        });
     }
 
     fn with_constant(&mut self, operation: Binary, x: usize, constant: f32) -> usize {
@@ -206,6 +225,9 @@ impl Graph {
         let (spec, method) = (&design.spec, design.method);
         if !spec.has_prologue() {
             self.result = self.input(design, Scope::Prologue, "a");
+        }
+        if let Some((size, _)) = design.prepared_blocks() {
+            return self.store_in_blocks(Sink::Prepared { plane: 0 }, size, Sink::PreparedBlocks { size });
         }
         let range = spec.settings().quantise.and_then(range_of);
         let (mut rest, fit) = match range {
@@ -280,8 +302,8 @@ impl Graph {
     fn acc(&mut self, design: &KernelDesign) -> usize {
         let (sums, spec) = (self.read(Source::Sums, false), &design.spec);
         let mut factors = Vec::from_iter(design.scales_rows().then(|| self.read(Source::PreparedScale, true)));
-        let scales = [Operand::A, Operand::B].into_iter().filter_map(|operand| spec.scales(operand));
-        factors.extend(scales.filter(|scales| scales.scales_the_product()).map(|scales| self.argument(design, scales)));
+        let scales = [Operand::A, Operand::B].into_iter().filter_map(|operand| spec.outer_scales(operand));
+        factors.extend(scales.map(|scales| self.argument(design, scales)));
         factors.into_iter().fold(sums, |product, factor| self.add(Term::Binary(Binary::Mul, product, factor)))
     }
 

@@ -94,7 +94,7 @@ impl Sheet<'_> {
 
     fn add_to(&self, code: &mut Block, room: &mut StoreRoom<'_>, inputs: RingId, totals: View) {
         let (spec, chunk) = (&self.context.design.spec, Chunk::current());
-        let [zeros, scales] = [spec.zeros(), spec.inner_scales()]
+        let [zeros, scales] = [spec.zeros(), self.context.design.weight_scales()]
             .map(|blocks| blocks.map(|blocks| self.read(code, room, inputs, blocks)));
         let (values, spare) =
             (self.buffer(room, "values", F32.into(), None), self.buffer(room, "spare", F32.into(), None));
@@ -130,7 +130,7 @@ impl Sheet<'_> {
                 given.cut_to(extent),
                 View::global(start + self.first * pitch + self.tile.column, Layout::Rows { pitch }, extent),
             );
-            convert(code, room, View { offset: context.design.ones().into(), ..values }, given, None);
+            convert(code, room, View { offset: context.design.ones().into(), ..values }, given);
         });
         values
     }

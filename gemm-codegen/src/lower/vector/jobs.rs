@@ -4,6 +4,7 @@ use gemm_dsl::ElementType::{self, F32, I32};
 use gemm_dsl::internal::Number;
 
 use super::graph::{Fit, Source, Store, range_of};
+use super::quantise::Quantiser;
 use super::scratch::{Scratch, Spread};
 use super::site::half;
 use crate::ir::{BinaryOp, Block, Elementwise, Index, Operation, Reduce, Reduction, RingId, Type, View};
@@ -16,9 +17,10 @@ pub(super) struct Job {
 }
 
 #[derive(Clone, Copy)]
+#[expect(clippy::large_enum_variant, reason = "a kernel has only a few jobs")]
 pub(super) enum Action {
-    /// Rounds it once, and writes it to GM.
-    Store(View, Store),
+    /// Rounds it once, and writes it to GM. The last is where the scales of its blocks go.
+    Store(View, Store, Option<View>),
     /// Into a vector for each row.
     Fold(BinaryOp, View),
     Keep(View),
@@ -39,7 +41,7 @@ pub(super) struct Results {
 impl Job {
     /// What its value is computed in.
     pub fn element(&self) -> ElementType {
-        if matches!(self.action, Action::Store(target, _) if target.element.element == I32) { I32 } else { F32 }
+        if matches!(self.action, Action::Store(target, ..) if target.element.element == I32) { I32 } else { F32 }
     }
 }
 
@@ -53,7 +55,11 @@ impl Action {
         value: View,
     ) {
         match self {
-            Self::Store(target, Store { fit, is_per_row, .. }) => {
+            Self::Store(target, Store { fit, is_per_row, blocks, .. }, scales) => {
+                let value = blocks.zip(scales).map_or(value, |((size, _), scales)| {
+                    Quantiser { size, element: target.element.element, scales, ring: results.ring }
+                        .apply(code, scratch, value)
+                });
                 let value = convert_but_for_last_step(context, code, scratch, (value, target.element), fit);
                 let buffer = match is_per_row {
                     true => scratch.named("rowResult", F32, Spread::OneColumn, Some(results.ring)),

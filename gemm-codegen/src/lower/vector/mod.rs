@@ -1,6 +1,5 @@
 //! The vector cores' program: repack operands before the cube starts, prepare `a` and widen `b` a little ahead of it,
-//! and finish the
-//! accumulators that it stages.
+//! and finish the accumulators that it hands over.
 //!
 //! Each job cuts a stored matrix into chunks that fit UB, and deals the chunks to the cores in turn. Expressions become a
 //! [`graph`], which [`passes`] walks: [`lowering`] turns its terms into [`steps`], and [`evaluate`] gives those buffers.
@@ -15,10 +14,13 @@ mod graph;
 mod groups;
 mod jobs;
 mod lowering;
+mod pairs;
 mod passes;
 mod prologue;
+mod quantise;
 mod repack;
 mod ring;
+mod running_sums;
 mod scratch;
 mod site;
 mod steps;
@@ -72,12 +74,15 @@ pub(super) fn add(context: &Context<'_>, kernel: &mut Kernel) -> &'static str {
     // The parts of stream-K's tail come first, and are in the last rows.
     let keeps_pace = design.has_vector_epilogue() && !design.has_streamed_tail();
     prologue.filter(|_| !keeps_pace).into_iter().for_each(|prologue| prologue.complete(context, code));
-    let pair = (design.finish == Finish::Tiles || design.has_ring() || design.scales_groups())
+    let stages_tiles = design.finish == Finish::Tiles && design.direct_sums.is_none();
+    let pair = (stages_tiles || design.has_ring() || design.stages_groups())
         .then(|| CoreGroup::declare(code, "pair", per_block.into(), CoreQuery::InBlock));
     let widening = pair.filter(|_| design.has_ring()).map(|pair| Widening::add(context, kernel, code, rings, pair));
     let ahead = Ahead { prologue: prologue.filter(|_| keeps_pace), widening };
-    if design.scales_groups() {
+    if design.stages_groups() {
         groups::add(context, kernel, rings);
+    } else if design.scales_groups() {
+        running_sums::add(context, kernel, rings);
     }
     if design.has_vector_epilogue() {
         finish::add(context, kernel, rings);
@@ -90,7 +95,7 @@ pub(super) fn add(context: &Context<'_>, kernel: &mut Kernel) -> &'static str {
                 if let Some((ring, everyone)) = context.handovers.tail.zip(everyone) {
                     finish_tail(context, code, (schedule, &tile), ring, everyone);
                 }
-                if let Some(pair) = pair {
+                if design.finish == Finish::Tiles {
                     finish_tiles(context, code, (schedule, &tile), pair, ahead);
                 }
             }
@@ -115,24 +120,27 @@ fn finish_tiles(
     context: &Context<'_>,
     code: &mut Block,
     (schedule, tile): (Schedule, &Tile),
-    cores: CoreGroup,
+    pair: Option<CoreGroup>,
     ahead: Ahead,
 ) {
-    let parts = Parts { first: context.tile_slot(), count: 1.into(), size: 0.into() };
     code.repeat_while(schedule.next(tile), |code| {
         ahead.prologue.into_iter().for_each(|prologue| prologue.stay_ahead_of(context, code, tile.prepared_end()));
         if let Some(widening) = ahead.widening {
             widening.allow(context, code, tile);
             widening.advance(code);
         }
+        let Some(cores) = pair.filter(|_| context.design.direct_sums.is_none()) else {
+            return finish::call_on_half(context, code, tile);
+        };
         code.when(tile.is_whole, |code| {
+            let parts = Parts { first: context.tile_slot(), count: 1.into(), size: 0.into() };
             let rows = finish::stored_extent(context, tile).0;
             code.stage(context.staging().0, |code| finish::call(context, code, cores, tile, rows, parts));
         });
     });
 }
 
-/// If a block's vector cores are a `pair`, they have work on each of its tiles before its wave is whole.
+/// A block's vector cores, the `pair`, may have work on each of its tiles before its wave is whole.
 fn finish_waves(
     context: &Context<'_>,
     code: &mut Block,
@@ -143,20 +151,21 @@ fn finish_waves(
     let (waves, slice) = (context.workspace.waves, tile.problem);
     let next = code.object("slices", SLICES).call("Next", [slice.object.into()]).condition();
     let (more, wave) = (code.variable_flag("more", next), code.variable(Kind::Index, "wave", 0));
-    let own = pair.map(|pair| {
+    let own = (ahead.widening.is_some() || context.design.scales_groups()).then(|| {
         let own = Tile::new(context, code.object("own", TILE));
         let next = Schedule::declare(code).next(&own);
-        (pair, own, next, code.variable_flag("hasOwn", next))
+        (own, next, code.variable_flag("hasOwn", next))
     });
     code.repeat_while(wave.equals(0) | more, |code| {
         if let Some(prologue) = ahead.prologue {
             code.when(more, |code| prologue.stay_ahead_of(context, code, slice.prepared_row + waves.rows));
         }
-        if let Some((pair, own, next, has_own)) = own {
+        if let Some((own, next, has_own)) = own {
             code.repeat_while(has_own & own.problem.wave.equals(wave), |code| {
-                match ahead.widening {
-                    Some(widening) => widening.allow(context, code, &own),
-                    None => groups::call(context, code, pair, &own),
+                match (ahead.widening, pair) {
+                    (Some(widening), _) => widening.allow(context, code, &own),
+                    (None, Some(pair)) => groups::call(context, code, pair, &own),
+                    (None, None) => running_sums::call(code, context, &own),
                 }
                 code.set(has_own, next);
             });

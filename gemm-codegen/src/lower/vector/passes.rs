@@ -6,7 +6,7 @@ use gemm_dsl::internal::{Number, Scope};
 
 use super::chunks::{Chunk, Chunks, CoreGroup, across_band};
 use super::evaluate::evaluate;
-use super::graph::{Graph, Source, Store};
+use super::graph::{Graph, Sink, Source, Store};
 use super::jobs::{Action, Job, Results};
 use super::lowering::Lowering;
 use super::scratch::{Scratch, Spread, side_by_side};
@@ -43,7 +43,7 @@ impl<'a> Passes<'a> {
         }
         let stores = programs.iter().flat_map(|each| each.graph.stores.iter()).filter(|store| !store.is_per_row);
         let types = stores.map(|store| site.target(store.sink, Chunk::current()).0.element);
-        let element = types.max_by_key(|each| each.element.size()).expect("a function stores its result");
+        let element = types.max_by_key(|each| each.element.format().bits).expect("a function stores its result");
         Self {
             programs,
             is_interleaved: is_gated && spec.resolved().interleaved(),
@@ -62,8 +62,7 @@ impl<'a> Passes<'a> {
     ) {
         let (last, has_bands) = (self.programs.len() - 1, self.programs.iter().any(|each| each.graph.needs_bands()));
         let scratch = &mut Scratch::new(self.programs[0].site.context, kernel, has_bands);
-        let mut chunks = Chunks::within_limits(scratch.limits, cores, [outer, self.walked(last, inner)], shared_rows);
-        chunks.width_unit = chunks.width_unit * if self.is_interleaved { 2 } else { 1 };
+        let chunks = Chunks::within_limits(scratch.limits, cores, [outer, self.walked(last, inner)], shared_rows);
         if !has_bands {
             let has_columns = Condition::from(self.always_has_columns()) | inner.above(0);
             return code.when(has_columns, |code| chunks.each(code, |code| self.store_chunk(code, scratch, inner)));
@@ -202,8 +201,20 @@ impl Program<'_> {
     }
 
     fn storing(&self, store: &Store, chunk: Chunk, extent: [Index; 2]) -> Job {
-        let (pointer, pitch) = self.site.target(store.sink, chunk);
-        Job { term: store.term, action: Action::Store(View::global(pointer, Layout::Rows { pitch }, extent), *store) }
+        let place = |sink, extent| {
+            let (pointer, pitch) = self.site.target(sink, chunk);
+            View::global(pointer, Layout::Rows { pitch }, extent)
+        };
+        let scales = store.blocks.map(|(size, sink)| {
+            // The cube reads its scales in pairs.
+            let covered = if matches!(sink, Sink::Argument(_)) {
+                extent[1]
+            } else {
+                self.site.context.design.padded_depth(extent[1])
+            };
+            place(sink, [extent[0], covered.div_ceil(size)])
+        });
+        Job { term: store.term, action: Action::Store(place(store.sink, extent), *store, scales) }
     }
 
     /// Reads what the jobs need of a chunk, and does them: for its elements, or else `per_row`.

@@ -5,9 +5,9 @@
 use gemm_dsl::Split;
 
 use super::chunks::{Chunk, Chunks, CoreGroup};
-use super::widen::{self, Region};
-use super::{Rings, add_ring};
-use crate::design::Side;
+use super::widen::{self, Region, Target};
+use super::{Rings, add_ring, pairs};
+use crate::design::{Repack, Side};
 use crate::ir::{
     Block, Buffer, Call, Core, Function, Index, Kernel, Kind, Layout, Memory, Owner, Phase, Pointer, RingId, Role,
     Step, View,
@@ -39,11 +39,18 @@ pub(super) fn add(
         code.gap();
         code.when(context.repacks(side), |code| repack_operand(context, code, side, ring, cores));
     }
+    for side in context.design.sides_with_mx_scales() {
+        pairs::add(context, kernel, side, rings);
+        code.gap();
+        code.when(context.repacks_scales(side), |code| pairs::call(context, code, side, ring, cores));
+    }
     code.when(context.repacks_any(), |code| code.step(ring, Step::Commit));
 }
 
+/// Clearing a half byte takes a round trip through a wider type.
 fn is_widened(context: &Context<'_>, side: Side) -> bool {
-    context.design.operand(side).element() != context.element.element
+    let design = context.design;
+    design.operand(side).element() != design.cube_element(side) || design.repack(side) == Some(Repack::IfOdd)
 }
 
 fn function_name(context: &Context<'_>, side: Side) -> &'static str {
@@ -59,7 +66,7 @@ fn repack_operand(context: &Context<'_>, code: &mut Block, side: Side, ring: Rin
         let source = Pointer::at(given.address, design.operand(side).element());
         let [target, source] = [target + index * packed.stride, source + index * given.stride];
         if is_widened(context, side) {
-            let (target, source, zero) = ((target, packed.leading), (source, given.leading), 0.into());
+            let (target, source, zero) = (Target::Rows(target, packed.leading), (source, given.leading), 0.into());
             let region =
                 Region { target, source, origin: [zero; 2], extent: [outer, inner], group: index, weight_start: zero };
             return widen::call(code, side, cores, region);
@@ -69,16 +76,27 @@ fn repack_operand(context: &Context<'_>, code: &mut Block, side: Side, ring: Rin
         let arguments = [cores.0.into(), target.into(), target_leading, source.into(), source_leading, outer, inner];
         code.call(Call::new(function_name(context, side), arguments));
     };
-    if !design.dimensions[side.index()].is_stacked {
+    each_matrix(context, code, side.index(), packed.count, call);
+}
+
+/// Calls for each of the `count` matrices of the argument of this number that a problem reads.
+pub(super) fn each_matrix(
+    context: &Context<'_>,
+    code: &mut Block,
+    argument: usize,
+    count: Index,
+    call: impl FnOnce(&mut Block, Index),
+) {
+    if !context.design.dimensions[argument].is_stacked {
         call(code, 0.into());
-    } else if design.split() == Some(Split::M) {
+    } else if context.design.split() == Some(Split::M) {
         code.comment("The weights of empty groups are never read.");
         let (problems, problem) = (code.object("problems", PROBLEMS), code.object("problem", PROBLEM));
         code.repeat_while(problems.call("Next", [problem.into()]).condition(), |code| {
             call(code, Problem::new(context, problem).group);
         });
     } else {
-        code.count("index", packed.count, call);
+        code.count("index", count, call);
     }
 }
 

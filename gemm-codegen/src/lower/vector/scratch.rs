@@ -61,6 +61,8 @@ pub(super) struct Limits {
     pub height: Index,
     /// The elements of one vector.
     pub lanes: Index,
+    /// What a width is a multiple of.
+    pub least: Index,
 }
 
 pub(super) struct Scratch<'a> {
@@ -80,8 +82,10 @@ impl<'a> Scratch<'a> {
         let unit = context.target.vector_unit();
         let names @ [elements, width, height, band_width] =
             ["CHUNK", "CHUNK_WIDTH", "CHUNK_HEIGHT", "BAND_WIDTH"].map(Index::named);
-        let least = unit.lanes * if context.design.spec.resolved().interleaved() { 2 } else { 1 };
-        let whole_rows = (1..=MAX_CHUNK / MAX_WIDTH).rev().map(|rows| rows * MAX_WIDTH);
+        let (least, spec) = (context.design.least_chunk, &context.design.spec);
+        let smallest_block = spec.settings().quantise_block.into_iter().chain(spec.result_block()).min();
+        let most = smallest_block.map_or(MAX_CHUNK, |size| MAX_CHUNK.min(u64::from(size) * unit.max_repeats));
+        let whole_rows = (1..=most / MAX_WIDTH).rev().map(|rows| rows * MAX_WIDTH);
         let part_rows = (1..MAX_WIDTH / least).rev().map(|vectors| vectors * least);
         let used = kernel.choices.first().map_or(0, Vec::len).max(3 + usize::from(has_bands));
         let choice = |chunk: u64| {
@@ -91,7 +95,8 @@ impl<'a> Scratch<'a> {
         };
         kernel.choices = whole_rows.chain(part_rows).map(choice).collect();
         let widest = if has_bands { band_width } else { width };
-        let limits = Limits { elements, width, widest, height, lanes: kernel.constant(Kernel::LANES, unit.lanes) };
+        let lanes = kernel.constant(Kernel::LANES, unit.lanes);
+        let limits = Limits { elements, width, widest, height, lanes, least: lanes * (least / unit.lanes) };
         Self {
             kernel,
             target: context.target,

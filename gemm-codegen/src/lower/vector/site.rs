@@ -12,10 +12,14 @@ use crate::lower::problems::{Matrix, Problem};
 
 /// The accumulators of a tile.
 #[derive(Clone, Copy)]
-pub(super) struct Sums {
-    pub first: Staged,
-    /// Partial sums come one at a time, so they have a ring of their own. With their number and their distance.
-    pub parts: Option<(RingId, [Index; 2])>,
+pub(super) enum Sums {
+    Staged {
+        first: Staged,
+        /// Partial sums come one at a time, so they have a ring of their own. With their number and their distance.
+        parts: Option<(RingId, [Index; 2])>,
+    },
+    /// In this core's UB.
+    Direct(View),
 }
 
 #[derive(Clone, Copy)]
@@ -94,6 +98,10 @@ impl Site<'_> {
                 (problem.at(Matrix::A, corner) + plane * leading, self.context.design.planes() * leading)
             }
             Sink::PreparedScale => (self.context.prepared_scale(problem, corner[0]), 0.into()),
+            Sink::PreparedBlocks { size } => {
+                let (first, leading) = self.context.prepared_blocks(problem, corner[0]);
+                (first + corner[1] / size, leading)
+            }
         }
     }
 
@@ -109,7 +117,15 @@ impl Site<'_> {
 
     /// Parts are added in one order on every run, and planes by Horner's rule.
     fn read_sums(&self, [code, reads]: [&mut Block; 2], scratch: &mut Scratch<'_>, chunk: Chunk) -> View {
-        let (Sums { first, parts }, context) = (self.sums.expect("only an epilogue reads them"), self.context);
+        let context = self.context;
+        let (first, parts) = match self.sums.expect("only an epilogue reads them") {
+            Sums::Staged { first, parts } => (first, parts),
+            Sums::Direct(half) => {
+                let sums = scratch.named("sums", context.sums(), Spread::Full, None);
+                code.copy(sums.cut_to(chunk.extent()), half.window([chunk.top, chunk.left], chunk.extent()));
+                return sums;
+            }
+        };
         let sums = scratch.named("sums", context.sums(), Spread::Full, parts.is_none().then_some(self.inputs));
         let Some((ring, [count, size])) = parts else {
             reads.copy(sums.cut_to(chunk.extent()), chunk.within(first.pointer, first.leading));

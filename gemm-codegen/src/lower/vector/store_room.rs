@@ -37,8 +37,9 @@ impl<'a> StoreRoom<'a> {
             bytes.expect("sizes depend on this constant alone")
         };
         let is_own = |buffer: &Buffer| buffer.memory == Memory::Unified && buffer.phase == phase;
+        let is_beside = |buffer: &Buffer| buffer.phase == Phase::Handover && phase != Phase::Repack;
         let fits = |&value: &u64| {
-            let own = kernel.buffers.iter().filter(|buffer| is_own(buffer));
+            let own = kernel.buffers.iter().filter(|buffer| is_own(buffer) || is_beside(buffer));
             own.map(|buffer| kernel.stages_of(buffer) * bytes(buffer, value)).sum::<u64>()
                 <= self.context.target.memory(Memory::Unified).bytes
         };
@@ -58,21 +59,29 @@ impl<'a> StoreRoom<'a> {
     }
 }
 
-/// Converts exactly, by whatever steps the chip needs. `spare` may be overwritten, and has room for the values as f16.
-pub(super) fn convert(code: &mut Block, room: &mut StoreRoom<'_>, target: View, source: View, spare: Option<View>) {
+/// Converts exactly, by whatever steps the chip needs.
+pub(super) fn convert(code: &mut Block, room: &mut StoreRoom<'_>, target: View, source: View) {
     let (chip, from) = (room.context.target, source.element.element);
-    let mut spare = || spare.map_or_else(|| room.like(target, F16.into()), |spare| spare.holding(F16));
-    if !chip.has_type(from) {
-        return code.map(target, Elementwise::Decode { source, spare: spare() });
+    let mut value = source;
+    for &element in chip.conversion_path(from, target.element.element) {
+        let next = room.like(target, element.into());
+        convert_once(code, room, next, value, None);
+        value = next;
     }
-    let value = match chip.conversion_path(from, target.element.element) {
-        [] => source,
-        [F16] => {
-            let halves = spare();
-            code.map(halves, Elementwise::Convert(source));
-            halves
-        }
-        path => unreachable!("nothing is widened through {path:?}"),
-    };
-    code.map(target, Elementwise::Convert(value));
+    convert_once(code, room, target, value, None);
+}
+
+/// By one step of the chip's path. `spare` may be overwritten, and has room for the values as f16.
+pub(super) fn convert_once(
+    code: &mut Block,
+    room: &mut StoreRoom<'_>,
+    target: View,
+    source: View,
+    spare: Option<View>,
+) {
+    if room.context.target.has_type(source.element.element) {
+        return code.map(target, Elementwise::Convert(source));
+    }
+    let spare = spare.map_or_else(|| room.like(target, F16.into()), |spare| spare.holding(F16));
+    code.map(target, Elementwise::Decode { source, spare });
 }

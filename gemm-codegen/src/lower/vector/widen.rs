@@ -1,15 +1,18 @@
 //! The function that turns part of a narrow operand into what the cube multiplies: `(stored - zero) * scale`, rounded once.
 
-use gemm_dsl::ElementType::{self, F16, F32};
+use gemm_dsl::ElementType::{self, Bf16, E8M0, F16, F32};
+use gemm_dsl::internal::Number;
 
 use super::Rings;
 use super::blocks::{Blocks, Stretch};
 use super::chunks::{Chunk, Chunks, CoreGroup};
 use super::repack;
-use super::store_room::{StoreRoom, convert};
+use super::scratch::side_by_side;
+use super::store_room::{StoreRoom, convert_once};
 use crate::design::Side;
 use crate::ir::{
-    BinaryOp, Block, Call, Core, Elementwise, Function, Index, Kernel, Kind, Phase, Pointer, Role, Type, View,
+    BinaryOp, Block, Call, Condition, Core, Elementwise, End, Function, Index, Kernel, Kind, Layout, Node, Phase,
+    Pointer, RingId, Role, Type, Value, View,
 };
 use crate::lower::context::{Context, params, takes_params};
 
@@ -20,10 +23,20 @@ const HEIGHTS: [u64; 4] = [64, 48, 32, 16];
 /// Chunks start where tiles and blocks can.
 const HEIGHT_UNIT: u64 = 16;
 
+/// Where the start of a region goes.
+#[derive(Clone, Copy)]
+pub(super) enum Target {
+    /// In GM, with the leading dimension.
+    Rows(Pointer, Index),
+    /// To this stored row and column of the current stage of `b` in L1, but for its first `lead` columns. If the region
+    /// `is_blank`, it is all zeros and nothing is read.
+    Stage { corner: [Index; 2], lead: Index, is_blank: Condition },
+}
+
 /// Part of one stored matrix, and where it goes.
 pub(super) struct Region {
-    /// Each with its leading dimension. The target starts at the region, and the source at its matrix.
-    pub target: (Pointer, Index),
+    pub target: Target,
+    /// The matrix, with its leading dimension.
     pub source: (Pointer, Index),
     pub origin: [Index; 2],
     pub extent: [Index; 2],
@@ -38,9 +51,16 @@ fn name(side: Side) -> &'static str {
 
 pub(super) fn call(code: &mut Block, side: Side, cores: CoreGroup, region: Region) {
     let Region { target, source, origin, extent, group, weight_start } = region;
-    let matrices = [params(), cores.0.into(), target.0.into(), target.1.into(), source.0.into(), source.1.into()];
-    let numbers = origin.into_iter().chain(extent).chain([group, weight_start]).map(Into::into);
-    code.call(Call::new(name(side), matrices.into_iter().chain(numbers).collect::<Vec<_>>()));
+    let mut arguments = vec![params(), cores.0.into()];
+    arguments.append(&mut match target {
+        Target::Rows(first, leading) => vec![first.into(), leading.into()],
+        Target::Stage { corner: [row, column], lead, is_blank } => {
+            vec![row.into(), column.into(), lead.into(), is_blank.into()]
+        }
+    });
+    arguments.extend([Value::from(source.0), source.1.into()]);
+    arguments.extend(origin.into_iter().chain(extent).chain([group, weight_start]).map(Value::from));
+    code.call(Call::new(name(side), arguments));
 }
 
 pub(super) fn add(context: &Context<'_>, kernel: &mut Kernel, side: Side, rings: Rings, phase: Phase) {
@@ -49,7 +69,17 @@ pub(super) fn add(context: &Context<'_>, kernel: &mut Kernel, side: Side, rings:
     takes_params(&mut function);
     let cores = CoreGroup::parameter_of(&mut function);
     let stored = Type::from(context.design.operand(side).element());
-    let target = (function.takes_pointer("target", context.element), function.takes("targetLd", Kind::Index));
+    let target = match context.handovers.pushed.filter(|_| phase == Phase::Ring) {
+        None => {
+            Target::Rows(function.takes_pointer("target", context.element), function.takes("targetLd", Kind::Index))
+        }
+        Some((ring, _)) => {
+            let [row, column, lead] = function.takes_indices(["targetRow", "targetColumn", "lead"]);
+            function.takes("blank", Kind::Flag);
+            function.body.push(Node::Select(ring, End::Consumer));
+            Target::Stage { corner: [row, column], lead, is_blank: Condition::named("blank") }
+        }
+    };
     let source = (function.takes_pointer("source", stored), function.takes("sourceLd", Kind::Index));
     let (origin, extent) =
         (function.takes_indices(["firstRow", "firstColumn"]), function.takes_indices(["outer", "inner"]));
@@ -76,6 +106,9 @@ pub(super) fn add(context: &Context<'_>, kernel: &mut Kernel, side: Side, rings:
     kernel.add_function(function);
 }
 
+/// An argument's number, what is done with it, and in which type.
+type Correction = (usize, BinaryOp, ElementType);
+
 struct Widener<'a> {
     context: &'a Context<'a>,
     side: Side,
@@ -87,22 +120,67 @@ struct Widener<'a> {
 
 impl Widener<'_> {
     fn chunk(&self, code: &mut Block, room: &mut StoreRoom<'_>) {
-        let (chunk, Rings { inputs, results }, Region { source, target, .. }) =
-            (Chunk::current(), self.rings, &self.region);
-        let mut buffer =
-            |name, element: Type, ring| room.add(name, element, self.most[0] * self.most[1], ring, chunk.padded());
-        let (given, wide) =
-            (buffer("given", source.0.element, Some(inputs)), buffer("wide", self.context.element, Some(results)));
-        let corrections = self.corrections();
-        let is_in_f32 = corrections.iter().any(|&(.., element)| element == F32)
-            || self.context.target.conversion_path(F16, wide.element.element).contains(&F32)
-            || wide.element.element == F32;
-        // The result's own buffer holds whichever step is as wide as it.
-        let mut step = |name, element: ElementType| match element.size() == wide.element.element.size() {
-            true => wide.holding(element),
-            false => buffer(name, element.into(), None),
+        let (chunk, results) = (Chunk::current(), self.rings.results);
+        let (corner, lead, is_blank) = match self.region.target {
+            Target::Stage { corner, lead, is_blank } => (corner, lead, is_blank),
+            Target::Rows(first, leading) => {
+                let wide = self.buffer(room, "wide", self.context.element, Some(results));
+                return self.widen(code, room, wide, |code| {
+                    code.copy(chunk.within(first, leading), wide.cut_to(chunk.extent()))
+                });
+            }
         };
-        let (halves, floats) = (step("halves", F16), is_in_f32.then(|| step("floats", F32)));
+        // An odd pitch spreads the strips over UB's banks.
+        let (elements, shape) = (
+            (self.most[0] + 1) * self.most[1],
+            (Layout::Fractals { pitch: chunk.rows + 1 - chunk.rows % 2 }, chunk.extent()),
+        );
+        let strips = room.add("strips", self.context.element, elements, Some(results), shape);
+        let skipped = code.define("skipped", lead - lead.min(chunk.left));
+        let (extent, (_, b)) =
+            ([chunk.rows, chunk.columns - skipped], self.context.handovers.pushed.expect("it is the target"));
+        let push = |code: &mut Block| {
+            let place = [corner[0] + chunk.top, corner[1] + chunk.left + skipped - lead];
+            code.copy(b.slab.window(place, extent), strips.window([0.into(), skipped], extent));
+        };
+        let clearing = Block::build(|code| {
+            let words = self.context.element.bytes(chunk.width * strips.pitch()) / 4;
+            code.stage(results, |code| {
+                code.map(side_by_side(strips.holding(F32), words), Elementwise::Fill(0.0.into()));
+                push(code);
+            });
+        });
+        let wide = self.buffer(room, "wide", self.context.element, None);
+        let widening = Block::build(|code| {
+            self.widen(code, room, wide, |code| {
+                code.copy(strips, wide);
+                push(code);
+            });
+        });
+        code.either(is_blank, clearing, widening);
+    }
+
+    fn buffer(&self, room: &mut StoreRoom<'_>, name: &str, element: Type, ring: Option<RingId>) -> View {
+        room.add(name, element, self.most[0] * self.most[1], ring, Chunk::current().padded())
+    }
+
+    /// Fills `wide`, and then stores it within the same stage of the results.
+    fn widen(&self, code: &mut Block, room: &mut StoreRoom<'_>, wide: View, store: impl FnOnce(&mut Block)) {
+        let (chunk, Rings { inputs, results }, source) = (Chunk::current(), self.rings, self.region.source);
+        let (given, corrections) = (self.buffer(room, "given", source.0.element, Some(inputs)), self.corrections());
+        // There is a buffer for each width, and the result's own holds whichever steps are as wide as it.
+        let (mut buffers, mut steps) = (vec![wide], Vec::new());
+        for element in self.types(&corrections) {
+            let known =
+                buffers.iter().find(|buffer| buffer.element.element.format().bits == element.format().bits).copied();
+            let name = if element == F32 { "floats" } else { "halves" };
+            steps.push(
+                known
+                    .unwrap_or_else(|| *buffers.push_mut(self.buffer(room, name, element.into(), None)))
+                    .holding(element),
+            );
+        }
+        let spare = buffers.iter().skip(1).copied().find(|buffer| buffer.element.element == F32);
 
         let corner = Chunk {
             top: code.define("row", self.region.origin[0] + chunk.top),
@@ -110,8 +188,8 @@ impl Widener<'_> {
             ..chunk
         };
         code.stage(inputs, |code| {
-            repack::read(code, corner, given, *source, self.context.design.operand(self.side).layout().is_fractal());
-            let read = |&(index, operation, element): &(usize, BinaryOp, ElementType)| {
+            repack::read(code, corner, given, source, self.context.design.operand(self.side).layout().is_fractal());
+            let read = |&(index, operation, element): &Correction| {
                 (self.blocks(index, corner).read(code, room, inputs), operation, element)
             };
             let loaded: Vec<_> = corrections.iter().map(read).collect();
@@ -121,30 +199,52 @@ impl Widener<'_> {
                 .map(|(blocks, operation, element)| (blocks.prepare(code, room, *element), *operation))
                 .collect();
             code.stage(results, |code| {
-                let spare = floats.filter(|floats| floats.place != wide.place);
-                convert(code, room, halves, given, spare);
-                let mut value = halves;
-                for next in [halves].into_iter().chain(floats) {
-                    value = converted(code, value, next);
-                    let applying = prepared.iter().filter(|(blocks, _)| blocks.element() == next.element.element);
-                    applying.for_each(|(blocks, operation)| blocks.apply(code, *operation, value));
+                let (mut value, mut pending) = (given, prepared.iter().peekable());
+                for next in steps {
+                    if next.element.element == given.element.element {
+                        let padded = value.cut_to([chunk.rows, chunk.columns.round_up(self.context.c0)]);
+                        code.map(padded.holding(F16), Elementwise::ClearFrom(chunk.columns));
+                    }
+                    convert_once(code, room, next, value, spare);
+                    value = next;
+                    while let Some((blocks, operation)) =
+                        pending.next_if(|(blocks, _)| blocks.element() == next.element.element)
+                    {
+                        blocks.apply(code, *operation, value);
+                    }
                 }
-                converted(code, value, wide);
-                code.copy(chunk.within(target.0, target.1), wide.cut_to(chunk.extent()));
+                store(code);
             });
         });
     }
 
-    /// The zero points and the scales: each one's argument, operation, and the type that rounds no more than the result does.
-    fn corrections(&self) -> Vec<(usize, BinaryOp, ElementType)> {
-        let (design, spec) = (self.context.design, &self.context.design.spec);
-        let (zeros, scales) = self.side.pick((None, None), (spec.zeros(), spec.inner_scales()));
+    /// All that a value is converted to, in order. One that stays what it is makes a round trip.
+    fn types(&self, corrections: &[Correction]) -> Vec<ElementType> {
+        let (stored, wide) = (self.region.source.0.element.element, self.context.element.element);
+        let goals =
+            corrections.iter().map(|&(.., element)| element).chain((stored == wide).then_some(Bf16)).chain([wide]);
+        let mut types = vec![stored];
+        for goal in goals {
+            let last = types[types.len() - 1];
+            if last != goal {
+                types.extend(self.context.target.conversion_path(last, goal).iter().chain([&goal]));
+            }
+        }
+        types.split_off(1)
+    }
+
+    /// The zero points and the scales, each in a type that rounds no more than the result does.
+    fn corrections(&self) -> Vec<Correction> {
+        let (design, wide) = (self.context.design, self.context.element.element);
+        let (zeros, scales) = self.side.pick((None, None), (design.spec.zeros(), design.weight_scales()));
         let is_whole =
             zeros.is_none_or(|zeros| !zeros.element().is_float() && !design.operand(self.side).element().is_float());
-        let in_halves = |holds: bool| if holds && is_whole { F16 } else { F32 };
-        let zeros = zeros.map(|zeros| (design.index_of(zeros), BinaryOp::Sub, in_halves(true)));
+        let zeros = zeros.map(|zeros| (design.index_of(zeros), BinaryOp::Sub, if is_whole { F16 } else { F32 }));
         let scales = scales.map(|scales| {
-            (design.index_of(scales), BinaryOp::Mul, in_halves([scales.element(), design.pipeline.element] == [F16; 2]))
+            // bf16 has every power of two that e8m0 has.
+            let holds_them = scales.element() == wide || (scales.element(), wide) == (E8M0, Bf16);
+            let is_direct = is_whole && holds_them && self.context.target.computes_in(wide, BinaryOp::Mul);
+            (design.index_of(scales), BinaryOp::Mul, if is_direct { wide } else { F32 })
         });
         zeros.into_iter().chain(scales).collect()
     }
@@ -156,14 +256,6 @@ impl Widener<'_> {
         let lanes = Stretch { start: self.region.weight_start + lanes.start, ..lanes };
         Blocks::new(self.context, argument, self.region.group, [depths, lanes])
     }
-}
-
-/// Does nothing if the value is there already.
-fn converted(code: &mut Block, value: View, target: View) -> View {
-    if value.element.element != target.element.element {
-        code.map(target, Elementwise::Convert(value));
-    }
-    target
 }
 
 /// How many elements before `start` a region must begin, along the stored rows of `b`. Strips are read whole.

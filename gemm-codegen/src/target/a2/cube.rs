@@ -20,8 +20,8 @@ pub(super) fn helpers(kernel: &Kernel, text: Callers<'_>) -> String {
 }
 
 pub(super) fn ones(kernel: &Kernel, factor: &View, lines: &mut Lines) {
-    if let Layout::Fractals { pitch } = factor.layout {
-        return lines.statement(cube::ones_in_l1(kernel, factor, pitch));
+    if let Layout::Fractals { .. } = factor.layout {
+        return lines.statement(cube::ones_in_l1(kernel, factor));
     }
     assert_eq!(factor.element.element, ElementType::Bf16, "the bias table takes every other type");
     lines.statement(format!("FillWithOnes({}, {})", tensor(kernel, factor, 0.into()), index(factor.extent[0])));

@@ -31,15 +31,15 @@ impl Target for AtlasA2 {
     }
 
     fn memory(&self, memory: Memory) -> MemoryFacts {
-        let (core, bytes, alignment, position) = match memory {
-            Memory::L1 => (Core::Cube, SIZES.l1, BLOCK_BYTES, "A1"),
-            Memory::L0A => (Core::Cube, SIZES.l0, FRACTAL_BYTES, "A2"),
-            Memory::L0B => (Core::Cube, SIZES.l0, FRACTAL_BYTES, "B2"),
-            Memory::L0C => (Core::Cube, SIZES.l0c, 2 * FRACTAL_BYTES, "CO1"),
-            Memory::BiasTable => (Core::Cube, SIZES.bias_table, 2 * BLOCK_BYTES, "C2"),
-            Memory::Unified => (Core::Vector, SIZES.unified_buffer, BLOCK_BYTES, "VECCALC"),
+        let (bytes, alignment, position) = match memory {
+            Memory::L1 => (SIZES.l1, BLOCK_BYTES, "A1"),
+            Memory::L0A => (SIZES.l0, FRACTAL_BYTES, "A2"),
+            Memory::L0B => (SIZES.l0, FRACTAL_BYTES, "B2"),
+            Memory::L0C => (SIZES.l0c, 2 * FRACTAL_BYTES, "CO1"),
+            Memory::BiasTable => (SIZES.bias_table, 2 * BLOCK_BYTES, "C2"),
+            Memory::Unified => (SIZES.unified_buffer, BLOCK_BYTES, "VECCALC"),
         };
-        MemoryFacts { core, bytes, alignment, position }
+        MemoryFacts { bytes, alignment, position }
     }
 
     fn vector_unit(&self) -> VectorUnit {
@@ -81,7 +81,7 @@ impl Target for AtlasA2 {
                 Some(Memory::Unified) => Pipe::Mte3,
                 Some(Memory::L0A | Memory::L0B | Memory::BiasTable) => unreachable!("only the cube reads these"),
             },
-            Operation::Clear(_) => Pipe::Mte2,
+            Operation::Clear(_) | Operation::Zeros(_) => Pipe::Mte2,
             Operation::Ones(stage) if kernel.memory_of(stage) == Some(Memory::L1) => Pipe::Mte2,
             Operation::Ones(_) => Pipe::Mte1,
             Operation::Mmad(_) => Pipe::M,
@@ -117,6 +117,7 @@ impl Target for AtlasA2 {
             }
             Operation::Copy(copy) => cube::copy(kernel, copy, lines),
             Operation::Clear(stage) => shared::cube::clear(kernel, stage, lines),
+            Operation::Zeros(part) => lines.statement(shared::cube::fill_l1(kernel, part, 0)),
             Operation::Ones(factor) => cube::ones(kernel, factor, lines),
             Operation::Mmad(mmad) => cube::mmad(kernel, mmad, lines),
             Operation::Map(map) => vector::map(kernel, map, "Choose", lines),

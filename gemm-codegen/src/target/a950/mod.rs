@@ -1,13 +1,14 @@
 //! Ascend 950. `docs/instructions.md` has the evidence for each instruction.
 
 mod cube;
+mod vector;
 
 use gemm_dsl::ArchKind;
 use gemm_dsl::ElementType::{self, Bf16, E8M0, F4E2M1, F8E4M3, F8E5M2, F16, F32, I4, I8, I32};
 use gemm_dsl::internal::Capacities;
 
 use super::cpp::{Callers, Lines, index};
-use super::shared::{self, BLOCK_BYTES, CROSS_CORE_IDS, FRACTAL_BYTES, VECTOR_UNIT, pipe_name, vector};
+use super::shared::{self, BLOCK_BYTES, CROSS_CORE_IDS, FRACTAL_BYTES, VECTOR_UNIT, pipe_name};
 use super::{ArchitectureFlags, MemoryFacts, Target, VectorUnit};
 use crate::ir::{BinaryOp, Condition, Core, Flag, Function, Kernel, Memory, Mmad, Operation, Pipe, Reach, Sync};
 
@@ -32,15 +33,15 @@ impl Target for Ascend950 {
 
     fn memory(&self, memory: Memory) -> MemoryFacts {
         // An MX tile of bytes starts on a pair of fractals.
-        let (core, bytes, alignment, position) = match memory {
-            Memory::L1 => (Core::Cube, SIZES.l1, BLOCK_BYTES, "A1"),
-            Memory::L0A => (Core::Cube, SIZES.l0, 2 * FRACTAL_BYTES, "A2"),
-            Memory::L0B => (Core::Cube, SIZES.l0, 2 * FRACTAL_BYTES, "B2"),
-            Memory::L0C => (Core::Cube, SIZES.l0c, 2 * FRACTAL_BYTES, "CO1"),
-            Memory::BiasTable => (Core::Cube, SIZES.bias_table, 2 * BLOCK_BYTES, "C2"),
-            Memory::Unified => (Core::Vector, SIZES.unified_buffer, BLOCK_BYTES, "VECCALC"),
+        let (bytes, alignment, position) = match memory {
+            Memory::L1 => (SIZES.l1, BLOCK_BYTES, "A1"),
+            Memory::L0A => (SIZES.l0, 2 * FRACTAL_BYTES, "A2"),
+            Memory::L0B => (SIZES.l0, 2 * FRACTAL_BYTES, "B2"),
+            Memory::L0C => (SIZES.l0c, 2 * FRACTAL_BYTES, "CO1"),
+            Memory::BiasTable => (SIZES.bias_table, 2 * BLOCK_BYTES, "C2"),
+            Memory::Unified => (SIZES.unified_buffer, BLOCK_BYTES, "VECCALC"),
         };
-        MemoryFacts { core, bytes, alignment, position }
+        MemoryFacts { bytes, alignment, position }
     }
 
     fn vector_unit(&self) -> VectorUnit {
@@ -83,7 +84,7 @@ impl Target for Ascend950 {
                 [Some(Memory::Unified), _] => Pipe::Mte3,
                 [Some(Memory::L0A | Memory::L0B | Memory::BiasTable), _] => unreachable!("only the cube reads these"),
             },
-            Operation::Clear(_) | Operation::Ones(_) => Pipe::Mte2,
+            Operation::Clear(_) | Operation::Zeros(_) | Operation::Ones(_) => Pipe::Mte2,
             Operation::Mmad(_) => Pipe::M,
             Operation::Map(_) | Operation::Reduce(_) => Pipe::V,
         }
@@ -113,9 +114,10 @@ impl Target for Ascend950 {
                 _ => cube::copy(kernel, copy, lines),
             },
             Operation::Clear(stage) => shared::cube::clear(kernel, stage, lines),
-            Operation::Ones(lanes) => lines.statement(shared::cube::ones_in_l1(kernel, lanes, lanes.pitch())),
+            Operation::Zeros(part) => lines.statement(shared::cube::fill_l1(kernel, part, 0)),
+            Operation::Ones(lanes) => lines.statement(cube::ones(kernel, lanes)),
             Operation::Mmad(mmad) => cube::mmad(kernel, mmad, lines),
-            Operation::Map(map) => vector::map(kernel, map, "Select", lines),
+            Operation::Map(map) => vector::map(kernel, map, lines),
             Operation::Reduce(reduce) => vector::reduce(kernel, reduce, lines),
         }
     }
@@ -148,7 +150,7 @@ impl Target for Ascend950 {
     fn helpers(&self, kernel: &Kernel, core: Core, callers: Callers<'_>) -> String {
         match core {
             Core::Cube => cube::helpers(kernel, callers),
-            Core::Vector => vector::helpers(callers, false),
+            Core::Vector => vector::helpers(callers),
         }
     }
 }

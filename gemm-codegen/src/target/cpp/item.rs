@@ -15,10 +15,12 @@ impl Printer<'_> {
         }
     }
 
-    /// Those that have a buffer.
+    /// Those that the core's operations touch, which may be another core's.
     pub(super) fn memories(self, core: Core) -> BTreeSet<Memory> {
-        let memories = self.kernel.buffers.iter().map(|buffer| buffer.memory);
-        memories.filter(|&memory| self.target.memory(memory).core == core).collect()
+        let functions = self.kernel.functions().filter(|function| function.core() == Some(core));
+        let operations = functions.flat_map(|function| &function.body.0).flat_map(Node::operations);
+        let views = operations.flat_map(|operation| operation.sources().into_iter().chain([*operation.target()]));
+        views.filter_map(|view| self.kernel.memory_of(&view)).collect()
     }
 
     fn record(self, record: &Record, lines: &mut Lines) {

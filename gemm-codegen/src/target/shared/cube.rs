@@ -53,9 +53,14 @@ pub(in crate::target) fn clear(kernel: &Kernel, stage: &View, lines: &mut Lines)
     lines.statement(format!("ClearL1({}, {})", tensor(kernel, stage, 0.into()), index(bytes)));
 }
 
-pub(in crate::target) fn ones_in_l1(kernel: &Kernel, lanes: &View, pitch: Index) -> String {
-    let [pitch, rows, columns] = [pitch, lanes.extent[0], lanes.extent[1]].map(index);
-    format!("PutOnesInL1({}, {pitch}, {rows}, {columns})", tensor(kernel, lanes, 0.into()))
+/// Of integers.
+pub(in crate::target) fn ones_in_l1(kernel: &Kernel, lanes: &View) -> String {
+    fill_l1(kernel, lanes, if lanes.element.element.is_nibble() { 0x1111 } else { 0x0101 })
+}
+
+pub(in crate::target) fn fill_l1(kernel: &Kernel, part: &View, bits: u16) -> String {
+    let [pitch, rows, columns] = [part.pitch(), part.extent[0], part.extent[1]].map(index);
+    format!("FillL1({}, {pitch}, {rows}, {columns}, {bits:#06x})", start_in_l1(kernel, part))
 }
 
 /// Of an operand, a bias or Fixpipe's scales.

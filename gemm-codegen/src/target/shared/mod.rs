@@ -14,8 +14,14 @@ pub(super) const FRACTAL_BYTES: u64 = 512;
 /// Ids above 10 belong to the vendor's own code.
 pub(super) const CROSS_CORE_IDS: u64 = 11;
 
-pub(super) const VECTOR_UNIT: VectorUnit =
-    VectorUnit { cores_per_block: 2, lanes: 64, block_bytes: BLOCK_BYTES, broadcast_rows: 8, max_copied_rows: 4095 };
+pub(super) const VECTOR_UNIT: VectorUnit = VectorUnit {
+    cores_per_block: 2,
+    lanes: 64,
+    block_bytes: BLOCK_BYTES,
+    broadcast_rows: 8,
+    max_copied_rows: 4095,
+    max_repeats: 255,
+};
 
 pub(super) fn has_scalar_form(operation: BinaryOp) -> bool {
     !matches!(operation, BinaryOp::Sub | BinaryOp::Div)

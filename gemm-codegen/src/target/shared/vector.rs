@@ -47,7 +47,7 @@ fn per_block(view: &View) -> u64 {
 }
 
 /// The tensor that starts at a view's origin.
-fn start(kernel: &Kernel, view: &View) -> String {
+pub(in crate::target) fn start(kernel: &Kernel, view: &View) -> String {
     let [row, column] = view.origin;
     tensor(kernel, view, if let Layout::Rows { pitch } = view.layout { row * pitch + column } else { column })
 }
@@ -100,16 +100,12 @@ fn compute(kernel: &Kernel, target: &View, function: Elementwise, select: &str, 
             let decoder = decoder(source.element.element).expect("only these are decoded");
             format!("{decoder}({result}, {}, {}, {count})", name(source), name(spare))
         }
-        Elementwise::Part(operation, x, y) => {
-            let (repeats_along_rows, apart) = match y.layout {
-                Layout::RepeatedRow => (false, 0.into()),
-                Layout::RepeatedColumn => (true, per_block(&y).into()),
-                Layout::FirstBlocks { pitch } => (true, pitch),
-                _ => (true, 0.into()),
-            };
-            let [pitch, apart, rows, columns] = [target.pitch(), apart, rows, columns].map(index);
-            let operands = format!("{result}, {}, {pitch}, {}, {apart}", name(x), name(y));
-            format!("{}Part<{repeats_along_rows}>({operands}, {rows}, {columns})", binary_name(operation))
+        Elementwise::Part(operation, x, y) => part(kernel, binary_name(operation), [target, &x, &y]),
+        Elementwise::AddProduct(..)
+        | Elementwise::ClearFrom(_)
+        | Elementwise::Pair { .. }
+        | Elementwise::PowerScale { .. } => {
+            unreachable!("only a chip that computes with narrow floats is asked for these, and it prints them itself")
         }
         Elementwise::Broadcast(x) => {
             let repeats = index(rows.div_ceil(VECTOR_UNIT.broadcast_rows));
@@ -158,6 +154,19 @@ fn compute(kernel: &Kernel, target: &View, function: Elementwise, select: &str, 
         Elementwise::Alternate { source, odd } => format!("TakeAlternate({result}, {}, {odd}, {count})", name(source)),
     };
     lines.statement(statement);
+}
+
+/// Calls an instruction on just the extent of the target, with a repeated second operand.
+pub(in crate::target) fn part(kernel: &Kernel, instruction: &str, views @ [target, _, y]: [&View; 3]) -> String {
+    let (repeats_along_rows, apart) = match y.layout {
+        Layout::RepeatedRow => (false, 0.into()),
+        Layout::RepeatedColumn => (true, per_block(y).into()),
+        Layout::FirstBlocks { pitch } => (true, pitch),
+        _ => (true, 0.into()),
+    };
+    let [pitch, apart, rows, columns] = [target.pitch(), apart, target.extent[0], target.extent[1]].map(index);
+    let [result, x, y] = views.map(|view| start(kernel, view));
+    format!("{instruction}Part<{repeats_along_rows}>({result}, {x}, {pitch}, {y}, {apart}, {rows}, {columns})")
 }
 
 /// Operands of unlike layouts are repeated by strides of 0.

@@ -4,7 +4,7 @@
 //! single value where the step is exact. The error allowed to each function is the one in `docs/numerics.md`.
 
 use gemm_dsl::internal::{Binary, Encoding, Relation, Unary};
-use gemm_dsl::{ElementType, bf16, f16};
+use gemm_dsl::{ElementType, bf16, f4e2m1, f8e4m3, f8e5m2, f16};
 
 const fn power_of_half(exponent: u32) -> f64 {
     1.0 / (1_u128 << exponent) as f64
@@ -163,6 +163,7 @@ impl Bounded {
     }
 
     /// The range after the one rounding to the output type. Rounding is monotonic, so the ends tell it.
+    /// Narrow types saturate, and a 4-bit float is rounded to bf16 first.
     pub fn stored_as(self, element: ElementType) -> Self {
         let round = |end: f64| match element.format().encoding {
             Encoding::F16 => f16::from_f32_const(end as f32).to_f64_const(),
@@ -170,12 +171,13 @@ impl Bounded {
             Encoding::I8 => end.round_ties_even().clamp(-128.0, 127.0),
             Encoding::I32 => end.clamp(i32::MIN.into(), i32::MAX.into()),
             Encoding::I4 => end.round_ties_even().clamp(-8.0, 7.0),
-            Encoding::F32 | Encoding::I64 => end,
-            Encoding::F8E4M3 | Encoding::F8E5M2 | Encoding::F4E2M1 | Encoding::E8M0 => {
-                unreachable!("no kernel stores these")
-            }
+            Encoding::F32 | Encoding::I64 | Encoding::E8M0 => end,
+            _ if end.is_nan() => end,
+            Encoding::F8E4M3 => f8e4m3::from_f64(end).into(),
+            Encoding::F8E5M2 => f8e5m2::from_f64(end.clamp(f64::MIN, f64::MAX)).into(),
+            Encoding::F4E2M1 => f4e2m1::from_f64(bf16::from_f32(end as f32).to_f64()).into(),
         };
-        let value = if element.is_float() { self.value } else { round(self.value) };
+        let value = if element.is_float() && !element.is_narrow_float() { self.value } else { round(self.value) };
         Self { value, low: round(self.low), high: round(self.high) }
     }
 

@@ -3,12 +3,13 @@
 use std::fmt;
 use std::ops::Range;
 
-use gemm_dsl::internal::{Binary, Family};
-use gemm_dsl::{Argument, Role, Split};
+use gemm_dsl::internal::Family;
+use gemm_dsl::{Argument, ElementType, Split};
 
 use super::bounds::Bounded;
 use super::frame::{Frame, Part};
-use super::reference::{Reference, row_scale};
+use super::quantise::Quantising;
+use super::reference::Reference;
 use super::{Fill, HostTensor, Tensors};
 use crate::threads::map_on_all_cores;
 use crate::{Error, Result};
@@ -189,20 +190,23 @@ impl Comparison<'_> {
     fn block(&self, part: &Part, rows: Range<usize>) -> Result<Tally> {
         let spec = &self.frame.spec;
         let reference = Reference::new(self.frame, self.inputs, self.fill, part, rows.clone())?;
-        let scales = spec.arguments().iter().find(|argument| argument.role() == Role::RowScales);
-        let scales = scales.map(|argument| self.frame.window(argument, part));
+        let scales = spec.result_scales().map(|argument| self.frame.window(argument, part));
         let mut tally = Tally::default();
         for row in rows {
             let mut outputs = reference.row(row);
             if let Some(scales) = &scales {
-                let expected = &mut outputs[0].1;
-                let (tensor, scale) = (&self.outputs[&scales.tensor], row_scale(expected, 127.0));
-                tally.judge((&scales.tensor, tensor), scales.at(row, 0), scale);
-                // The row must suit the very scale that was stored with it.
-                let stored = tensor.get(scales.at(row, 0));
-                let divisor =
-                    if scale.allows(stored) && !scale.is_undefined() { Bounded::exactly(stored) } else { scale };
-                expected.iter_mut().for_each(|x| *x = x.binary(Binary::Div, divisor));
+                let ((c, expected), tensor) = (&mut outputs[0], &self.outputs[&scales.tensor]);
+                let quantising = Quantising { codes: c.element(), is_power: tensor.element() == ElementType::E8M0 };
+                let size = spec.result_block().map_or(expected.len(), |size| size as usize);
+                for (column, block) in expected.chunks_mut(size).enumerate() {
+                    let scale = quantising.scale(block);
+                    tally.judge((&scales.tensor, tensor), scales.at(row, column), scale);
+                    // The values must suit the very scale that was stored with them.
+                    let stored = tensor.get(scales.at(row, column));
+                    let divisor =
+                        if scale.allows(stored) && !scale.is_undefined() { Bounded::exactly(stored) } else { scale };
+                    block.iter_mut().for_each(|x| *x = quantising.divided(*x, divisor));
+                }
             }
             for (output, expected) in outputs {
                 let window = self.frame.window(output, part);

@@ -144,7 +144,7 @@ impl Frame {
         };
         let (row, column) = match (argument.name(), argument.role()) {
             ("a", _) => (part.first_row, part.first_depth),
-            (_, Role::Scales(Operand::A)) => (part.first_row * argument.block()[0] as usize, 0),
+            (_, Role::Scales(Operand::A) | Role::BlockScales) => (part.first_row * argument.block()[0] as usize, 0),
             _ if argument.has_blocks() => (0, 0),
             _ if argument.is_weight() => (part.first_depth, 0),
             (_, Role::PerColumn) if self.spec.scope_of(argument) == Scope::Gated => (0, part.first_column / 2),
@@ -164,6 +164,9 @@ impl Frame {
         };
         match self.spec.scope_of(argument) {
             _ if argument.role() == Role::Scales(Operand::A) => (blocks(0, part.m), blocks(1, part.k)),
+            _ if argument.role() == Role::BlockScales => {
+                (part.m, blocks(1, self.sides(&self.spec.arguments()[2], part).1))
+            }
             _ if argument.has_blocks() => (blocks(0, part.k), blocks(1, part.n)),
             _ if argument.name() == "a" => (part.m, part.k),
             _ if argument.is_weight() && matches!(self.spec.weights(), Weights::Second(_)) => (part.k, part.n / 2),

@@ -30,6 +30,7 @@ mod infer;
 mod operands;
 mod problem;
 mod product;
+mod quantise;
 mod reference;
 mod seeded;
 mod storage;

@@ -80,7 +80,7 @@ impl Operands {
             };
             for (stored, buffer) in buffers(&self.frame, argument).iter().zip(held) {
                 let tensor = outputs.get_mut(&stored.window.tensor).expect("a window lies in one of the tensors");
-                match stream.download_bytes(buffer)? {
+                match stored.unpacked(stream.download_bytes(buffer)?) {
                     bytes if stored.is_whole(tensor.bytes.len()) => tensor.bytes = bytes,
                     bytes => stored.gather(bytes, tensor)?,
                 }

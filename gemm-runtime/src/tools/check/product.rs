@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::HostTensor;
 use super::bounds::Bounded;
 use super::frame::Window;
-use super::weights::{Slab, Weights};
+use super::weights::{Blocks, Slab, Weights};
 use crate::Result;
 use crate::error::no_memory;
 
@@ -23,7 +23,8 @@ pub(super) type Operand<'a> = (&'a HostTensor, Window);
 
 /// Some rows of `a`.
 pub(super) enum Rows<'a> {
-    Given(&'a Operand<'a>, Range<usize>),
+    /// With any scales that vary along k.
+    Given(&'a Operand<'a>, Option<Blocks<'a>>, Range<usize>),
     /// What a prologue may have made of them.
     Prepared(&'a [Vec<Bounded>]),
 }
@@ -31,7 +32,7 @@ pub(super) enum Rows<'a> {
 impl Rows<'_> {
     fn len(&self) -> usize {
         match self {
-            Self::Given(_, rows) => rows.len(),
+            Self::Given(.., rows) => rows.len(),
             Self::Prepared(rows) => rows.len(),
         }
     }
@@ -39,7 +40,13 @@ impl Rows<'_> {
     /// The middle of each element's range.
     fn values(&self, depths: Range<usize>) -> Result<Vec<f64>> {
         match self {
-            Self::Given(a, rows) => widened(a, rows.clone(), depths),
+            Self::Given(a, None, rows) => widened(a, rows.clone(), depths),
+            Self::Given(a, Some(scales), rows) => {
+                let places = rows.clone().flat_map(|row| depths.clone().map(move |depth| (row, depth)));
+                let mut values = widened(a, rows.clone(), depths.clone())?;
+                values.iter_mut().zip(places).for_each(|(value, (row, depth))| *value *= scales.at(row, depth));
+                Ok(values)
+            }
             Self::Prepared(rows) => {
                 Ok(rows.iter().flat_map(|row| &row[depths.clone()]).map(|x| (x.low + x.high) / 2.0).collect())
             }

@@ -2,15 +2,16 @@
 
 use std::ops::Range;
 
-use gemm_dsl::internal::{Binary, Finish, Node, NumberKind, Scope, Terms, Unary};
+use gemm_dsl::internal::{Binary, Finish, MX_BLOCK, Node, NumberKind, Scope, Terms, Unary};
 use gemm_dsl::{Argument, ElementType, Operand as Side, PolicyKind, Role, Widening};
 
 use super::bounds::Bounded;
 use super::frame::{Frame, Part};
 use super::product::{Operand, Product, Rows, product};
+use super::quantise::{Quantising, peak};
 use super::seeded::{WHOLE_INPUT, WHOLE_OPERAND, WHOLE_SCALE};
 use super::term::Term;
-use super::weights::Weights;
+use super::weights::{Blocks, Weights};
 use super::{Fill, Tensors};
 use crate::Result;
 
@@ -18,7 +19,6 @@ use crate::Result;
 const HF32_ERROR: f64 = (1.0 + 1.0 / 2048.0) * (1.0 + 1.0 / 2048.0) - 1.0;
 /// What Fixpipe reads of the f32 in a scale.
 const SCALE_BITS: u32 = !0x1fff;
-const SMALLEST_ROW_MAXIMUM: f32 = 1e-30;
 /// With digits, an element may be off by this share of its row's largest.
 const DIGITS_ERROR: f64 = 1.0 / 60_000.0;
 /// The roundings that digits, zero points and scales add to those along k.
@@ -56,7 +56,7 @@ impl<'a> Reference<'a> {
             Ok(Finish::Atomic) => Some(2),
             _ => None,
         });
-        let factors = [Side::A, Side::B].into_iter().filter_map(|side| spec.scales(side));
+        let factors = [Side::A, Side::B].into_iter().filter_map(|side| spec.outer_scales(side));
         let is_read = |argument: &&Argument| spec.formulas().any(|formula| formula.expression.reads(argument.name()));
         let mut reference = Self {
             frame,
@@ -64,7 +64,7 @@ impl<'a> Reference<'a> {
             first_row: rows.start,
             product: Product { sums: Vec::new(), radii: Vec::new() },
             scales: Vec::new(),
-            factors: factors.filter(|each| each.scales_the_product()).map(|each| (input(each), each.block())).collect(),
+            factors: factors.map(|each| (input(each), each.block())).collect(),
             addend: addend.map(|index| input(&spec.arguments()[index])),
             inputs: spec
                 .arguments()
@@ -76,17 +76,25 @@ impl<'a> Reference<'a> {
 
         let (weights, has_digits) = (Weights::new(spec, input), spec.resolved().digits());
         let is_integer = !spec.operand_element().is_float() && weights.are_plain();
-        let roundings = part.k + if has_digits || !weights.are_plain() { FURTHER_ROUNDINGS } else { 0 };
+        let a_scales = spec.inner_scales(Side::A).map(|scales| Blocks::new(scales, input(scales)));
+        let has_blocks = a_scales.is_some() || spec.settings().quantise_block.is_some();
+        let roundings = part.k + if has_digits || has_blocks || !weights.are_plain() { FURTHER_ROUNDINGS } else { 0 };
         let error_rate = roundings as f64 * f64::from(f32::EPSILON) + if spec.is_hf32() { HF32_ERROR } else { 0.0 };
         reference.product = if spec.has_prologue() || has_digits {
             let prepared: Vec<_> = rows.map(|row| reference.prepare(row, &input(&spec.arguments()[0]))).collect();
             product(&Rows::Prepared(&prepared), &weights, Some(if is_integer { 0.0 } else { error_rate }))?
         } else {
             let largest_weight = if weights.are_plain() { WHOLE_OPERAND } else { 2 * WHOLE_OPERAND * WHOLE_SCALE };
-            let largest_whole_sum = part.k as f64 * f64::from(WHOLE_OPERAND * largest_weight) + f64::from(WHOLE_INPUT);
+            let largest_whole_sum = part.k as f64
+                * f64::from(WHOLE_OPERAND * if has_blocks { WHOLE_SCALE } else { 1 } * largest_weight)
+                + f64::from(WHOLE_INPUT);
             let is_exact =
                 is_integer || (fill == Fill::WholeNumbers && largest_whole_sum <= f64::from(1 << f32::MANTISSA_DIGITS));
-            product(&Rows::Given(&input(&spec.arguments()[0]), rows), &weights, (!is_exact).then_some(error_rate))?
+            product(
+                &Rows::Given(&input(&spec.arguments()[0]), a_scales, rows),
+                &weights,
+                (!is_exact).then_some(error_rate),
+            )?
         };
         Ok(reference)
     }
@@ -129,15 +137,20 @@ impl<'a> Reference<'a> {
             None => (0..self.part.k).map(|column| Bounded::within(tensor.get(window.at(row, column)), 0.0)).collect(),
         };
         values.truncate(self.part.k);
+        if let Some(size) = spec.settings().quantise_block {
+            let quantising = Quantising { codes: element, is_power: size == MX_BLOCK };
+            values.chunks_mut(size as usize).for_each(|block| quantising.round_trip(block));
+            return values;
+        }
         if spec.quantises_dynamically() {
-            let scale = *self.scales.push_mut(row_scale(&values, if element.is_nibble() { 7.0 } else { 127.0 }));
+            let scale = *self.scales.push_mut(Quantising { codes: element, is_power: false }.scale(&values));
             values.iter_mut().for_each(|x| *x = x.binary(Binary::Div, scale));
         }
         if !spec.resolved().digits() {
             return values.into_iter().map(|x| x.stored_as(element)).collect();
         }
         // A kernel may cut the row into digits, or need not.
-        let lost = Bounded::within(0.0, row_scale(&values, 1.0).high * DIGITS_ERROR);
+        let lost = Bounded::within(0.0, peak(&values).high * DIGITS_ERROR);
         values.into_iter().map(|x| x.binary(Binary::Add, lost).either(x.stored_as(element))).collect()
     }
 
@@ -235,11 +248,4 @@ impl<'a> Reference<'a> {
             NumberKind::Float => Term::floats(values.into_iter().map(|value| Bounded::within(value, 0.0)).collect()),
         }
     }
-}
-
-/// The scale by which dynamic quantisation divides a row.
-pub(super) fn row_scale(row: &[Bounded], largest_code: f64) -> Bounded {
-    let floor = Bounded::exactly(SMALLEST_ROW_MAXIMUM.into());
-    let largest = row.iter().fold(floor, |largest, x| largest.binary(Binary::Max, x.unary(Unary::Abs)));
-    largest.binary(Binary::Div, Bounded::exactly(largest_code))
 }

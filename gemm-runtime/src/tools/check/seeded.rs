@@ -42,7 +42,7 @@ pub(super) fn tensors(frame: &Frame, fill: Fill, seed: u64) -> Result<Tensors> {
                     HostTensor::from_fn(element, &shape, || (scale() as f32).to_bits().into())
                 }
                 // Every binade of a narrow float is drawn from.
-                (_, false) if element.size() == 1 && argument.is_weight() => {
+                (_, false) if element.size() == 1 && matches!(argument.role(), Role::In | Role::InList) => {
                     HostTensor::from_fn(element, &shape, || {
                         (low + (high - low) * rng.f64()) * rng.f64().powi(3).max(rng.f64().round())
                     })
@@ -72,8 +72,13 @@ fn range(frame: &Frame, argument: &Argument, fill: Fill) -> (f64, f64) {
             _ => around_zero(WHOLE_INPUT.into()),
         };
     }
+    let is_unscaled = !spec.arguments().iter().any(|each| is_factor(spec, each));
     match (Draw::of(argument), argument.name()) {
         _ if matches!(argument.role(), Role::Zeros(_)) => (-8.0, 7.0),
+        // With nothing to scale it down, a product of such operands would leave the range of f16.
+        (Draw::Quantised { high, .. }, _) if is_unscaled && spec.operand_element().is_narrow_float() => {
+            around_zero(high.min(6.0))
+        }
         (Draw::Quantised { low, high }, _) => (low, high),
         (Draw::Integer, _) if is_factor_of_result || is_positive => (1.0, 4.0),
         (Draw::Integer, _) => around_zero(1000.0),

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use gemm_dsl::internal::{Extent, Family, Shape, Value, Weights, decode_groups, pack_nibbles};
+use gemm_dsl::internal::{Extent, Family, Shape, Value, Weights, decode_groups, pack_nibbles, unpack_nibbles};
 use gemm_dsl::{Argument, Element, KernelSpec, LayoutKind, Role, f16, i4, pack_nz};
 
 use super::frame::{Frame, Window};
@@ -20,7 +20,11 @@ pub(super) struct Stored {
 
 /// What fills memory that a kernel must neither use nor change: NaN, or an unlikely integer.
 pub(super) fn poison(argument: &Argument) -> u8 {
-    if argument.element().is_float() { 0xff } else { 0xa5 }
+    match argument.element() {
+        element if !element.is_float() => 0xa5,
+        element if element.is_nibble() => 0x0f,
+        _ => 0xff,
+    }
 }
 
 /// The buffers of a matrix argument: one, or one for each member of a list.
@@ -28,7 +32,8 @@ pub(super) fn buffers(frame: &Frame, argument: &Argument) -> Vec<Stored> {
     let (element, layout) = (argument.element(), argument.layout());
     // Rows start on a byte. A column of scales has no rows to part.
     let unit = element.format().elements_in(1).max(1);
-    let gap = if argument.role() == Role::Scales(gemm_dsl::Operand::A) { 0 } else { frame.problem.gap as u64 * unit };
+    let is_column = argument.role() == Role::Scales(gemm_dsl::Operand::A) && argument.scales_the_product();
+    let gap = if is_column { 0 } else { frame.problem.gap as u64 * unit };
     let stored = |window: Window, count: usize| {
         let mut extent = Extent::dense(element, layout, count as u64, window.rows as u64, window.columns as u64);
         if !layout.is_fractal() {
@@ -84,7 +89,16 @@ impl Stored {
     pub fn lay_out<'a>(&self, tensor: &'a HostTensor) -> Result<Cow<'a, [u8]>> {
         let bytes =
             if self.is_whole(tensor.bytes.len()) { tensor.bytes().into() } else { Cow::from(self.rearrange(tensor)?) };
-        Ok(if tensor.element().is_nibble() { pack_nibbles(&bytes).into() } else { bytes })
+        Ok(self.packed(bytes))
+    }
+
+    fn packed<'a>(&self, bytes: Cow<'a, [u8]>) -> Cow<'a, [u8]> {
+        if self.argument.element().is_nibble() { pack_nibbles(&bytes).into() } else { bytes }
+    }
+
+    /// A byte for each element of the buffer.
+    pub fn unpacked(&self, bytes: Vec<u8>) -> Vec<u8> {
+        if self.argument.element().is_nibble() { unpack_nibbles(&bytes) } else { bytes }
     }
 
     fn rearrange(&self, tensor: &HostTensor) -> Result<Vec<u8>> {
@@ -117,7 +131,7 @@ impl Stored {
     pub fn blank(&self) -> Result<Vec<u8>> {
         let mut bytes = filled_bytes(self.byte_len(), poison(&self.argument))?;
         self.fill_matrices(&mut bytes, 0);
-        Ok(bytes)
+        Ok(self.packed(bytes.into()).into_owned())
     }
 
     /// The inverse of [`lay_out`](Self::lay_out), which also makes sure that the gaps still hold poison.

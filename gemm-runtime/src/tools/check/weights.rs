@@ -12,13 +12,17 @@ use crate::Result;
 const F32_STEPS: f64 = f32::EPSILON as f64 * 2.0;
 
 /// A value for each block, with the block's rows and columns.
-struct Blocks<'a> {
+pub(super) struct Blocks<'a> {
     values: Operand<'a>,
     sides: [usize; 2],
 }
 
-impl Blocks<'_> {
-    fn at(&self, row: usize, column: usize) -> f64 {
+impl<'a> Blocks<'a> {
+    pub fn new(argument: &Argument, values: Operand<'a>) -> Self {
+        Self { values, sides: argument.block().map(|side| side as usize) }
+    }
+
+    pub fn at(&self, row: usize, column: usize) -> f64 {
         let ((tensor, window), [rows, columns]) = (&self.values, self.sides);
         tensor.get(window.at(row.checked_div(rows).unwrap_or(0), column.checked_div(columns).unwrap_or(0)))
     }
@@ -30,8 +34,8 @@ pub(super) struct Weights<'a> {
     zeros: Option<Blocks<'a>>,
     /// Those that vary along k.
     scales: Option<Blocks<'a>>,
-    /// What a kernel may round each weight to.
-    widened: ElementType,
+    /// What a kernel may round each weight to. Against narrow floats, scales are applied to sums.
+    widened: Option<ElementType>,
 }
 
 /// Some rows of the weights.
@@ -45,13 +49,16 @@ pub(super) struct Slab {
 
 impl<'a> Weights<'a> {
     pub fn new(spec: &KernelSpec, input: impl Fn(&Argument) -> Operand<'a>) -> Self {
-        let blocks =
-            |argument: &Argument| Blocks { values: input(argument), sides: argument.block().map(|side| side as usize) };
+        let blocks = |argument: &Argument| Blocks::new(argument, input(argument));
         Self {
             stored: spec.arguments().iter().filter(|argument| argument.is_weight()).map(&input).collect(),
             zeros: spec.zeros().map(blocks),
-            scales: spec.inner_scales().map(blocks),
-            widened: Some(spec.operand_element()).filter(|element| element.is_float()).unwrap_or(ElementType::Bf16),
+            scales: spec.inner_scales(gemm_dsl::Operand::B).map(blocks),
+            widened: match spec.operand_element() {
+                element if element.is_narrow_float() => None,
+                element if element.is_float() => Some(element),
+                _ => Some(ElementType::Bf16),
+            },
         }
     }
 
@@ -82,14 +89,15 @@ impl<'a> Weights<'a> {
                 shifts: Vec::new(),
             });
         }
-        let (mut magnitudes, mut shifts) = (zeros(values.len())?, zeros(values.len())?);
+        let (mut magnitudes, mut shifts) = (zeros(values.len())?, zeros(self.widened.map_or(0, |_| values.len()))?);
         for (index, value) in values.iter_mut().enumerate() {
             let at = |blocks: &Blocks| blocks.at(rows.start + index / n, index % n);
             let (zero, scale) = (self.zeros.as_ref().map_or(0.0, at), self.scales.as_ref().map_or(1.0, at));
             (magnitudes[index], *value) = ((value.abs() + zero.abs()) * scale.abs(), (*value - zero) * scale);
+            let Some(widened) = self.widened else { continue };
             let is_exact = f64::from(*value as f32) == *value && zero.fract() == 0.0;
             let rounded =
-                Bounded::within(*value, if is_exact { 0.0 } else { value.abs() * F32_STEPS }).stored_as(self.widened);
+                Bounded::within(*value, if is_exact { 0.0 } else { value.abs() * F32_STEPS }).stored_as(widened);
             shifts[index] = (rounded.high - *value).max(*value - rounded.low);
         }
         Ok(Slab { values, magnitudes, shifts })

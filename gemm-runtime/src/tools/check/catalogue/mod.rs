@@ -1,7 +1,9 @@
 //! One kernel for each path through the generator, with a small problem that takes it. The self-test, the snapshots,
 //! the mutation run and the header check all read this list, so a new part of the generator needs one entry here.
 
-use gemm_dsl::KernelSpec;
+mod ascend_950;
+
+use gemm_dsl::{ArchKind, KernelSpec};
 
 use super::Problem;
 
@@ -23,9 +25,16 @@ impl Sample {
     }
 }
 
-/// Every sample, in a fixed order.
+/// Every sample of every architecture, in a fixed order.
 pub fn catalogue() -> Vec<Sample> {
-    [dense(), grouped(), pipelines(), epilogues(), quantised(), rows_and_outputs(), prologues(), low_bit()].concat()
+    let common =
+        [dense(), grouped(), pipelines(), epilogues(), quantised(), rows_and_outputs(), prologues(), low_bit()]
+            .concat();
+    let moved = common.iter().map(|sample| {
+        let spec = sample.spec.with_name(&format!("{}_950", sample.name())).with_arch(ArchKind::Ascend950);
+        Sample { spec, ..sample.clone() }
+    });
+    common.iter().cloned().chain(moved).chain(ascend_950::samples()).collect()
 }
 
 /// Four steps of k through L1 and seven through L0, on the 3 x 3 tiles of [`ragged`].
