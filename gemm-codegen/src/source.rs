@@ -104,6 +104,12 @@ impl Unit {
         self.design.spec.arch()
     }
 
+    /// Whether a launch must pass the address that ACL gives for cross-core flags. Otherwise it passes 0.
+    #[doc(hidden)]
+    pub fn needs_sync_address(&self) -> bool {
+        self.is_mixed() && crate::target::of(self.arch()).architecture_flags().needs_sync_address
+    }
+
     /// Whether the kernel runs on vector cores as well as cube cores.
     pub fn is_mixed(&self) -> bool {
         self.design.is_mixed()

@@ -27,6 +27,12 @@ pub(crate) struct ArchitectureFlags {
     pub asc: &'static str,
     pub cce_mixed: &'static str,
     pub cce_cube: &'static str,
+    /// What a kernel that uses vector cores adds on every route.
+    pub mixed: &'static [&'static str],
+    /// The first release of CANN that builds for the chip.
+    pub first_release: (u32, u32),
+    /// Whether cross-core flags go through memory whose address the host must get from ACL.
+    pub needs_sync_address: bool,
 }
 
 #[derive(Clone, Copy)]

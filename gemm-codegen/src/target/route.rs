@@ -46,6 +46,11 @@ impl Route {
         Self::ALL.into_iter().find(|(first, _)| release >= *first).map(|(_, route)| route)
     }
 
+    /// The first release that builds for the architecture.
+    pub fn first_release(arch: ArchKind) -> (u32, u32) {
+        super::of(arch).architecture_flags().first_release
+    }
+
     /// What comes before the source file, for the toolkit in `root`.
     pub fn compile_flags(self, root: &Path, arch: ArchKind, mixed: bool) -> Vec<OsString> {
         let chip = super::of(arch).architecture_flags();
@@ -54,6 +59,7 @@ impl Route {
             Self::AscWithMacro | Self::AscWithAttribute | Self::AscWithBatchMode => vec!["-xasc", chip.asc],
         };
         flags.extend(["-std=c++17", "-O2", "-fPIC", "-shared"]);
+        flags.extend(chip.mixed.iter().filter(|_| mixed));
         let mut includes = vec!["include"];
         match self {
             Self::Cce => {

@@ -31,7 +31,8 @@ macro_rules! architectures {
         }
 
         impl ArchKind {
-            pub(crate) const ALL: &[Self] = &[$(Self::$name),*];
+            #[doc(hidden)]
+            pub const ALL: &[Self] = &[$(Self::$name),*];
 
             /// The name of the marker type.
             pub const fn name(self) -> &'static str {
@@ -123,6 +124,12 @@ pub(crate) struct CubeSupport {
 }
 
 impl ArchKind {
+    /// As a spec file has it.
+    #[doc(hidden)]
+    pub const fn spelling(self) -> &'static str {
+        self.description().spellings[0]
+    }
+
     #[doc(hidden)]
     pub const fn capacities(self) -> Capacities {
         self.description().capacities

@@ -27,6 +27,9 @@ impl Target for AtlasA2 {
             asc: "--npu-arch=dav-2201",
             cce_mixed: "--cce-aicore-arch=dav-c220",
             cce_cube: "--cce-aicore-arch=dav-c220-cube",
+            mixed: &[],
+            first_release: (8, 2),
+            needs_sync_address: true,
         }
     }
 

@@ -28,6 +28,10 @@ impl Target for Ascend950 {
             asc: "--npu-arch=dav-3510",
             cce_mixed: "--cce-aicore-arch=dav-c310",
             cce_cube: "--cce-aicore-arch=dav-c310-cube",
+            // The manual asks for it wherever UB is copied to L1.
+            mixed: &["-DENABLE_CV_COMM_VIA_SSBUF=true"],
+            first_release: (9, 0),
+            needs_sync_address: false,
         }
     }
 
