@@ -10,7 +10,7 @@
 #include <utility>
 #endif
 
-#include "sim/a2.h"
+#include "sim/chip.h"
 #include "sim/types.h"
 #include "sim/record.h"
 #include "sim/constants.h"
@@ -31,6 +31,7 @@
 #include "sim/fixpipe.h"
 #include "sim/vector.h"
 #include "sim/intrinsics.h"
+#include "sim/a950.h"
 #include "sim/framework.h"
 #include "sim/composite.h"
 #include "sim/formulas.h"

@@ -60,6 +60,13 @@ elements! {
     I64: "int64_t", 64, Kind::Signed;
     U64: "uint64_t", 64, Kind::Unsigned;
     I4: "int4b_t", 4, Kind::Signed;
+    E4m3: "fp8_e4m3fn_t", 8, Kind::Small(Small::E4m3);
+    E5m2: "fp8_e5m2_t", 8, Kind::Small(Small::E5m2);
+    Hif8: "hifloat8_t", 8, Kind::Small(Small::Hif8);
+    E2m1: "fp4x2_e2m1_t", 4, Kind::Small(Small::E2m1);
+    E1m2: "fp4x2_e1m2_t", 4, Kind::Small(Small::E1m2);
+    // Only Mmad gives a scale its meaning.
+    E8m0: "fp8_e8m0_t", 8, Kind::Unsigned;
 }
 
 /// What an element's bits mean.
@@ -68,6 +75,17 @@ pub(crate) enum Kind {
     Signed,
     Unsigned,
     Float(Float),
+    Small(Small),
+}
+
+/// The floats of 8 and 4 bits, which are converted and multiplied by the cube, and take part in no other arithmetic.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Small {
+    E4m3,
+    E5m2,
+    Hif8,
+    E2m1,
+    E1m2,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -87,7 +105,7 @@ pub(crate) enum CubeInput {
 }
 
 impl Element {
-    /// The element's `sizeof`. A run of `I4` is shorter than that makes it: see [`bytes_of`](Self::bytes_of).
+    /// The element's `sizeof`. A run of 4-bit elements is shorter than that makes it: see [`bytes_of`](Self::bytes_of).
     #[inline]
     pub fn bytes(self) -> u64 {
         self.bits().div_ceil(8)
@@ -102,22 +120,19 @@ impl Element {
     pub fn float(self) -> Option<Float> {
         match self.kind() {
             Kind::Float(float) => Some(float),
-            Kind::Signed | Kind::Unsigned => None,
+            Kind::Signed | Kind::Unsigned | Kind::Small(_) => None,
+        }
+    }
+
+    pub fn small(self) -> Option<Small> {
+        match self.kind() {
+            Kind::Small(small) => Some(small),
+            Kind::Signed | Kind::Unsigned | Kind::Float(_) => None,
         }
     }
 }
 
 impl CubeInput {
-    #[inline]
-    pub fn element(self) -> Element {
-        match self {
-            Self::I8 => Element::I8,
-            Self::F16 => Element::F16,
-            Self::Bf16 => Element::Bf16,
-            Self::F32 => Element::F32,
-        }
-    }
-
     #[inline]
     pub fn is_integer(self) -> bool {
         match self {

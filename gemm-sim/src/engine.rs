@@ -3,6 +3,7 @@
 //!
 //! Signals between cores arrive only between rounds, so the batches of one round are independent unless they race.
 //! Atomic adds end a batch and are applied in order of core, and so are batches that race while hazard checks are off.
+//! What a core writes to another's on-chip memory arrives between rounds too.
 //! Results therefore do not depend on the threads.
 
 use std::io::{self, Write};
@@ -11,14 +12,14 @@ use std::sync::{Mutex, Once, PoisonError};
 use std::thread;
 
 use crate::hardware::Space;
-use crate::hazards::{CrossCore, GlobalRaces, Pipes, Shared};
+use crate::hazards::{CrossCore, GlobalRaces, PeerRaces, Pipes, Shared};
 use crate::instructions::{Access, Instruction, Op, Use};
 use crate::memory::Extent;
 use crate::region_map::RegionMap;
 use crate::report::{Checked, Problem};
-use crate::stream::Streams;
-use crate::values::{Data, Global, LocalMemory, Scratch};
-use crate::{CoreKind, Error, FaultKind, Launch, Progress, Report};
+use crate::stream::{Streams, Topology};
+use crate::values::{Data, Global, LocalMemory, Scratch, local};
+use crate::{CoreKind, Error, FaultKind, Launch, Progress, Region, Report};
 
 /// A turn ends after this many instructions, which bounds a batch's memory.
 const TURN: usize = 4096;
@@ -31,6 +32,8 @@ struct Work {
     batch: Vec<Instruction>,
     /// Where the batch's first atomic add is.
     first_atomic: Option<usize>,
+    /// What the batch writes to other cores' memories.
+    sent: Vec<(Space, Region)>,
     problem: Option<Box<Problem>>,
     warnings: Vec<Problem>,
 }
@@ -76,9 +79,27 @@ struct CoreRun {
     number: usize,
     pipes: Pipes,
     work: Option<Work>,
-    /// The cross-core wait that it is held at.
+    /// The instruction that it cannot issue until another core has moved.
     waiting: Option<Instruction>,
     finished: bool,
+}
+
+/// Copies what one core has written to others' memories. A core that has ended has no use for it.
+fn deliver(cores: &mut [CoreRun], sender: usize, topology: Topology) {
+    let sent = cores[sender].work.as_mut().map(|work| std::mem::take(&mut work.sent));
+    for (space, region) in sent.into_iter().flatten() {
+        let Some((place, home)) = space.home() else { continue };
+        let number = topology.peer(cores[sender].number, place);
+        if let Ok(owner) = cores.binary_search_by_key(&number, |core| core.number)
+            && let Ok([CoreRun { work: Some(from), .. }, CoreRun { work: Some(to), .. }]) =
+                cores.get_disjoint_mut([sender, owner])
+        {
+            for row in region.row_ranges() {
+                let (target, source) = (local::offset(home, row.start), local::offset(space, row.start));
+                to.local.receive(target, &from.local, source, region.row_bytes as usize);
+            }
+        }
+    }
 }
 
 struct Engine<'a> {
@@ -112,7 +133,7 @@ fn run_once(launch: &Launch<'_>) -> Result<Report, Error> {
     let mut engine = Engine {
         launch,
         streams,
-        shared: Shared { flags: CrossCore::new(topology), races, warnings: Vec::new() },
+        shared: Shared { flags: CrossCore::new(topology), races, peers: None, warnings: Vec::new() },
         scratch: Scratch::default(),
         threads: launch.threads.unwrap_or_else(|| thread::available_parallelism().map_or(1, usize::from)),
         report: Report::default(),
@@ -159,6 +180,7 @@ impl Engine<'_> {
                     local,
                     batch: Vec::new(),
                     first_atomic: None,
+                    sent: Vec::new(),
                     problem: None,
                     warnings: Vec::new(),
                 }),
@@ -166,6 +188,8 @@ impl Engine<'_> {
                 finished: false,
             })
         };
+        let peers = || PeerRaces::new(self.launch.soc.arch(), self.streams.topology(), numbers.clone());
+        self.shared.peers = self.launch.hazards.then(peers).flatten();
         let mut cores = numbers.clone().map(start).collect::<Result<Vec<_>, _>>()?;
         while !cores.is_empty() {
             let mut moved = false;
@@ -189,13 +213,15 @@ impl Engine<'_> {
 
     /// Returns whether the core got anywhere.
     fn take_turn(&mut self, core: &mut CoreRun) -> Result<bool, Error> {
+        let resumed = self.advance(core, None).map_err(|problem| self.streams.fault(core.number, *problem))?;
         for issued in 0..TURN {
             let next = match core.waiting.take() {
                 Some(wait) => Some(wait),
                 None => self.streams.next(core.number)?,
             };
             let outcome = match &next {
-                Some(instruction) => self.issue(core, instruction),
+                Some(instruction) => self.advance(core, Some(instruction)),
+                None if core.pipes.cross_wait().is_some() => Ok(false),
                 None => core.pipes.finish(&mut self.shared).map(|()| true),
             };
             while let Some(warning) = self.shared.warnings.pop() {
@@ -203,7 +229,7 @@ impl Engine<'_> {
             }
             if !outcome.map_err(|problem| self.streams.fault(core.number, *problem))? {
                 core.waiting = next;
-                return Ok(issued > 0);
+                return Ok(resumed || issued > 0);
             }
             core.finished = next.is_none();
             // After these, the kernel's scalar code looks at data, which must be up to date by then.
@@ -215,9 +241,10 @@ impl Engine<'_> {
         Ok(true)
     }
 
+    /// Issues an instruction, or else lets the pipes take the signals that have arrived. Returns whether that worked.
     #[inline]
-    fn issue(&mut self, core: &mut CoreRun, instruction: &Instruction) -> Checked<bool> {
-        core.pipes.issue(instruction, &mut self.shared, &mut |started| {
+    fn advance(&mut self, core: &mut CoreRun, instruction: Option<&Instruction>) -> Checked<bool> {
+        let started = &mut |started: &Instruction| {
             if let Op::Mmad(mmad) = &started.op {
                 self.report.multiply_adds += mmad.m * mmad.n * mmad.k;
             }
@@ -227,10 +254,17 @@ impl Engine<'_> {
                     if access.usage == Use::Add {
                         work.first_atomic.get_or_insert(work.batch.len());
                     }
+                    if access.space.home().is_some() {
+                        work.sent.push((access.space, access.region));
+                    }
                 });
                 work.batch.push(*started);
             }
-        })
+        };
+        match instruction {
+            Some(instruction) => core.pipes.issue(instruction, &mut self.shared, started),
+            None => core.pipes.drain(&mut self.shared, started),
+        }
     }
 
     fn compute(&mut self, cores: &mut [CoreRun]) -> Result<(), Error> {
@@ -259,6 +293,7 @@ impl Engine<'_> {
         for work in cores.iter_mut().filter_map(|core| core.work.as_mut()) {
             work.compute(work.independent()..work.batch.len(), gm, &mut self.scratch);
         }
+        (0..cores.len()).for_each(|sender| deliver(cores, sender, self.streams.topology()));
         for core in cores {
             let Some(work) = &mut core.work else { continue };
             if let Some(problem) = work.problem.take() {
@@ -280,14 +315,17 @@ impl Engine<'_> {
     fn deadlock(&self, cores: &[CoreRun]) -> Error {
         let inside = cores.iter().find_map(|core| Some((core.number, core.pipes.deadlock()?)));
         let between = cores.iter().filter_map(|core| match core.waiting {
-            Some(Instruction { op: Op::CrossWait { id }, site, .. }) => {
+            Some(Instruction { op: Op::CrossWait { id }, site, .. }) if core.pipes.cross_wait().is_none() => {
                 Some((core.number, self.shared.flags.deadlock(core.number, id, site)))
             }
             Some(Instruction { op: Op::Take(_), site, .. }) => {
                 let problem = FaultKind::Deadlock.because("this call polls its workspace for ever").at(site);
                 Some((core.number, problem.help("every core that takes part must make the matching call")))
             }
-            _ => None,
+            _ => core
+                .pipes
+                .cross_wait()
+                .map(|(id, site)| (core.number, self.shared.flags.deadlock(core.number, id, site))),
         });
         // Prefer a wait that can name the core that it misses.
         let best = inside.or(between.min_by_key(|(_, problem)| std::cmp::Reverse(problem.sites.len())));

@@ -50,10 +50,15 @@ constexpr uint32_t MAX_REPEAT_HALF_SIZE = 128 * 255, MAX_REPEAT_FLOAT_SIZE = 64 
 constexpr uint64_t FULL_MASK = ~0ull;
 constexpr int32_t BLOCK_CUBE = 16, CUBE_MAX_SIZE = 256, BYTE_PER_FRACTAL = 512, HALF_FACTOR = 2;
 constexpr uint32_t F32_INF = 0x7f800000, F32_NEG_INF = 0xff800000, F32_NAN = 0x7fc00000;
-constexpr uint32_t TOTAL_UB_SIZE = 192 << 10, TMP_UB_OFFSET = 184 << 10, TMP_UB_SIZE = 8 << 10;
-constexpr int32_t TOTAL_VEC_LOCAL_SIZE = 184 << 10, K_MAX_DIM = 8, K_MAX_SHAPE_DIM = 8, QUE_MAX_EVENT = 8;
-constexpr uint32_t TOTAL_L1_SIZE = (512 << 10) - 128, TOTAL_L0A_SIZE = 64 << 10, TOTAL_L0B_SIZE = 64 << 10;
-constexpr uint32_t TOTAL_L0C_SIZE = 128 << 10, CACHE_LINE_SIZE = 64;
+#if SIM_950
+constexpr uint32_t TOTAL_UB_SIZE = 248 << 10, TMP_UB_OFFSET = 248 << 10;
+constexpr uint32_t TOTAL_L1_SIZE = 512 << 10, TOTAL_L0C_SIZE = 256 << 10;
+#else
+constexpr uint32_t TOTAL_UB_SIZE = 192 << 10, TMP_UB_OFFSET = 184 << 10;
+constexpr uint32_t TOTAL_L1_SIZE = (512 << 10) - 128, TOTAL_L0C_SIZE = 128 << 10;
+#endif
+constexpr uint32_t TMP_UB_SIZE = 8 << 10, TOTAL_L0A_SIZE = 64 << 10, TOTAL_L0B_SIZE = 64 << 10, CACHE_LINE_SIZE = 64;
+constexpr int32_t TOTAL_VEC_LOCAL_SIZE = TMP_UB_OFFSET, K_MAX_DIM = 8, K_MAX_SHAPE_DIM = 8, QUE_MAX_EVENT = 8;
 constexpr size_t RESERVED_WORKSPACE = 16 << 20;
 
 constexpr int16_t GetDataBlockSizeInBytes() { return ONE_BLK_SIZE; }

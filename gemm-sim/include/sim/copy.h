@@ -1,6 +1,15 @@
 // DataCopy and DataCopyPad.
 #pragma once
 
+namespace sim {
+
+// The types of the fields that the 950 widens.
+using Gap = AscendC::Conditional<SIM_950, int64_t, uint32_t>::type;
+using MatrixSize = Field<AscendC::Conditional<SIM_950, uint32_t, uint16_t>::type>;
+using MatrixStride = Field<AscendC::Conditional<SIM_950, uint64_t, uint16_t>::type>;
+
+} // namespace sim
+
 namespace AscendC {
 
 struct DataCopyParams {
@@ -19,7 +28,9 @@ struct DataCopyParams {
 
 struct DataCopyExtParams {
     sim::Member<uint16_t> blockCount{1};
-    sim::Member<uint32_t> blockLen, srcStride, dstStride, rsv;
+    sim::Member<uint32_t> blockLen;
+    sim::Member<sim::Gap> srcStride, dstStride;
+    sim::Member<uint32_t> rsv;
 
     DataCopyExtParams() {}
     DataCopyExtParams(sim::U16 count, sim::U32 len, sim::U32 srcGap, sim::U32 dstGap, sim::U32 reserved)
@@ -50,11 +61,15 @@ struct DataCopyPadParams {
 };
 
 struct Nd2NzParams {
-    sim::U16 ndNum, nValue, dValue, srcNdMatrixStride, srcDValue, dstNzC0Stride, dstNzNStride, dstNzMatrixStride;
+    sim::U16 ndNum, nValue;
+    sim::MatrixSize dValue;
+    sim::MatrixStride srcNdMatrixStride, srcDValue;
+    sim::U16 dstNzC0Stride, dstNzNStride;
+    sim::MatrixSize dstNzMatrixStride;
 
     Nd2NzParams() {}
-    Nd2NzParams(sim::U16 matrices, sim::U16 rows, sim::U16 columns, sim::U16 srcMatrix, sim::U16 srcRow,
-                sim::U16 dstGroup, sim::U16 dstRow, sim::U16 dstMatrix)
+    Nd2NzParams(sim::U16 matrices, sim::U16 rows, sim::MatrixSize columns, sim::MatrixStride srcMatrix,
+                sim::MatrixStride srcRow, sim::U16 dstGroup, sim::U16 dstRow, sim::MatrixSize dstMatrix)
         : ndNum(matrices), nValue(rows), dValue(columns), srcNdMatrixStride(srcMatrix), srcDValue(srcRow),
           dstNzC0Stride(dstGroup), dstNzNStride(dstRow), dstNzMatrixStride(dstMatrix) {}
 };
@@ -83,8 +98,8 @@ inline void DataCopy(const LocalTensor<Dst>& dst, const LocalTensor<Src>& src, c
 
 template <class T>
 inline void DataCopy(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const Nd2NzParams& p, SIM_HERE) {
-    // Towards UB, CANN's code and its manual agree only on this case: one copy for each block of a row.
-    if (g_coreType == AIV && GetPhyType(TPosition(dst.GetPosition())) == Hardware::UB && sizeof(T) <= 2 &&
+    // Towards A2's UB, CANN's code and its manual agree only on this case: one copy for each block of a row.
+    if (!SIM_950 && g_coreType == AIV && GetPhyType(TPosition(dst.GetPosition())) == Hardware::UB && sizeof(T) <= 2 &&
         p.ndNum == 1 && p.srcNdMatrixStride == 0 && p.dstNzMatrixStride == 0 && p.dstNzNStride == 1) {
         for (int64_t done = 0, bytes = p.dValue * sizeof(T); done < bytes; done += 32) {
             const int64_t width = bytes - done < 32 ? bytes - done : 32;

@@ -39,7 +39,7 @@ struct LoadData2DParams {
 };
 using LoadData2dParams = LoadData2DParams;
 
-// For later chips. Kernels that serve several name it in branches that A2 does not take.
+// For the 950. Kernels that serve several name it in branches that A2 does not take.
 struct LoadData2DParamsV2 {
     sim::U32 mStartPosition, kStartPosition;
     sim::U16 mStep, kStep;
@@ -47,6 +47,12 @@ struct LoadData2DParamsV2 {
     sim::U16 dstStride;
     bool ifTranspose = false;
     sim::U8 sid;
+
+    LoadData2DParamsV2() {}
+    LoadData2DParamsV2(sim::U32 mStart, sim::U32 kStart, sim::U16 fractals, sim::U16 groups, sim::I32 srcFractals,
+                       sim::U16 dstFractals, bool transpose, sim::U8 streamId)
+        : mStartPosition(mStart), kStartPosition(kStart), mStep(fractals), kStep(groups), srcStride(srcFractals),
+          dstStride(dstFractals), ifTranspose(transpose), sid(streamId) {}
 };
 
 struct LoadData2dTransposeParams {
@@ -128,11 +134,13 @@ inline void LoadData(const LocalTensor<T>& dst, const Src<T>& src, const LoadDat
                  p.srcStride.value, p.dstGap.value, p.ifTranspose, p.addrMode.value});
 }
 
+#if !SIM_950
 // `Params` is deduced so that a braced list does not match this too.
 template <class T, template <class> class Src, class Params>
 inline auto LoadData(const LocalTensor<T>&, const Src<T>&, const Params& p, SIM_HERE) -> decltype(void(p.mStep)) {
     sim::notModelled("LoadData with LoadData2DParamsV2, which A2 lacks", at);
 }
+#endif
 
 template <class T>
 inline void LoadDataWithTranspose(const LocalTensor<T>& dst, const LocalTensor<T>& src,

@@ -10,7 +10,7 @@
 #include <ucontext.h>
 #include <unistd.h>
 
-#include "a2.h"
+#include "chip.h"
 #include "types.h"
 #include "record.h"
 #include "entry.h"

@@ -5,9 +5,10 @@ namespace AscendC {
 
 struct FixpipeConfig {
     CO2Layout format;
+    bool isToUB;
 
-    // The flags are for later chips. CANN takes them for A2 too, and drops them.
-    constexpr FixpipeConfig(CO2Layout layout, bool = false, bool = false) : format(layout) {}
+    // CANN takes the flags for every chip, and drops those that it lacks.
+    constexpr FixpipeConfig(CO2Layout layout, bool toUb = false, bool = false) : format(layout), isToUB(SIM_950 && toUb) {}
 };
 inline constexpr FixpipeConfig CFG_NZ{CO2Layout::NZ}, CFG_ROW_MAJOR{CO2Layout::ROW_MAJOR},
     CFG_COLUMN_MAJOR{CO2Layout::COLUMN_MAJOR};
@@ -41,6 +42,7 @@ struct QuantParams {
     QuantParams(QuantMode_t mode = NoQuant, uint64_t scale = ~uint64_t(0)) : quantPre(mode), deqScalar(scale) {}
 };
 
+#if !SIM_950
 struct Nz2NdParams {
     bool nz2ndEn = false;
     sim::U16 ndNum = 1, srcNdStride, dstNdStride, originalNSize;
@@ -60,6 +62,7 @@ template <class T = int32_t> struct FixpipeParams {
     FixpipeParams(sim::U16 strips, sim::U16 blocks, sim::U16 srcGap, sim::U32 dstGap)
         : cburstNum(strips), burstLen(blocks), dstStride(dstGap), srcStride(srcGap) {}
 };
+#endif
 
 struct DataCopyCO12DstParams {
     sim::U8 sid;
@@ -79,7 +82,7 @@ struct DataCopyCO12DstParams {
 };
 
 inline void SetFixpipePreQuantFlag(uint64_t config, SIM_HERE) { sim::setCube(sim::CubeRegister::Scale, at, config); }
-inline void SetFixpipeNz2ndFlag(sim::U16 ndNum, sim::U16 srcNdStride, sim::U16 dstNdStride, SIM_HERE) {
+inline void SetFixpipeNz2ndFlag(sim::U16 ndNum, sim::U16 srcNdStride, sim::U32 dstNdStride, SIM_HERE) {
     sim::setCube(sim::CubeRegister::Matrices, at, ndNum.value, srcNdStride.value, dstNdStride.value);
 }
 template <class T, bool setRelu = false>
@@ -99,17 +102,24 @@ inline void SetFixPipeConfig(const LocalTensor<T>& reluPre, const LocalTensor<T>
 
 namespace sim {
 
-inline void fixpipe(Operand dst, Operand src, AscendC::CO2Layout format, const Operand* scales,
-                    const AscendC::FixpipeParamsV220& p, Site at) {
+// The fields that only the 950's parameters have.
+struct Route {
+    int64_t dualDstCtl = 0, subBlockId = 0, srcNzC0Stride = 0;
+};
+
+inline void fixpipe(Operand dst, Operand src, AscendC::FixpipeConfig config, const Operand* scales,
+                    const AscendC::FixpipeParamsV220& p, Site at, Route route = {}) {
     // The device's wrapper has this barrier too.
-    if (scales || uint8_t(dst.tag) == uint8_t(AscendC::TPosition::GM)) AscendC::PipeBarrier<PIPE_FIX>(at);
+    if (SIM_950 || scales || uint8_t(dst.tag) == uint8_t(AscendC::TPosition::GM)) AscendC::PipeBarrier<PIPE_FIX>(at);
     record(Op::Fixpipe, at,
-           {true, SIM_WORDS(dst), SIM_WORDS(src), int64_t(format), p.nSize.value, p.mSize.value, p.srcStride.value,
+           {true, SIM_WORDS(dst), SIM_WORDS(src), int64_t(config.format), config.isToUB, route.dualDstCtl,
+            route.subBlockId, route.srcNzC0Stride, p.nSize.value, p.mSize.value, p.srcStride.value,
             p.dstStride.value, p.reluEn, p.unitFlag.value, p.isChannelSplit, p.quantPre, p.ndNum.value,
             p.srcNdStride.value, p.dstNdStride.value, int64_t(p.deqScalar), scales != nullptr,
             SIM_WORDS(scales ? *scales : Operand{})});
 }
 
+#if !SIM_950
 template <class Dst, class Src>
 inline void fixpipe(Operand dst, Operand src, const Operand* scales, const AscendC::FixpipeParams<Src>& p, Site at) {
     const AscendC::Nz2NdParams& nd = p.nz2ndParams;
@@ -121,6 +131,7 @@ inline void fixpipe(Operand dst, Operand src, const Operand* scales, const Ascen
              p.unitFlag},
             at);
 }
+#endif
 
 } // namespace sim
 
@@ -129,14 +140,29 @@ namespace AscendC {
 #define SIM_FIXPIPE(Tensor)                                                                                           \
     template <class Dst, class Src, const FixpipeConfig& config = CFG_ROW_MAJOR>                                      \
     inline void Fixpipe(const Tensor<Dst>& dst, const LocalTensor<Src>& src, const FixpipeParamsV220& p, SIM_HERE) {  \
-        sim::fixpipe(dst.simOperand, src.simOperand, config.format, nullptr, p, at);                                  \
+        sim::fixpipe(dst.simOperand, src.simOperand, config, nullptr, p, at);                                         \
     }                                                                                                                 \
     template <class Dst, class Src, const FixpipeConfig& config = CFG_ROW_MAJOR>                                      \
     inline void Fixpipe(const Tensor<Dst>& dst, const LocalTensor<Src>& src, const LocalTensor<uint64_t>& scales,     \
                         const FixpipeParamsV220& p, SIM_HERE) {                                                       \
         const sim::Operand words = scales.simOperand;                                                                 \
-        sim::fixpipe(dst.simOperand, src.simOperand, config.format, &words, p, at);                                   \
+        sim::fixpipe(dst.simOperand, src.simOperand, config, &words, p, at);                                          \
     }                                                                                                                 \
+    template <class Dst, class Src>                                                                                   \
+    inline void DataCopy(const Tensor<Dst>& dst, const LocalTensor<Src>& src, const DataCopyCO12DstParams& p,         \
+                         SIM_HERE) {                                                                                  \
+        sim::record(sim::Op::Fixpipe, at,                                                                             \
+                    {false, SIM_WORDS(dst.simOperand), SIM_WORDS(src.simOperand), p.nz2ndEn,                          \
+                     GetPhyType(TPosition(dst.simOperand.tag)) == Hardware::UB, 0, 0, 0, p.nSize.value,               \
+                     p.mSize.value, p.srcStride.value, p.dstStride.value, p.reluPre.value, p.unitFlag.value,          \
+                     p.channelSplit, p.quantPre, p.clipReluPre.value | p.eltWiseOp.value});                           \
+    }
+SIM_FIXPIPE(GlobalTensor)
+SIM_FIXPIPE(LocalTensor)
+#undef SIM_FIXPIPE
+
+#if !SIM_950
+#define SIM_FIXPIPE(Tensor)                                                                                           \
     template <class Dst, class Src, class Sums>                                                                       \
     inline void Fixpipe(const Tensor<Dst>& dst, const LocalTensor<Src>& src, const FixpipeParams<Sums>& p, SIM_HERE) {\
         sim::fixpipe<Dst, Src>(dst.simOperand, src.simOperand, nullptr, p, at);                                       \
@@ -145,17 +171,10 @@ namespace AscendC {
     inline void Fixpipe(const Tensor<Dst>& dst, const LocalTensor<Src>& src, const LocalTensor<uint64_t>& scales,     \
                         const FixpipeParams<Sums>& p, SIM_HERE) {                                                     \
         sim::fixpipe<Dst, Src>(dst.simOperand, src.simOperand, &scales.simOperand, p, at);                            \
-    }                                                                                                                 \
-    template <class Dst, class Src>                                                                                   \
-    inline void DataCopy(const Tensor<Dst>& dst, const LocalTensor<Src>& src, const DataCopyCO12DstParams& p,         \
-                         SIM_HERE) {                                                                                  \
-        sim::record(sim::Op::Fixpipe, at,                                                                             \
-                    {false, SIM_WORDS(dst.simOperand), SIM_WORDS(src.simOperand), p.nz2ndEn, p.nSize.value,           \
-                     p.mSize.value, p.srcStride.value, p.dstStride.value, p.reluPre.value, p.unitFlag.value,          \
-                     p.channelSplit, p.quantPre, p.clipReluPre.value | p.eltWiseOp.value});                           \
     }
 SIM_FIXPIPE(GlobalTensor)
 SIM_FIXPIPE(LocalTensor)
 #undef SIM_FIXPIPE
+#endif
 
 } // namespace AscendC

@@ -7,7 +7,9 @@ inline void pipe_barrier(pipe_t pipe, SIM_HERE) { sim::record(sim::Op::Barrier, 
 inline void ffts_cross_core_sync(pipe_t pipe, uint64_t config, SIM_HERE) {
     sim::record(sim::Op::CrossSet, at, {int64_t(config >> 4 & 3), pipe, int64_t(config >> 8 & 15), false});
 }
+#if !SIM_950
 inline void wait_flag_dev(uint16_t flagId, SIM_HERE) { AscendC::CrossCoreWaitFlag(flagId, at); }
+#endif
 inline void set_ffts_base_addr(uint64_t config, SIM_HERE) { AscendC::SetSyncBaseAddr(config, at); }
 inline void set_atomic_none(SIM_HERE) { AscendC::SetAtomicNone(at); }
 __aicore__ inline const int64_t &block_idx = sim::blockNumber, &block_num = sim::blockCount;

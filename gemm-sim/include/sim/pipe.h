@@ -242,9 +242,9 @@ public:                                                                         
     uint8_t GetCurBufSize() { return simBuffers.count; }                                                              \
     void SetCurBufSize(uint8_t count) { simBuffers.count = count; }
 
-// All of UB that the TPipe has not handed out, but for the 128 bytes that CANN keeps at its end.
+// All of UB that the TPipe has not handed out, but for the 128 bytes that CANN keeps at its end on A2.
 template <class T, TPosition position> inline bool PopStackBuffer(LocalTensor<T>& tensor, SIM_HERE) {
-    const uint32_t start = sim::pipe(at).simUsed(Hardware::UB), end = TOTAL_UB_SIZE - 128;
+    const uint32_t start = sim::pipe(at).simUsed(Hardware::UB), end = TOTAL_UB_SIZE - (SIM_950 ? 0 : 128);
     tensor = {position, start, uint32_t(sim::countOf<T>(start < end ? end - start : 0))};
     return start < end;
 }

@@ -7,10 +7,10 @@ namespace sim {
 enum class Op : uint8_t {
     FileName, NotModelled, SetFlag, WaitFlag, Barrier, CrossSet, CrossWait, Configure, CubeRegister,
     Library, Mail, ScalarRead, ScalarWrite, Invalidate, CopyCount, CopyBlocks, CopyPad, Nd2Nz, Fill,
-    Load2d, LoadTranspose, LoadSparse, Load3d, Mmad, Fixpipe, Vector,
+    Load2d, LoadTranspose, LoadSparse, Load3d, Mmad, Fixpipe, Vector, Dn2Nz, LoadTile,
 };
 
-enum class Register { Atomic, Hf32, Hf32Rounding, MmadOrder, Overflow, SyncAddress };
+enum class Register { Atomic, Hf32, Hf32Rounding, MmadOrder, Overflow, SyncAddress, ControlBit, ResetControl };
 
 // As a default argument, `here()` is the line of the call.
 struct Site {
@@ -52,6 +52,7 @@ using U8 = Field<uint8_t>;
 using U16 = Field<uint16_t>;
 using U32 = Field<uint32_t>;
 using I32 = Field<int32_t>;
+using U64 = Field<uint64_t>;
 
 // Defined by the driver.
 void put(Op op, Site at, const int64_t* words, int count);
@@ -81,6 +82,16 @@ template <> inline constexpr int64_t element<float> = 8;
 template <> inline constexpr int64_t element<int64_t> = 9;
 template <> inline constexpr int64_t element<uint64_t> = 10;
 template <> inline constexpr int64_t element<AscendC::int4b_t> = 11;
+#if SIM_950
+template <> inline constexpr int64_t element<fp8_e4m3fn_t> = 12;
+template <> inline constexpr int64_t element<AscendC::mx_fp8_e4m3_t> = 12;
+template <> inline constexpr int64_t element<fp8_e5m2_t> = 13;
+template <> inline constexpr int64_t element<AscendC::mx_fp8_e5m2_t> = 13;
+template <> inline constexpr int64_t element<hifloat8_t> = 14;
+template <> inline constexpr int64_t element<fp4x2_e2m1_t> = 15;
+template <> inline constexpr int64_t element<fp4x2_e1m2_t> = 16;
+template <> inline constexpr int64_t element<fp8_e8m0_t> = 17;
+#endif
 
 // A tensor in a record: a tag (position, element type, L2 bypass) and a byte address.
 struct Operand {

@@ -62,7 +62,9 @@ template <SaturationMode mode> inline void SetSaturationFlag(bool saturate, SIM_
 
 template <int8_t startBit, int8_t endBit> inline void SetCtrlSpr(int64_t value, SIM_HERE) {
     if (startBit == 48 && endBit == 48) AscendCUtils::SetOverflow(value, at);
-    else sim::notModelled("SetCtrlSpr of any bit but 48", at);
+    else if (!SIM_950) sim::notModelled("SetCtrlSpr of any bit but 48", at);
+    else if (startBit != endBit) sim::notModelled("SetCtrlSpr of the atomic mode's bits", at);
+    else sim::configure(sim::Register::ControlBit, startBit << 8 | (uint64_t(value) > 1 ? 2 : value), at);
 }
 
 // Kernels often have these on paths that are not taken.

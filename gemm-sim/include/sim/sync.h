@@ -3,6 +3,7 @@
 
 namespace sim {
 inline void resetMask();
+inline void resetDeqScale();
 }
 
 namespace AscendC {
@@ -13,13 +14,16 @@ template <HardEvent event> inline void SetFlag(int32_t eventID, SIM_HERE) {
 template <HardEvent event> inline void WaitFlag(int32_t eventID, SIM_HERE) {
     sim::record(sim::Op::WaitFlag, at, {int64_t(event), eventID});
 }
-template <pipe_t pipe> inline void PipeBarrier(SIM_HERE) { sim::record(sim::Op::Barrier, at, {pipe}); }
+template <pipe_t pipe> inline void PipeBarrier(SIM_HERE) {
+    // The 950's vector unit orders its own instructions, and CANN leaves its barrier out.
+    if (!SIM_950 || pipe != PIPE_V) sim::record(sim::Op::Barrier, at, {pipe});
+}
 
 template <uint8_t modeId, pipe_t pipe> inline void CrossCoreSetFlag(sim::U16 flagId, SIM_HERE) {
     sim::record(sim::Op::CrossSet, at, {modeId, pipe, flagId.value, false});
 }
 template <uint8_t modeId = 0, pipe_t pipe = PIPE_S> inline void CrossCoreWaitFlag(sim::U16 flagId, SIM_HERE) {
-    sim::record(sim::Op::CrossWait, at, {flagId.value});
+    sim::record(sim::Op::CrossWait, at, {modeId, pipe, flagId.value});
 }
 
 // Their older names.
@@ -31,19 +35,21 @@ template <bool isAIVOnly = true> inline void SyncAll(SIM_HERE) {
     const auto set = [at](int64_t mode, pipe_t pipe, int64_t id) {
         sim::record(sim::Op::CrossSet, at, {mode, pipe, id, true});
     };
-    const auto wait = [at](int64_t id) { sim::record(sim::Op::CrossWait, at, {id, true}); };
+    const auto wait = [at](int64_t id) { sim::record(sim::Op::CrossWait, at, {0, PIPE_S, id, true}); };
+    if (SIM_950 && isAIVOnly && g_coreType == AIC) return;
     PipeBarrier<PIPE_ALL>(at);
     if (isAIVOnly) {
         set(0, PIPE_MTE3, amongVectors);
         wait(amongVectors);
     } else if (g_coreType == AIV) {
+        // The 950 takes two flags of mode 4 each way, which order the same things.
         set(2, PIPE_MTE3, vectorsArrived);
         wait(allArrived);
     } else {
         wait(vectorsArrived);
         set(0, PIPE_FIX, amongCubes);
         wait(amongCubes);
-        set(2, PIPE_MTE3, allArrived);
+        set(2, SIM_950 ? PIPE_FIX : PIPE_MTE3, allArrived);
     }
 }
 
@@ -63,10 +69,13 @@ inline void DisableDmaAtomic(SIM_HERE) { SetAtomicNone(at); }
 inline void SetHF32Mode(bool hf32Mode, SIM_HERE) { sim::configure(sim::Register::Hf32, hf32Mode, at); }
 inline void SetHF32TransMode(bool mode, SIM_HERE) { sim::configure(sim::Register::Hf32Rounding, mode, at); }
 inline void SetMMLayoutTransform(bool mode, SIM_HERE) { sim::configure(sim::Register::MmadOrder, mode, at); }
-// Turns atomics off and resets the vector mask.
+// Turns atomics off and resets the vector mask. On the 950 it resets every other mode too, but for SetOverflow's.
 inline void InitSocState(SIM_HERE) {
     sim::resetMask();
     SetAtomicNone(at);
+    if (!SIM_950) return;
+    sim::resetDeqScale();
+    sim::configure(sim::Register::ResetControl, 0, at);
 }
 
 class AscendCUtils {

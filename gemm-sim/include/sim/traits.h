@@ -14,8 +14,7 @@ template <bool condition, class Then, class Else> struct Conditional { using typ
 template <class Then, class Else> struct Conditional<false, Then, Else> { using type = Else; };
 
 template <class T> using PrimT = T;
-template <class T> struct SizeOfBits { static constexpr uint32_t value = 8 * sizeof(T); };
-template <> struct SizeOfBits<int4b_t> { static constexpr uint32_t value = 4; };
+template <class T> struct SizeOfBits { static constexpr uint32_t value = sim::isPacked<T> ? 4 : 8 * sizeof(T); };
 
 template <class...> struct Tuple {};
 template <class T, class... Listed> constexpr bool SupportType() { return (IsSameType<T, Listed>::value || ...); }

@@ -40,7 +40,13 @@ enum pipe_t { PIPE_S, PIPE_V, PIPE_M, PIPE_MTE1, PIPE_MTE2, PIPE_MTE3, PIPE_FIX,
 
 enum event_t { EVENT_ID0, EVENT_ID1, EVENT_ID2, EVENT_ID3, EVENT_ID4, EVENT_ID5, EVENT_ID6, EVENT_ID7 };
 
-enum QuantMode_t { NoQuant, F322F16, F322BF16, DEQF16, VDEQF16, QF322B8_PRE, VQF322B8_PRE, REQ8, VREQ8 };
+enum QuantMode_t {
+    NoQuant, F322F16, F322BF16, DEQF16, VDEQF16, QF322B8_PRE, VQF322B8_PRE, REQ8, VREQ8,
+#if SIM_950
+    QS322BF16_PRE, VQS322BF16_PRE, QF322F16_PRE, VQF322F16_PRE, QF322BF16_PRE, VQF322BF16_PRE, QF322F32_PRE,
+    VQF322F32_PRE, QF322FP8_PRE, VQF322FP8_PRE, QF322HIF8_PRE, VQF322HIF8_PRE,
+#endif
+};
 
 struct OpSystemRunCfg {
     uint64_t l2Cacheoffset;
@@ -110,7 +116,29 @@ struct bfloat16_t {
     constexpr operator float() const { return sim::floatOf(uint32_t(bits) << 16); }
 };
 
+#if SIM_950
+// Scalar code can hold these, but not compute with them. Those of 4 bits lie two to a byte, the first in the low half.
+struct float8_e4m3_t { uint8_t bits; };
+struct float8_e5m2_t { uint8_t bits; };
+struct float8_e8m0_t { uint8_t bits; };
+struct hifloat8_t { uint8_t bits; };
+struct float4_e2m1x2_t { uint8_t bits; };
+struct float4_e1m2x2_t { uint8_t bits; };
+using fp8_e4m3fn_t = float8_e4m3_t;
+using fp8_e5m2_t = float8_e5m2_t;
+using fp8_e8m0_t = float8_e8m0_t;
+using fp4x2_e2m1_t = float4_e2m1x2_t;
+using fp4x2_e1m2_t = float4_e1m2x2_t;
+#endif
+
 namespace AscendC {
+
+#if SIM_950
+using ::fp8_e8m0_t;
+// In L0, these tell Mmad to apply the MX scales.
+struct mx_fp8_e4m3_t {};
+struct mx_fp8_e5m2_t {};
+#endif
 
 constexpr int32_t MIX = 0, AIC = 1, AIV = 2;
 
@@ -157,7 +185,12 @@ enum class HardEvent : uint8_t {
 };
 #undef SIM_BOTH_WAYS
 
-enum class RoundMode : uint8_t { CAST_NONE, CAST_RINT, CAST_FLOOR, CAST_CEIL, CAST_ROUND, CAST_TRUNC, CAST_ODD };
+enum class RoundMode : uint8_t {
+    CAST_NONE, CAST_RINT, CAST_FLOOR, CAST_CEIL, CAST_ROUND, CAST_TRUNC, CAST_ODD,
+#if SIM_950
+    CAST_HYBRID,
+#endif
+};
 enum class ReduceOrder : uint8_t { ORDER_VALUE_INDEX, ORDER_INDEX_VALUE, ORDER_ONLY_VALUE, ORDER_ONLY_INDEX };
 enum class CacheMode { CACHE_MODE_DISABLE, CACHE_MODE_NORMAL };
 enum class CacheRwMode { READ = 1, WRITE, RW };
@@ -171,6 +204,16 @@ enum class CO2Layout : uint8_t { NZ, ROW_MAJOR, COLUMN_MAJOR };
 namespace sim {
 
 template <class T> constexpr bool isPacked = AscendC::IsSameType<T, AscendC::int4b_t>::value;
+// Whether Mmad applies MX scales to it unasked.
+template <class T> constexpr bool isScaled = false;
+#if SIM_950
+template <> inline constexpr bool isPacked<fp4x2_e2m1_t> = true;
+template <> inline constexpr bool isPacked<fp4x2_e1m2_t> = true;
+template <> inline constexpr bool isScaled<fp4x2_e2m1_t> = true;
+template <> inline constexpr bool isScaled<fp4x2_e1m2_t> = true;
+template <> inline constexpr bool isScaled<AscendC::mx_fp8_e4m3_t> = true;
+template <> inline constexpr bool isScaled<AscendC::mx_fp8_e5m2_t> = true;
+#endif
 template <class T> constexpr uint64_t bytesOf(uint64_t count) { return isPacked<T> ? count / 2 : count * sizeof(T); }
 template <class T> constexpr uint64_t countOf(uint64_t bytes) { return isPacked<T> ? bytes * 2 : bytes / sizeof(T); }
 

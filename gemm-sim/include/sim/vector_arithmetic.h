@@ -21,9 +21,9 @@ struct ElementWise {
     }
 };
 
-// The count form of And and Or takes tensors of any type, and still counts 16-bit elements.
+// On A2 the count form of And and Or takes tensors of any type, and still counts 16-bit elements.
 template <Function function, class T> inline Lanes dense(const AscendC::LocalTensor<T>& tensor) {
-    if constexpr (function == Function::And || function == Function::Or) {
+    if constexpr (!SIM_950 && (function == Function::And || function == Function::Or)) {
         return {tensor.template ReinterpretCast<uint16_t>().simOperand};
     } else {
         return {tensor.simOperand};

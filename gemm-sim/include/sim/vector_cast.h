@@ -12,6 +12,8 @@ struct DeqScale {
 };
 __aicore__ inline DeqScale deqScale;
 
+inline void resetDeqScale() { deqScale = {DeqScale::Half, 0x3c00}; }
+
 inline uint64_t packScale(float scale, int16_t offset, bool isSigned) {
     return bitCast<uint32_t>(scale) | uint64_t(offset & 0x1ff) << 37 | uint64_t(isSigned) << 46;
 }

@@ -45,10 +45,11 @@ struct Selection {
                 SIM_LANES(a), SIM_LANES(b), SIM_COVER(cover)});
     }
     // CANN first loads the comparison register, in two modes through UB's last 8 KiB, and then has a barrier.
+    // The 950's scratch space lies past what kernels can address.
     const Selection& prepare() const {
         constexpr Operand reserved{int64_t(AscendC::TPosition::VECCALC) | element<uint8_t> << 8, 184 << 10};
         if (mode == AscendC::SELMODE::VSEL_CMPMASK_SPR) setComparison(Function::Select, bits, at);
-        else scribble(Function::Select, reserved, 64, at);
+        else if (!SIM_950) scribble(Function::Select, reserved, 64, at);
         AscendC::PipeBarrier<PIPE_V>(at);
         return *this;
     }

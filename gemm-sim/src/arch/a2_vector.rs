@@ -22,6 +22,9 @@ pub(super) const UNIT: VectorUnit = VectorUnit {
         Casts { from: &[I16], to: &[F16], modes: 0..=5 },
         Casts { from: &[F16], to: &[I4, I8, U8], modes: 0..=5 },
     ],
+    has_more_integers: false,
+    flushes_subnormals: false,
+    has_one_overflow_mode: true,
 };
 
 fn elements(function: Function) -> &'static [Element] {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 use super::{Mailboxes, Remote};
 use crate::FaultKind;
 use crate::hardware::Pipe;
-use crate::instructions::{CrossMode, Mailbox};
+use crate::instructions::{CrossId, CrossMode, Mailbox};
 use crate::report::{Checked, Problem, Site};
 use crate::stream::Topology;
 
@@ -23,17 +23,17 @@ struct Counter {
     pending: VecDeque<Signal>,
     /// The signals so far, taken or not.
     raised: usize,
-    /// The scalar ticks of the last `LIMIT` waits.
-    waits: VecDeque<u64>,
+    /// The pipes and ticks of the last `LIMIT` waits.
+    waits: VecDeque<(Pipe, u64)>,
 }
 
 pub(crate) struct CrossCore {
     topology: Topology,
     /// Sets that wait for the rest of their party, by core, id and mode.
-    unmatched: BTreeMap<(usize, u8, CrossMode), VecDeque<Signal>>,
-    counters: BTreeMap<(usize, u8), Counter>,
+    unmatched: BTreeMap<(usize, CrossId, CrossMode), VecDeque<Signal>>,
+    counters: BTreeMap<(usize, CrossId), Counter>,
     /// Signals that are complete, for the cores that will see them in the next round.
-    in_flight: Vec<((usize, u8), Signal)>,
+    in_flight: Vec<((usize, CrossId), Signal)>,
     pub(super) mail: Mailboxes<Remote>,
     /// Messages for the next round.
     pub(super) posted: Vec<(Mailbox, Remote)>,
@@ -52,17 +52,17 @@ impl CrossCore {
     }
 
     /// `knowledge` is what has finished, on any core, when the Set fires.
-    pub(super) fn set(&mut self, core: usize, mode: CrossMode, id: u8, site: Site, knowledge: Remote) -> Checked {
+    pub(super) fn set(&mut self, core: usize, mode: CrossMode, id: CrossId, site: Site, knowledge: Remote) -> Checked {
         let (setters, waiters) = self.topology.parties(core, mode);
         let own = self.unmatched.entry((core, id, mode)).or_default();
         for &waiter in &waiters {
             // The wait that makes room for this signal must come before it in every schedule.
             let counter = self.counters.entry((waiter, id)).or_default();
-            let seen = knowledge.clock(waiter)[Pipe::S];
+            let seen = knowledge.clock(waiter);
             let taken = counter.raised
                 - counter.pending.len()
                 - self.in_flight.iter().filter(|(to, _)| *to == (waiter, id)).count();
-            let surely_taken = taken - counter.waits.iter().filter(|&&tick| tick > seen).count();
+            let surely_taken = taken - counter.waits.iter().filter(|&&(pipe, tick)| tick > seen[pipe]).count();
             if counter.raised + own.len() - surely_taken >= LIMIT {
                 let waiter = self.topology.core(waiter);
                 return Err(FaultKind::CrossCore
@@ -102,11 +102,15 @@ impl CrossCore {
         any
     }
 
+    pub(super) fn is_raised(&self, core: usize, id: CrossId) -> bool {
+        self.counters.get(&(core, id)).is_some_and(|counter| !counter.pending.is_empty())
+    }
+
     /// Takes a signal if there is one, and returns what its setters knew.
-    pub(super) fn wait(&mut self, core: usize, id: u8, tick: u64) -> Option<Remote> {
+    pub(super) fn wait(&mut self, core: usize, id: CrossId, pipe: Pipe, tick: u64) -> Option<Remote> {
         let counter = self.counters.get_mut(&(core, id))?;
         let signal = counter.pending.pop_front()?;
-        counter.waits.push_back(tick);
+        counter.waits.push_back((pipe, tick));
         if counter.waits.len() > LIMIT {
             counter.waits.pop_front();
         }
@@ -114,8 +118,8 @@ impl CrossCore {
     }
 
     /// Explains why a core's wait never ends.
-    pub fn deadlock(&self, core: usize, id: u8, site: Site) -> Box<Problem> {
-        let problem = FaultKind::Deadlock.because(format!("CrossCoreWaitFlag({id}) never ends")).at(site);
+    pub fn deadlock(&self, core: usize, id: CrossId, site: Site) -> Box<Problem> {
+        let problem = FaultKind::Deadlock.because(format!("{} never ends", id.wait())).at(site);
         for (&(setter, set_id, mode), sets) in &self.unmatched {
             let (setters, waiters) = self.topology.parties(setter, mode);
             let has_set = |other: &usize| self.unmatched.get(&(*other, id, mode)).is_some_and(|sets| !sets.is_empty());
@@ -128,6 +132,18 @@ impl CrossCore {
                     .noting(set.site, format!("{setter} sets the flag, but {missing} does not"))
                     .help("every core of the party must set the flag, even one that has no work");
             }
+        }
+        if let Some(set) =
+            self.counters.get(&(core, CrossId { is_single: !id.is_single, ..id })).and_then(|it| it.pending.front())
+        {
+            return problem
+                .noting(set.site, "set here")
+                .help("mode 4 has counters of its own: give the wait the set's mode");
+        }
+        if id.is_single {
+            return problem.help(
+                "in mode 4 the cube core sets and waits twice: id for one vector core, and id + 16 for the other",
+            );
         }
         problem.help("no core sets this flag again: match each wait with one CrossCoreSetFlag")
     }
@@ -143,7 +159,7 @@ impl CrossCore {
                 "cross-core flag {id} is still raised when the kernel ends, and would reach the next kernel"
             ))
             .noting(signal.site, "set here")
-            .help(format!("match each set with one CrossCoreWaitFlag({id})"));
+            .help(format!("match each set with one {}", id.wait()));
         Some((core, problem))
     }
 }

@@ -23,23 +23,38 @@ pub(super) struct Interlock {
 }
 
 #[derive(Clone, Copy)]
-struct Entry {
+pub(super) struct Entry {
     /// The region's bounds, for a quick first test.
     span: (u32, u32),
     interlock: Interlock,
     touch: Touch,
 }
 
+impl Entry {
+    #[inline]
+    pub fn new(touch: Touch, interlock: Interlock) -> Self {
+        Self { span: (touch.region.start as u32, touch.region.end() as u32), interlock, touch }
+    }
+}
+
+/// One pipe's reads or writes of one memory.
 #[derive(Default)]
-struct History {
+pub(super) struct History {
     entries: Vec<Entry>,
     /// The length after the last compaction.
     distinct: usize,
 }
 
 impl History {
+    /// The last access after the tick `known` that shares a byte with a region.
     #[inline]
-    fn push(&mut self, entry: Entry, known_to_all: u64) {
+    pub fn unfinished(&self, known: u64, region: &Region) -> Option<&Touch> {
+        let recent = self.entries.iter().rev().map(|entry| &entry.touch).take_while(|touch| touch.tick > known);
+        recent.into_iter().find(|touch| touch.region.overlap(region).is_some())
+    }
+
+    #[inline]
+    pub fn push(&mut self, entry: Entry, known_to_all: u64) {
         self.entries.push(entry);
         if self.entries.len() >= 2 * self.distinct + 64 {
             self.compact(known_to_all);
@@ -81,7 +96,8 @@ impl LocalRaces {
         let (start, end) = (touch.region.start as u32, touch.region.end() as u32);
         for &pipe in self.arch.memory(space).pipes {
             let pipes = [pipe, touch.pipe];
-            if pipes == [Pipe::S; 2] || (self.auto_sync && (pipes == [Pipe::V; 2] || pipe == Pipe::S)) {
+            let in_order = pipes == [Pipe::V; 2] && (self.auto_sync || self.arch.sync.orders_vectors);
+            if pipes == [Pipe::S; 2] || in_order || (self.auto_sync && pipe == Pipe::S) {
                 continue;
             }
             for history in &self.histories[space as usize][pipe as usize][usize::from(touch.usage == Use::Read)..] {
@@ -108,7 +124,7 @@ impl LocalRaces {
     /// `known_to_all` is the last tick of the access's pipe that every later instruction will know of.
     #[inline]
     pub fn record(&mut self, space: Space, touch: Touch, interlock: Interlock, known_to_all: u64) {
-        let entry = Entry { span: (touch.region.start as u32, touch.region.end() as u32), interlock, touch };
+        let entry = Entry::new(touch, interlock);
         self.histories[space as usize][touch.pipe as usize][usize::from(touch.usage != Use::Read)]
             .push(entry, known_to_all);
     }

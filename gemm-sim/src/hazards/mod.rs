@@ -9,6 +9,7 @@ mod cross_core;
 mod global;
 mod local;
 mod mail;
+mod peers;
 mod pipes;
 mod unit_flag;
 
@@ -17,6 +18,7 @@ use std::rc::Rc;
 pub(crate) use cross_core::CrossCore;
 pub(crate) use global::GlobalRaces;
 pub(crate) use mail::Mailboxes;
+pub(crate) use peers::PeerRaces;
 pub(crate) use pipes::{Pipes, Shared};
 
 use crate::hardware::{Pipe, Space};
@@ -67,7 +69,39 @@ impl Remote {
     }
 
     fn join(&mut self, other: &Self) {
+        if Rc::ptr_eq(&self.clocks, &other.clocks) || self.covers(other) {
+            return;
+        }
+        if self.first == other.first && other.covers(self) {
+            // Sharing makes the next join of the two free.
+            return self.clocks = other.clocks.clone();
+        }
         (other.first..).zip(other.clocks.iter()).for_each(|(core, clock)| self.learn(core, clock));
+    }
+
+    fn covers(&self, other: &Self) -> bool {
+        let covers = |ours: Clock, theirs: &Clock| ours.0.iter().zip(theirs.0).all(|(&ours, theirs)| ours >= theirs);
+        other.clocks.iter().enumerate().rev().all(|(index, clock)| covers(self.clock(other.first + index), clock))
+    }
+}
+
+/// What one pipe knows of other cores, once that is more than the scalar unit does.
+#[derive(Clone, Default)]
+struct Heard {
+    all: Remote,
+    /// The scalar unit's knowledge that `all` was last joined with.
+    inherited: Remote,
+}
+
+impl Heard {
+    /// Adds what the scalar unit knew when it issued an instruction.
+    #[inline]
+    fn inherit(&mut self, scalar: &Remote) -> &Remote {
+        if !Rc::ptr_eq(&self.inherited.clocks, &scalar.clocks) {
+            self.all.join(scalar);
+            self.inherited = scalar.clone();
+        }
+        &self.all
     }
 }
 

@@ -6,11 +6,11 @@ use std::collections::VecDeque;
 use super::cache::ScalarCache;
 use super::local::{Interlock, LocalRaces};
 use super::unit_flag::UnitFlags;
-use super::{Clock, CrossCore, GlobalRaces, Remote, Touch};
+use super::{Clock, CrossCore, GlobalRaces, Heard, PeerRaces, Remote, Touch};
 use crate::FaultKind;
 use crate::arch::Arch;
 use crate::hardware::{Pipe, Space};
-use crate::instructions::{Access, Event, Instruction, Op, UnitFlag, Use};
+use crate::instructions::{Access, CrossId, Event, Instruction, Op, UnitFlag, Use};
 use crate::report::{Checked, Problem, Site};
 
 /// What all cores share.
@@ -18,6 +18,7 @@ pub(crate) struct Shared {
     pub flags: CrossCore,
     /// `None` turns all race checks off.
     pub races: Option<GlobalRaces>,
+    pub peers: Option<PeerRaces>,
     pub warnings: Vec<Problem>,
 }
 
@@ -43,7 +44,12 @@ pub(crate) struct Pipes {
     ticks: Clock,
     /// What has finished before each pipe's next instruction starts.
     known: [Clock; 7],
+    /// What the scalar pipe knows of other cores.
     remote: Remote,
+    /// The same for each other pipe, once a cross-core wait on a pipe has told it more.
+    heard: [Option<Heard>; 7],
+    /// By event, what its Set's pipe had heard. Empty until a pipe has heard anything.
+    relayed: Vec<Option<Remote>>,
     queues: [VecDeque<(Instruction, Knowledge)>; 7],
     queued: usize,
     flags: Vec<Flag>,
@@ -64,6 +70,8 @@ impl Pipes {
             ticks: Clock::default(),
             known: Default::default(),
             remote: Remote { first, ..Remote::default() },
+            heard: Default::default(),
+            relayed: Vec::new(),
             queues: Default::default(),
             queued: 0,
             flags: vec![Flag::default(); Event::COUNT],
@@ -76,7 +84,7 @@ impl Pipes {
     }
 
     /// Issues an instruction, and passes each one that starts as a result to `started`. Returns false, having done
-    /// nothing, for a cross-core wait whose flag is not up yet.
+    /// nothing, if the scalar unit must first wait for another core.
     #[inline]
     pub fn issue(
         &mut self,
@@ -85,14 +93,27 @@ impl Pipes {
         started: &mut impl FnMut(&Instruction),
     ) -> Checked<bool> {
         let Instruction { pipe, site, ref op } = *instruction;
+        let is_ready = self.queues[pipe as usize].is_empty() && self.is_ready(op, shared);
+        // A stalled S or a full queue lets nothing more be issued.
+        let capacity = match pipe {
+            Pipe::S => 0,
+            Pipe::M | Pipe::Mte1 => 32,
+            _ => 1024,
+        };
+        let is_full = !is_ready && self.queues[pipe as usize].len() >= capacity;
+        if !is_ready && (is_full || op.answers()) && self.cross_wait().is_some() {
+            return Ok(false);
+        }
         match *op {
-            Op::CrossWait { id } => return Ok(self.hear(shared.flags.wait(self.core, id, self.ticks[Pipe::S] + 1))),
+            Op::CrossWait { id } if pipe == Pipe::S => {
+                return Ok(self.hear(shared.flags.wait(self.core, id, pipe, self.ticks[pipe] + 1)));
+            }
             Op::Take(mailbox) => return Ok(self.hear(shared.flags.mail.messages(mailbox).pop_front())),
             Op::SetFlag(event) => self.count_set(event, site)?,
             Op::WaitFlag(event) => self.flags[event.index()].balance -= 1,
             _ => {}
         }
-        if self.queues[pipe as usize].is_empty() && self.is_ready(op) {
+        if is_ready {
             let scalar = self.known[Pipe::S as usize];
             self.start(instruction, &scalar, None, shared)?;
             started(instruction);
@@ -101,19 +122,22 @@ impl Pipes {
             }
             return Ok(true);
         }
-        // Only a later instruction can end the stall, and a stalled S or a full queue lets none be issued.
-        let capacity = match pipe {
-            Pipe::S => 0,
-            Pipe::M | Pipe::Mte1 => 32,
-            _ => 1024,
-        };
-        if self.queues[pipe as usize].len() >= capacity {
+        // Only a later instruction could end the stall.
+        if is_full {
             return Err(self.deadlock().unwrap_or_else(|| self.stalled(instruction)));
         }
         let knowledge = Knowledge { clock: self.known[Pipe::S as usize], remote: self.remote.clone() };
         self.queues[pipe as usize].push_back((*instruction, knowledge));
         self.queued += 1;
         Ok(true)
+    }
+
+    /// A cross-core wait at which a pipe is stalled.
+    pub fn cross_wait(&self) -> Option<(CrossId, Site)> {
+        self.queues.iter().find_map(|queue| match queue.front()?.0 {
+            Instruction { op: Op::CrossWait { id }, site, .. } => Some((id, site)),
+            _ => None,
+        })
     }
 
     fn count_set(&mut self, event: Event, site: Site) -> Checked {
@@ -145,9 +169,20 @@ impl Pipes {
         true
     }
 
+    /// Tells a pipe what is known of other cores.
+    fn tell(&mut self, pipe: Pipe, news: &Remote) {
+        if pipe == Pipe::S {
+            return self.remote.join(news);
+        }
+        self.relayed.resize(Event::COUNT, None);
+        let blank = || Heard { all: Remote { first: self.remote.first, ..Remote::default() }, ..Heard::default() };
+        self.heard[pipe as usize].get_or_insert_with(blank).all.join(news);
+    }
+
     #[inline]
-    fn is_ready(&self, op: &Op) -> bool {
+    fn is_ready(&self, op: &Op, shared: &Shared) -> bool {
         match op {
+            Op::CrossWait { id } => shared.flags.is_raised(self.core, *id),
             Op::SetFlag(event) => self.flags[event.index()].raised.is_none(),
             Op::WaitFlag(event) => self.flags[event.index()].raised.is_some(),
             Op::BarrierAll => self.queued == 0,
@@ -157,16 +192,21 @@ impl Pipes {
         }
     }
 
-    fn drain(&mut self, shared: &mut Shared, started: &mut impl FnMut(&Instruction)) -> Checked {
-        let ready = |pipes: &Self| {
-            pipes.queues.iter().position(|queue| queue.front().is_some_and(|(next, _)| pipes.is_ready(&next.op)))
+    /// Starts the queued instructions that can, and returns whether there were any.
+    pub fn drain(&mut self, shared: &mut Shared, started: &mut impl FnMut(&Instruction)) -> Checked<bool> {
+        let ready = |pipes: &Self, shared: &Shared| {
+            pipes
+                .queues
+                .iter()
+                .position(|queue| queue.front().is_some_and(|(next, _)| pipes.is_ready(&next.op, shared)))
         };
-        while let Some((instruction, knowledge)) = ready(self).and_then(|pipe| self.queues[pipe].pop_front()) {
+        let before = self.queued;
+        while let Some((instruction, knowledge)) = ready(self, shared).and_then(|pipe| self.queues[pipe].pop_front()) {
             self.queued -= 1;
             self.start(&instruction, &knowledge.clock, Some(knowledge.remote), shared)?;
             started(&instruction);
         }
-        Ok(())
+        Ok(self.queued < before)
     }
 
     /// `scalar` and `remote` are what was known when the instruction was issued; `None` stands for now.
@@ -193,6 +233,9 @@ impl Pipes {
             Op::SetFlag(event) => {
                 let flag = &mut self.flags[event.index()];
                 flag.raised = Some((drained(known), site));
+                if let Some(heard) = &self.heard[pipe as usize] {
+                    self.relayed[event.index()] = Some(heard.all.clone());
+                }
                 if let Some((_, wait)) = flag.last_wait.filter(|&(tick, _)| tick > known[event.to] && !event.pooled) {
                     let problem = FaultKind::Event
                         .because(format!("SetFlag{event} may fire before the last WaitFlag has cleared the bit"))
@@ -204,11 +247,23 @@ impl Pipes {
                 let flag = &mut self.flags[event.index()];
                 known.join(&flag.raised.take().map(|(clock, _)| clock).unwrap_or_default());
                 flag.last_wait = Some((tick, site));
+                if let Some(news) = self.relayed.get_mut(event.index()).and_then(Option::take) {
+                    self.tell(pipe, &news);
+                }
+            }
+            Op::CrossWait { id } => {
+                let news = shared.flags.wait(self.core, id, pipe, tick).unwrap_or_default();
+                known.join(&news.clock(self.core));
+                self.tell(pipe, &news);
             }
             Op::Barrier => known[pipe] = tick,
-            Op::BarrierAll => *known = self.ticks,
+            Op::BarrierAll => {
+                *known = self.ticks;
+                self.heard.iter_mut().filter_map(Option::take).for_each(|heard| self.remote.join(&heard.all));
+            }
             Op::CrossSet { mode, id } => {
                 let mut knowledge = remote.unwrap_or_else(|| self.remote.clone());
+                self.heard[pipe as usize].iter().for_each(|heard| knowledge.join(&heard.all));
                 knowledge.learn(self.core, &drained(known));
                 shared.flags.set(self.core, mode, id, site, knowledge)?;
             }
@@ -225,7 +280,7 @@ impl Pipes {
                 }
             }
             Op::LowerUnitFlags => self.unit_flags = UnitFlags::default(),
-            Op::Configure | Op::CrossWait { .. } | Op::Take(_) => {}
+            Op::Configure | Op::Take(_) => {}
             Op::Fixpipe(ref fixpipe) => {
                 // It may start before the flags are up, so only what follows it gains from them.
                 let awaited = self.unit_flags.awaited_by(fixpipe);
@@ -252,26 +307,32 @@ impl Pipes {
                 }
                 Interlock { unit_flag: fixpipe.unit_flag != UnitFlag::Off, ..Interlock::default() }
             }
-            Op::Load2d(_) | Op::Load3d(_) => Interlock { load: pipe == Pipe::Mte1, ..Interlock::default() },
+            Op::Load2d(_) | Op::Load3d(_) | Op::LoadTile(_) => {
+                Interlock { load: pipe == Pipe::Mte1, ..Interlock::default() }
+            }
             _ => Interlock::default(),
         };
         let Some(global) = &mut shared.races else { return Ok(()) };
         if pipe == Pipe::S {
-            return self.scalar_access(instruction, global);
+            return self.scalar_access(instruction, global, shared.peers.as_mut());
         }
         let (known, remote) = (&self.known[pipe as usize], remote.as_ref().unwrap_or(&self.remote));
+        let remote = self.heard[pipe as usize].as_mut().map_or(remote, |heard| heard.inherit(remote));
         let known_to_all = if self.queued == 0 { self.known[Pipe::S as usize][pipe] } else { 0 };
         let mut result = Ok(());
         op.accesses(|Access { space, region, usage }| {
             let touch = Touch { region, usage, pipe, tick, site, name: op.name() };
+            let mut among_peers =
+                || shared.peers.as_mut().map_or(Ok(()), |peers| peers.access(self.core, space, touch, known, remote));
             let outcome = match space {
                 Space::Gm => global.access(self.core, touch, known, remote),
+                _ if space.home().is_some() => among_peers(),
                 _ => {
                     let interlock =
                         if space == Space::L0C || interlock.load { interlock } else { Interlock::default() };
                     let outcome = self.races.check(space, &touch, interlock, known);
                     self.races.record(space, touch, interlock, known_to_all);
-                    outcome
+                    outcome.and_then(|()| among_peers())
                 }
             };
             if result.is_ok() {
@@ -281,7 +342,12 @@ impl Pipes {
         result
     }
 
-    fn scalar_access(&mut self, instruction: &Instruction, global: &mut GlobalRaces) -> Checked {
+    fn scalar_access(
+        &mut self,
+        instruction: &Instruction,
+        global: &mut GlobalRaces,
+        peers: Option<&mut PeerRaces>,
+    ) -> Checked {
         let Instruction { pipe, site, ref op } = *instruction;
         let (mut access, tick) = (None, self.ticks[pipe]);
         op.accesses(|only| access = Some(only));
@@ -309,6 +375,9 @@ impl Pipes {
                 drained[raced.earlier] = self.ticks[raced.earlier];
                 self.known[pipe as usize].join(&drained);
             }
+            if let Some(peers) = peers {
+                peers.access(self.core, space, touch, &self.known[pipe as usize], &self.remote)?;
+            }
             let known_to_all = if self.queued == 0 { self.known[pipe as usize][pipe] } else { 0 };
             self.races.record(space, touch, Interlock::default(), known_to_all);
         }
@@ -319,8 +388,11 @@ impl Pipes {
         Ok(())
     }
 
-    /// Explains the stall that has kept instructions queued, if there is one.
+    /// Explains the stall that has kept instructions queued, if there is one and no other core could end it.
     pub fn deadlock(&self) -> Option<Box<Problem>> {
+        if self.cross_wait().is_some() {
+            return None;
+        }
         let heads = || self.queues.iter().filter_map(|queue| queue.front().map(|(head, _)| head));
         // A wait whose Set is merely queued is a consequence, not the cause.
         let is_cause = |head: &&Instruction| match head.op {

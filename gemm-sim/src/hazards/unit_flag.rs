@@ -2,75 +2,99 @@
 
 use super::Clock;
 use crate::arch::Arch;
-use crate::element::CubeInput;
 use crate::hardware::{L0C_FRACTAL, Space};
 use crate::instructions::{Fixpipe, Mmad, UnitFlag};
 use crate::report::{Problem, Site};
 use crate::{FaultKind, Region};
 
-const _: () = assert!(Arch::largest(Space::L0C) / L0C_FRACTAL <= 128, "a set of fractals is a u128");
+const WORDS: usize = (Arch::largest(Space::L0C) / L0C_FRACTAL).div_ceil(128) as usize;
 
-/// The fractals that a region touches. One that is partly read counts as read.
-fn fractals(region: Region) -> u128 {
-    region.row_ranges().fold(0, |set, row| {
-        let (first, end) = (row.start / L0C_FRACTAL, row.end.div_ceil(L0C_FRACTAL));
-        set | u128::MAX >> (128 - (end - first)) << first
-    })
+/// A set of L0C's fractals.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Fractals([u128; WORDS]);
+
+impl Fractals {
+    /// Those that a region touches. One that is partly read counts as read.
+    fn of(region: Region) -> Self {
+        let mut set = Self::default();
+        for row in region.row_ranges() {
+            for (word, first) in set.0.iter_mut().zip((0..).step_by(128)) {
+                let from = |fractal: u64| u128::MAX.unbounded_shl(fractal.saturating_sub(first) as u32);
+                *word |= from(row.start / L0C_FRACTAL) & !from(row.end.div_ceil(L0C_FRACTAL));
+            }
+        }
+        set
+    }
+
+    fn without(self, other: Self) -> Self {
+        Self(std::array::from_fn(|word| self.0[word] & !other.0[word]))
+    }
+
+    fn meets(self, other: Self) -> bool {
+        self.without(other) != self
+    }
+
+    fn is_empty(self) -> bool {
+        self == Self::default()
+    }
 }
 
 #[derive(Default)]
 pub(super) struct UnitFlags {
     /// The Mmads that have raised flags, each with those that are still up, and what had finished before it started.
-    raised: Vec<(u128, Mmad, Clock, Site)>,
+    raised: Vec<(Fractals, Mmad, Clock, Site)>,
 }
 
 impl UnitFlags {
-    fn all(&self) -> u128 {
-        self.raised.iter().fold(0, |all, (set, ..)| all | set)
-    }
-
     pub fn admits_mmad(&self, mmad: &Mmad) -> bool {
-        mmad.unit_flag == UnitFlag::Off || self.all() & fractals(mmad.destination()) == 0
+        let is_up = |(set, ..): &(Fractals, _, _, _)| set.meets(Fractals::of(mmad.destination()));
+        mmad.unit_flag == UnitFlag::Off || !self.raised.iter().any(is_up)
     }
 
     pub fn admits_fixpipe(&self, fixpipe: &Fixpipe) -> bool {
-        fixpipe.unit_flag == UnitFlag::Off || fractals(fixpipe.source()) & !self.all() == 0
+        let down = || self.raised.iter().fold(Fractals::of(fixpipe.source()), |rest, (set, ..)| rest.without(*set));
+        fixpipe.unit_flag == UnitFlag::Off || down().is_empty()
     }
 
     pub fn mmad(&mut self, mmad: &Mmad, known: &Clock, site: Site) {
         if mmad.unit_flag == UnitFlag::Flip {
-            self.raised.push((fractals(mmad.destination()), *mmad, *known, site));
+            self.raised.push((Fractals::of(mmad.destination()), *mmad, *known, site));
         }
     }
 
     /// What has finished once a Fixpipe has seen the flags that it waits for.
     pub fn awaited_by(&self, fixpipe: &Fixpipe) -> Clock {
-        let read = if fixpipe.unit_flag == UnitFlag::Off { 0 } else { fractals(fixpipe.source()) };
+        let read =
+            if fixpipe.unit_flag == UnitFlag::Off { Fractals::default() } else { Fractals::of(fixpipe.source()) };
         let mut finished = Clock::default();
-        self.raised.iter().filter(|(set, ..)| set & read != 0).for_each(|(_, _, known, _)| finished.join(known));
+        self.raised.iter().filter(|(set, ..)| set.meets(read)).for_each(|(_, _, known, _)| finished.join(known));
         finished
     }
 
-    /// Returns a warning if only int8 padding is left unread, which CATLASS does and the manuals do not cover.
+    /// Returns a warning if only the padding of a narrow type is left unread, which CATLASS does and the manuals do not cover.
     pub fn fixpipe(&mut self, fixpipe: &Fixpipe, site: Site) -> Option<Box<Problem>> {
         if fixpipe.unit_flag != UnitFlag::Flip {
             return None;
         }
-        let (read, mut warning) = (fractals(fixpipe.source()), None);
+        let (read, mut warning) = (Fractals::of(fixpipe.source()), None);
         self.raised.retain_mut(|(set, mmad, _, raised_at)| {
-            *set &= !read;
-            let same_tile = mmad.c == fixpipe.src.address && mmad.input == CubeInput::I8;
-            if *set != 0
-                && same_tile
-                && mmad.m <= fixpipe.m.next_multiple_of(32)
-                && mmad.n <= fixpipe.n.next_multiple_of(32)
+            *set = set.without(read);
+            let (element, side) = (mmad.elements[0], mmad.elements[0].per_block());
+            // A transposed load rounds a tile of narrow elements up to whole squares.
+            let side = if element.small().is_some() { side } else { 32 };
+            if !set.is_empty()
+                && mmad.c == fixpipe.src.address
+                && element.bits() <= 8
+                && mmad.m <= fixpipe.m.next_multiple_of(side)
+                && mmad.n <= fixpipe.n.next_multiple_of(side)
             {
                 let problem =
                     FaultKind::UnitFlag.because("Fixpipe leaves fractals of padding unread with their unit flags up");
-                warning = Some(problem.at(*raised_at).at(site).help("use M_FIX and FIX_M events for int8_t"));
-                *set = 0;
+                warning =
+                    Some(problem.at(*raised_at).at(site).help(format!("use M_FIX and FIX_M events for {element}")));
+                *set = Fractals::default();
             }
-            *set != 0
+            !set.is_empty()
         });
         warning
     }

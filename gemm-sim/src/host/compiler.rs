@@ -141,7 +141,10 @@ impl Compiler {
         if kernel_type.cores_per_block(CoreKind::Vector) > 0 {
             vector.unwrap_or_else(|| build(CoreKind::Vector))?;
         }
-        write(&dir.join(program::MANIFEST), &description.manifest(dir, kernel_type, source.file_name)?)?;
+        write(
+            &dir.join(program::MANIFEST),
+            &description.manifest(dir, kernel_type, source.arch.name, source.file_name)?,
+        )?;
         Program::open(dir)
     }
 

@@ -54,7 +54,8 @@ impl KernelType {
             let mangled = names.iter().map(|name| format!("7AscendC{}{name}", name.len()));
             mangled.into_iter().any(|name| build.windows(name.len()).any(|window| window == name.as_bytes()))
         };
-        let cube_calls = ["Mmad", "MmadWithSparse", "LoadData", "LoadDataWithTranspose", "Fixpipe", "InitConstValue"];
+        let cube_calls =
+            ["Mmad", "MmadMx", "MmadWithSparse", "LoadData", "LoadDataWithTranspose", "Fixpipe", "InitConstValue"];
         let meets = |build| reaches(build, &["SyncAll", "CrossCoreSetFlag", "CrossCoreWaitFlag"]);
         match (reaches(cube_build, &cube_calls), reaches(vector_build, &cube_calls)) {
             (false, _) if meets(vector_build) => Self::Mix0To1,

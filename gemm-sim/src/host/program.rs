@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
-use crate::{CoreKind, Error, KernelType};
+use crate::{CoreKind, Error, KernelType, Soc};
 
 pub(super) const MANIFEST: &str = "program.txt";
 pub(super) const SOURCE: &str = "kernel.cpp";
@@ -74,13 +74,19 @@ impl Description {
         Some(Self { kernel_type: kernel_type.copied(), words: words.into(), parameters })
     }
 
-    pub fn manifest(&self, dir: &Path, kernel_type: KernelType, file_name: &str) -> Result<String, Error> {
+    pub fn manifest(
+        &self,
+        dir: &Path,
+        kernel_type: KernelType,
+        architecture: &str,
+        file_name: &str,
+    ) -> Result<String, Error> {
         let size = |kind| match kernel_type.cores_per_block(kind) {
             0 => Ok(0),
             _ => fs::metadata(executable(dir, kind)).map(|file| file.len()).map_err(|_| damaged(dir)),
         };
         let (number, cube, vector) = (kernel_type as u8, size(CoreKind::Cube)?, size(CoreKind::Vector)?);
-        Ok(format!("{number} {}\n{cube} {vector}\n{file_name}\n", self.words))
+        Ok(format!("{number} {}\n{cube} {vector} {architecture}\n{file_name}\n", self.words))
     }
 }
 
@@ -106,6 +112,7 @@ pub struct Program(Arc<Files>);
 struct Files {
     dir: PathBuf,
     kernel_type: KernelType,
+    architecture: &'static str,
     parameters: Vec<Parameter>,
     file_name: String,
 }
@@ -117,17 +124,30 @@ impl Program {
         let manifest = fs::read_to_string(dir.join(MANIFEST)).map_err(|_| damaged(&dir))?;
         let mut lines = manifest.splitn(3, '\n');
         let description = lines.next().and_then(Description::parse).ok_or_else(|| damaged(&dir))?;
-        let file_name = lines.nth(1).and_then(|name| name.strip_suffix('\n')).ok_or_else(|| damaged(&dir))?;
+        let soc = lines.next().and_then(|line| Soc::default_for(line.rsplit(' ').next()?).ok());
+        let architecture = soc.ok_or_else(|| damaged(&dir))?.architecture();
+        let file_name = lines.next().and_then(|name| name.strip_suffix('\n')).ok_or_else(|| damaged(&dir))?;
         let kernel_type = description.kernel_type.ok_or_else(|| damaged(&dir))?;
-        if description.manifest(&dir, kernel_type, file_name)? != manifest {
+        if description.manifest(&dir, kernel_type, architecture, file_name)? != manifest {
             return Err(damaged(&dir));
         }
-        Ok(Self(Arc::new(Files { dir, kernel_type, parameters: description.parameters, file_name: file_name.into() })))
+        Ok(Self(Arc::new(Files {
+            dir,
+            kernel_type,
+            architecture,
+            parameters: description.parameters,
+            file_name: file_name.into(),
+        })))
     }
 
     /// The cores that a block starts.
     pub fn kernel_type(&self) -> KernelType {
         self.0.kernel_type
+    }
+
+    /// The [architecture](Soc::architecture) that it was compiled for. It runs on no chip of another.
+    pub fn architecture(&self) -> &'static str {
+        self.0.architecture
     }
 
     /// The entry's parameters, as its signature declares them.

@@ -26,6 +26,8 @@ pub(crate) struct Arguments<'a> {
     pub site: Site,
     pub arch: &'static Arch,
     pub kind: CoreKind,
+    /// What `GetBlockIdx` gives.
+    pub index: u32,
     pub registers: &'a mut Registers,
     /// Whether the kernel has a MIX type.
     pub mixed: bool,
@@ -84,6 +86,18 @@ impl Arguments<'_> {
     /// A tensor at any address.
     #[inline]
     pub fn unaligned_tensor(&mut self) -> Checked<Tensor> {
+        self.tensor_through(&[])
+    }
+
+    /// A destination, which may be in another core's memory if one of `paths` leads there.
+    #[inline]
+    pub fn destination(&mut self, paths: &[Path]) -> Checked<Tensor> {
+        let tensor = self.tensor_through(paths)?;
+        self.aligned(&tensor, self.arch.memory(tensor.space).alignment).map(|()| tensor)
+    }
+
+    #[inline]
+    fn tensor_through(&mut self, paths: &[Path]) -> Checked<Tensor> {
         let (tag, address) = (self.word(), self.word());
         // By the header's `TPosition`.
         let space = match tag as u8 {
@@ -101,14 +115,31 @@ impl Arguments<'_> {
         let Some(&element) = Element::ALL.get(usize::from((tag >> 8) as u8)) else {
             return Err(self.not_modelled("this element type"));
         };
-        if !self.arch.core(self.kind).memories.contains(&space) {
-            return Err(self.wrong_core(&space.to_string()));
-        }
+        let space = if self.arch.core(self.kind).memories.contains(&space) { space } else { self.peer(space, paths)? };
         if space != Space::Gm && address > u32::MAX.into() {
             let message = format!("{}: address {address:#x} is far outside {space}", self.name);
             return Err(FaultKind::OutOfBounds.because(message));
         }
         Ok(Tensor { space, element, bypasses_l2: tag >> 16 != 0, address })
+    }
+
+    /// How `paths` name a memory that this core lacks.
+    #[cold]
+    fn peer(&self, space: Space, paths: &[Path]) -> Checked<Space> {
+        let mut peers =
+            paths.iter().filter_map(|&(_, to, _)| to.home().filter(|&(_, home)| home == space).and(Some(to)));
+        let peer = peers.next().ok_or_else(|| self.wrong_core(&space.to_string()))?;
+        self.has_owner(peer).map(|()| peer)
+    }
+
+    /// Checks that the block has the core whose memory this is.
+    pub fn has_owner(&self, peer: Space) -> Checked {
+        let Topology { cubes, vectors, .. } = *self.topology;
+        if cubes == 0 || peer.home().is_some_and(|(place, _)| place > vectors) {
+            let message = format!("{} writes the {peer} of a core that this kernel's type does not start", self.name);
+            return Err(FaultKind::WrongCore.because(message).help("use KERNEL_TYPE_MIX_AIC_1_2"));
+        }
+        Ok(())
     }
 
     /// A tensor whose address suits its memory.
@@ -127,7 +158,7 @@ impl Arguments<'_> {
     /// A destination and a source that one of `paths` joins, and that path's pipe.
     #[inline]
     pub fn path(&mut self, paths: &[Path]) -> Checked<(Tensor, Tensor, Pipe)> {
-        let dst = self.tensor()?;
+        let dst = self.destination(paths)?;
         let mut ways_in = paths.iter().filter(|(_, to, _)| *to == dst.space).peekable();
         if ways_in.peek().is_none() {
             return Err(self.misplaced("destination", &dst, paths.iter().map(|(_, to, _)| to)));
@@ -173,6 +204,14 @@ impl Arguments<'_> {
                 Err(self.unsupported(&format!("{} data while SetAtomicAdd<{element}> is on", dst.element)))
             }
             atomic => Ok(atomic.is_some() && dst.space == Space::Gm),
+        }
+    }
+
+    pub fn has_sparse(&self) -> Checked {
+        if self.arch.memory(Space::Index).bytes > 0 {
+            Ok(())
+        } else {
+            Err(self.unsupported("a sparse B on this architecture"))
         }
     }
 

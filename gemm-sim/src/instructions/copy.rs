@@ -1,7 +1,7 @@
 //! DataCopy by count or by blocks, and DataCopyPad.
 
 use super::arguments::Arguments;
-use super::{Cost, DataOp, Decoded, Op, Tensor, Use};
+use super::{Cost, DataOp, Decoded, Op, Registers, Tensor, Use};
 use crate::arch::Timing;
 use crate::element::{Element, Float};
 use crate::hardware::{BLOCK, Pipe, Space};
@@ -34,6 +34,25 @@ pub(crate) struct BlockCopy {
 }
 
 impl BlockCopy {
+    /// A plain copy of nothing.
+    pub fn between(dst: Tensor, src: Tensor) -> Self {
+        Self {
+            dst,
+            src,
+            rows: 0,
+            bytes: 0,
+            dst_stride: 0,
+            src_stride: 0,
+            dst_bytes: 0,
+            left_padding: 0,
+            filler: None,
+            repeats_first: false,
+            atomic: false,
+            combine: Combine::Add,
+            overflow: Overflow::Unset,
+        }
+    }
+
     pub fn source(&self) -> Region {
         Region::strided(self.src.address, self.bytes, self.rows, self.src_stride)
     }
@@ -89,6 +108,9 @@ pub(super) fn decode_counted(args: &mut Arguments<'_>) -> Decoded {
     let unit = length_unit(args, copy.dst.space);
     // CANN goes by `sizeof`, so for int4b_t the count is of bytes.
     let element = copy.src.element;
+    if element.small().is_some() && element.bits() == 4 {
+        return Err(args.not_modelled(&format!("a count of {element}")).help("copy it through a uint8_t view"));
+    }
     let bytes = element.bytes() * args.field("the count", 32, u64::from(u16::MAX) * unit / element.bytes())?;
     if !bytes.is_multiple_of(unit) {
         let dropped = bytes % unit;
@@ -108,8 +130,11 @@ pub(super) fn decode_strided(args: &mut Arguments<'_>) -> Decoded {
 
 pub(super) fn decode_padded(args: &mut Arguments<'_>) -> Decoded {
     let (pipe, copy) = path(args)?;
-    if copy.dst.space != Space::Ub && copy.src.space != Space::Ub {
+    if [copy.dst, copy.src].iter().any(|tensor| !matches!(tensor.space, Space::Gm | Space::Ub)) {
         return Err(args.unsupported("a tensor in L1"));
+    }
+    if copy.src.element.small().is_some() {
+        return Err(args.unsupported(&copy.src.element.to_string()).help("copy it through a uint8_t view"));
     }
     let size = copy.src.element.bytes();
     // With DataCopyParams, the record has a further word.
@@ -117,6 +142,7 @@ pub(super) fn decode_padded(args: &mut Arguments<'_>) -> Decoded {
     let most = u64::MAX >> (64 - bits);
     let (rows, bytes) = (args.field("blockCount", 16, 4095)?, args.field("blockLen", bits, most.min((1 << 21) - 1))?);
     // One block has no gaps, and CATLASS leaves negative numbers there.
+    let (bits, most) = if bits == 32 && args.arch.copies.has_long_strides { (64, (1 << 40) - 1) } else { (bits, most) };
     let mut gap = |field| if rows > 1 { args.field(field, bits, most) } else { Ok(args.word() & most) };
     let (src_gap, dst_gap) = (gap("srcStride")?, gap("dstStride")?);
     if !bytes.is_multiple_of(size) {
@@ -156,11 +182,17 @@ pub(super) fn decode_padded(args: &mut Arguments<'_>) -> Decoded {
 
 /// A copy of nothing between the record's two tensors, and the pipe of their path.
 fn path(args: &mut Arguments<'_>) -> Checked<(Pipe, BlockCopy)> {
-    let (dst, src) = (args.tensor()?, args.tensor()?);
+    let (dst, src) = (args.destination(args.arch.paths.copy)?, args.tensor()?);
     let Some(&(.., pipe)) = args.arch.paths.copy.iter().find(|&&(from, to, _)| (from, to) == (src.space, dst.space))
     else {
-        return Err(args.unsupported(&format!("data from {} to {}", src.space, dst.space)));
+        return Err(match dst.space.home() {
+            Some(_) => args.wrong_core(&dst.space.to_string()),
+            None => args.unsupported(&format!("data from {} to {}", src.space, dst.space)),
+        });
     };
+    if dst.space.home().is_some() && args.topology.vectors < 2 {
+        return Err(args.not_modelled("another core's memory in a 1:1 kernel, which has no direct path"));
+    }
     let convertible = match dst.space {
         Space::Bt => args.arch.cube.biases.contains(&(src.element, dst.element)),
         Space::Fb => (src.element, dst.element) == (Element::U64, Element::U64),
@@ -170,22 +202,8 @@ fn path(args: &mut Arguments<'_>) -> Checked<(Pipe, BlockCopy)> {
         return Err(args.unsupported(&format!("{} in {} to {} in {}", src.element, src.space, dst.element, dst.space)));
     }
     let atomic = args.combines(&dst)?;
-    let copy = BlockCopy {
-        dst,
-        src,
-        rows: 0,
-        bytes: 0,
-        dst_stride: 0,
-        src_stride: 0,
-        dst_bytes: 0,
-        left_padding: 0,
-        filler: None,
-        repeats_first: false,
-        atomic,
-        combine: args.registers.combine,
-        overflow: args.registers.overflow,
-    };
-    Ok((pipe, copy))
+    let Registers { combine, overflow, .. } = *args.registers;
+    Ok((pipe, BlockCopy { atomic, combine, overflow, ..BlockCopy::between(dst, src) }))
 }
 
 /// The bytes that `blockLen` counts.
@@ -197,7 +215,12 @@ fn length_unit(args: &Arguments<'_>, to: Space) -> u64 {
     }
 }
 
-fn blocks(args: &Arguments<'_>, pipe: Pipe, copy: BlockCopy, [rows, length, src_gap, dst_gap]: [u64; 4]) -> Decoded {
+fn blocks(
+    args: &mut Arguments<'_>,
+    pipe: Pipe,
+    copy: BlockCopy,
+    [rows, length, src_gap, dst_gap]: [u64; 4],
+) -> Decoded {
     let BlockCopy { dst, src, .. } = copy;
     if matches!(dst.space, Space::Bt | Space::Fb) {
         if rows > 1 {
@@ -207,6 +230,14 @@ fn blocks(args: &Arguments<'_>, pipe: Pipe, copy: BlockCopy, [rows, length, src_
         }
         let bytes = length * length_unit(args, dst.space);
         let dst_bytes = bytes * dst.element.bits() / src.element.bits();
+        if !bytes.is_multiple_of(64) {
+            let problem = FaultKind::Misaligned.because(format!("DataCopy to BT needs an even blockLen, not {length}"));
+            // The manual asks that of every type, but CANN and CATLASS only of those that are not widened.
+            if dst_bytes == bytes {
+                return Err(problem);
+            }
+            args.warning = Some(problem);
+        }
         return finish(pipe, BlockCopy { rows, bytes, dst_bytes, ..copy }, args);
     }
     if dst.space == Space::Ub || src.space == Space::Ub {

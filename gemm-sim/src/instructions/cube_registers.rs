@@ -2,7 +2,7 @@
 
 use super::arguments::Arguments;
 use super::{Decoded, Op};
-use crate::hardware::{L0C_FRACTAL, Pipe, Space};
+use crate::hardware::{Pipe, Space};
 use crate::report::Checked;
 
 /// `None` is what an earlier kernel left. The others start as `TPipe` and `InitSocState` leave them.
@@ -43,7 +43,7 @@ impl Default for Repeat {
     }
 }
 
-/// The matrices that one row-major Fixpipe moves.
+/// The matrices that one Fixpipe moves.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Matrices {
     pub count: u32,
@@ -63,8 +63,9 @@ impl Matrices {
             args.words.nth(1);
             return Ok(Self { count, ..Self::ONE });
         }
-        let src_stride = (args.field("srcNdStride", 16, 512)? * L0C_FRACTAL) as u32;
-        Ok(Self { count, src_stride, dst_stride: args.u16("dstNdStride")? as u32 })
+        let ((unit, most), bits) = (args.arch.fixpipe.matrix_stride, args.arch.fixpipe.dst_matrix_stride_bits);
+        let src_stride = (args.field("srcNdStride", 16, most)? * unit) as u32;
+        Ok(Self { count, src_stride, dst_stride: args.field("dstNdStride", bits, (1 << bits) - 1)? as u32 })
     }
 }
 
@@ -81,6 +82,9 @@ pub(super) fn decode(args: &mut Arguments<'_>) -> Decoded {
         1 => args.registers.cube.pad_value = args.word() as u32,
         2 => {
             args.name = "SetLoadDataBoundary";
+            if args.arch.paths.load_3d.is_none() {
+                return Err(args.unsupported("any boundary on this architecture"));
+            }
             let end = args.arch.memory(Space::L1).bytes;
             let boundary = args.field("boundaryValue", 32, end)?;
             if boundary != 0 {

@@ -4,13 +4,13 @@ use bytemuck::Pod;
 
 use super::arguments::Arguments;
 use super::{Cost, DataOp, Decoded, Op, Tensor, Use};
-use crate::Region;
 use crate::arch::Timing;
 use crate::element::Element;
 use crate::hardware::{BLOCK, FRACTAL, Pipe, Space};
 use crate::report::Checked;
 use crate::timing::Transfer;
 use crate::values::{Data, Global, LocalMemory, dirty_runs, local, moves};
+use crate::{FaultKind, Region};
 
 /// Each repeat reads `fractals` adjacent fractals.
 #[derive(Clone, Copy, Debug)]
@@ -94,6 +94,7 @@ pub(super) fn decode(args: &mut Arguments<'_>) -> Decoded {
         descending: args.flag() && dst.space == Space::L1,
         indices: None,
     };
+    let start = if args.arch.copies.emulates_load_2d { emulated_start(&load, start, args)? } else { start };
     let back = if load.descending { load.repeats.saturating_sub(1) * load.src_stride } else { 0 };
     args.within("srcStride * (repeatTimes - 1), going down from startIndex,", back / FRACTAL, 0..=start / FRACTAL)?;
     load.src.address = src.address.saturating_add(start - back);
@@ -108,12 +109,34 @@ pub(super) fn decode(args: &mut Arguments<'_>) -> Decoded {
     Ok((load.repeats > 0).then_some((pipe, Op::Load2d(load))))
 }
 
+/// CANN passes `startIndex` on as a `kStartPosition`, which counts source strides, or else drops it.
+fn emulated_start(load: &Load2d, start: u64, args: &mut Arguments<'_>) -> Checked<u64> {
+    let advice = "index the source tensor instead, or use LoadData2DParamsV2";
+    if load.src.space == Space::Gm {
+        return Err(args.not_modelled("LoadData2DParams from GM on this architecture").help("use LoadData2DParamsV2"));
+    }
+    if load.src.element.small().is_some() || load.src.element.bits() == 4 {
+        return Err(args.unsupported(&format!("{} with LoadData2DParams", load.src.element)));
+    }
+    if start > 0 && load.transpose && load.dst.space == Space::L0B {
+        return Err(args
+            .unsupported("a startIndex when it transposes to L0B, and the device would ignore it")
+            .help(advice));
+    }
+    let scaled = start / FRACTAL * load.src_stride;
+    if scaled != start {
+        let message = "LoadData: on this architecture startIndex counts source strides, and not fractals";
+        args.warning = Some(FaultKind::FieldRange.because(message).help(advice));
+    }
+    Ok(scaled)
+}
+
 pub(super) fn decode_transposed(args: &mut Arguments<'_>) -> Decoded {
     let (dst, mut src, pipe) = args.path(args.arch.paths.load_transposed)?;
     let fractals = match src.element.bits() {
         16 => 1,
-        8 | 32 => 2,
-        4 if dst.space == Space::L0B => 4,
+        8 | 32 if src.element.small().is_none() => 2,
+        4 if dst.space == Space::L0B && !args.arch.copies.emulates_load_2d => 4,
         _ => return Err(args.unsupported(&format!("{} to {}", src.element, dst.space))),
     };
     src.address += args.u16("startIndex")? * fractals * FRACTAL;
@@ -136,6 +159,7 @@ pub(super) fn decode_transposed(args: &mut Arguments<'_>) -> Decoded {
 }
 
 pub(super) fn decode_sparse(args: &mut Arguments<'_>) -> Decoded {
+    args.has_sparse()?;
     let (dst, mut src) = (args.tensor_in("destination", &[Space::L0B])?, args.tensor_in("source", &[Space::L1])?);
     let indices = args.tensor_in("indices", &[Space::L1])?;
     if (src.element, indices.element) != (Element::I8, Element::U8) {
@@ -191,7 +215,18 @@ fn move_fractals(load: &Load2d, local: &mut LocalMemory, gm: &Global<'_>) {
 }
 
 /// Transposes 64 x 64 four-bit elements into four fractals. A byte is defined if both of its halves were.
-fn transpose_nibbles(local: &mut LocalMemory, to: usize, fractal_stride: usize, from: usize) {
+pub(super) fn transpose_nibbles(local: &mut LocalMemory, to: usize, fractal_stride: usize, from: usize) {
+    if local.is_clean(from, 2048) {
+        let (lines, _) = local.bytes.as_chunks_mut::<32>();
+        let square: [[u8; 32]; 64] = std::array::from_fn(|row| lines[from / 32 + row]);
+        for column in 0..64 {
+            let nibble = |row: usize| square[row][column / 2] >> (column % 2 * 4) & 15;
+            let line = (to + column / 16 * fractal_stride) / 32 + column % 16;
+            lines[line] = std::array::from_fn(|pair| nibble(2 * pair) | nibble(2 * pair + 1) << 4);
+            local.defined[line] = u32::MAX;
+        }
+        return;
+    }
     for (column, pair) in (0..64).flat_map(|column| (0..32).map(move |pair| (column, pair))) {
         let nibble = |row: usize| Some(local.element(from + 32 * row + column / 2, 1)? >> (column % 2 * 4) & 15);
         let byte = nibble(2 * pair).zip(nibble(2 * pair + 1)).map(|(low, high)| low | high << 4);

@@ -88,7 +88,8 @@ impl DataOp for Load3d {
 }
 
 pub(super) fn decode(args: &mut Arguments<'_>) -> Decoded {
-    let (dst, mut src, pipe) = args.path(args.arch.paths.load_3d)?;
+    let (dst, mut src, pipe) =
+        args.path(args.arch.paths.load_3d.ok_or_else(|| args.not_modelled("this architecture's layout of L0A"))?)?;
     if let (true, pad_value) = (args.flag(), args.word()) {
         args.registers.cube.pad_value = pad_value as u32;
     }

@@ -1,11 +1,11 @@
-//! Mmad. Its arithmetic is in `values::product`, or for int4 and a sparse B in `packed`.
+//! Mmad and MmadMx. Their arithmetic is in `values::product`, or for int4 and a sparse B in `packed`.
 
 use super::arguments::Arguments;
 use super::packed::{self, Packing};
-use super::{Cost, DataOp, Decoded, Op, Use};
+use super::{Cost, DataOp, Decoded, Op, Tensor, Use};
 use crate::arch::{LeftLayout, Timing};
 use crate::element::{CubeInput, Element};
-use crate::hardware::{FRACTAL, L0C_FRACTAL, Pipe, Space};
+use crate::hardware::{BLOCK, FRACTAL, L0_PER_SCALE, L0C_FRACTAL, Pipe, SCALED_DEPTH, Space};
 use crate::report::Checked;
 use crate::values::{Data, Rounding, product};
 use crate::{FaultKind, Region};
@@ -15,8 +15,12 @@ pub(crate) struct Mmad {
     pub c: u64,
     pub a: u64,
     pub b: u64,
-    /// Of A and B.
+    /// Of A and of B, which have one width.
+    pub elements: [Element; 2],
+    /// What the inner loops take them as.
     pub input: CubeInput,
+    /// Whether the MX buffers hold a scale for each 32 steps of k.
+    pub is_scaled: bool,
     /// If this is set, `input` is `I8`.
     pub packing: Option<Packing>,
     pub m: u64,
@@ -50,7 +54,7 @@ pub(crate) enum UnitFlag {
 impl Mmad {
     #[inline]
     fn element(&self) -> Element {
-        if self.packing == Some(Packing::Int4) { Element::I4 } else { self.input.element() }
+        self.elements[0]
     }
 
     /// The blocks that hold one row of A.
@@ -104,6 +108,12 @@ impl DataOp for Mmad {
         if self.packing == Some(Packing::Sparse) {
             touch(Use::Read, Space::Index, Region::contiguous(self.b / 4, self.right().row_bytes / 4));
         }
+        if self.is_scaled {
+            for (space, address, lines) in [(Space::ScalesA, self.a, self.m), (Space::ScalesB, self.b, self.n)] {
+                let bytes = lines.div_ceil(16) * (self.k / SCALED_DEPTH) * BLOCK;
+                touch(Use::Read, space, Region::contiguous(address / L0_PER_SCALE, bytes));
+            }
+        }
         if let Initial::Bias(address) = self.initial {
             touch(Use::Read, Space::Bt, Region::contiguous(address, 4 * self.n));
         }
@@ -120,33 +130,42 @@ impl DataOp for Mmad {
 
     #[inline]
     fn cost(&self, _: &Timing) -> Cost {
-        let depth = self.column_blocks() * self.input.element().per_block() * Packing::density(self.packing);
+        let depth = self.column_blocks() * self.element().per_block() * Packing::gain(self.packing);
         let padded = self.m.next_multiple_of(16) * self.n.next_multiple_of(16) * depth;
         Cost::Cycles(padded as f64 / self.macs_per_cycle)
     }
 }
 
 pub(super) fn decode(args: &mut Arguments<'_>) -> Decoded {
-    let sparse = args.flag();
+    // By the header's `sim::Product`.
+    let (name, sparse, is_scaled) = *args.choice(
+        "the product",
+        &[("Mmad", false, false), ("MmadWithSparse", true, false), ("Mmad", false, true), ("MmadMx", false, true)],
+    )?;
+    args.name = name;
     if sparse {
-        args.name = "MmadWithSparse";
+        args.has_sparse()?;
     }
     let c = args.tensor_in("result", &[Space::L0C])?;
     let (a, b) = (args.tensor_in("left matrix", &[Space::L0A])?, args.tensor_in("right matrix", &[Space::L0B])?);
     args.aligned(&c, L0C_FRACTAL)?;
     let element = a.element;
-    let (packing, input) = match element {
-        Element::I4 => (Some(Packing::Int4), Element::I8),
-        _ => (sparse.then_some(Packing::Sparse), element),
-    };
-    let products =
-        args.arch.cube.products.iter().filter(|_| b.element == element && (!sparse || element == Element::I8));
-    let product = products.into_iter().find(|it| (it.input.element(), it.sum) == (input, c.element));
+    let packing = if element == Element::I4 { Some(Packing::Int4) } else { sparse.then_some(Packing::Sparse) };
+    let mut products = args.arch.cube.products.iter().filter(|_| !sparse || element == Element::I8);
+    let product =
+        products.find(|it| it.inputs.contains(&element) && it.inputs.contains(&b.element) && it.sum == c.element);
     let Some(product) = product else {
         return Err(args.unsupported(&format!("{element} times {} into {}", b.element, c.element)));
     };
     let (m, n, k) = (args.field("m", 16, 4095)?, args.field("n", 16, 4095)?, args.field("k", 16, 4095)?);
     let (unit_flag, k_aligned, from_zero) = (unit_flag(args)?, args.flag(), args.flag());
+    let is_gemv = !args.flag() && m == 1;
+    let Some(fractals) = (args.arch.cube.left_layout)(element, m, k, k_aligned) else {
+        return Err(args.unsupported("kDirectionAlign on this architecture"));
+    };
+    if is_scaled {
+        check_scaled(&a, &b, k, is_gemv, args)?;
+    }
     // A bias in L0C only says to accumulate.
     let bias = args.flag().then(|| args.tensor_in("bias", &[Space::Bt, Space::L0C])).transpose()?;
     if bias.is_some_and(|bias| bias.space == Space::L0C && bias.address != c.address && !from_zero) {
@@ -167,12 +186,14 @@ pub(super) fn decode(args: &mut Arguments<'_>) -> Decoded {
         c: c.address,
         a: a.address,
         b: b.address,
+        elements: [element, b.element],
         input: product.input,
+        is_scaled,
         packing,
         m,
         n,
         k,
-        left_layout: (args.arch.cube.left_layout)(element, m, k, k_aligned),
+        left_layout: if is_gemv { LeftLayout::Flat } else { fractals },
         initial: match (from_zero, bias) {
             (true, _) => Initial::Zero,
             (false, Some(bias)) => Initial::Bias(bias.address),
@@ -180,9 +201,22 @@ pub(super) fn decode(args: &mut Arguments<'_>) -> Decoded {
         },
         unit_flag,
         hf32,
-        macs_per_cycle: product.rate(hf32.is_some()) * Packing::density(packing) as f64,
+        macs_per_cycle: product.rate(hf32.is_some()) * Packing::gain(packing) as f64,
     };
     Ok((m * n * k > 0).then_some((Pipe::M, Op::Mmad(mmad))))
+}
+
+fn check_scaled(a: &Tensor, b: &Tensor, k: u64, is_gemv: bool, args: &Arguments<'_>) -> Checked {
+    if !k.is_multiple_of(SCALED_DEPTH) {
+        return Err(FaultKind::FieldRange
+            .because(format!("{}: k is {k}; with MX scales it must be a multiple of {SCALED_DEPTH}", args.name))
+            .help("round it up, and clear the rest of both operands in L1"));
+    }
+    if is_gemv {
+        return Err(args.not_modelled("MX scales as a GEMV").help("set disableGemv"));
+    }
+    // A tile starts on 16 lines of the steps that a fractal of scales covers.
+    [a, b].into_iter().try_for_each(|tensor| args.aligned(tensor, tensor.element.bytes_of(16 * SCALED_DEPTH)))
 }
 
 pub(super) fn unit_flag(args: &mut Arguments<'_>) -> Checked<UnitFlag> {

@@ -7,9 +7,11 @@ mod copy;
 mod cube_registers;
 mod fill;
 mod fixpipe;
+mod fixpipe_rules;
 mod library;
 mod load2d;
 mod load3d;
+mod load_tile;
 mod mmad;
 mod nd2nz;
 mod packed;
@@ -24,6 +26,7 @@ pub(crate) use arguments::{Arguments, text};
 use copy::BlockCopy;
 use fill::Fill;
 pub(crate) use fixpipe::Fixpipe;
+use load_tile::LoadTile;
 use load2d::Load2d;
 use load3d::Load3d;
 pub(crate) use mmad::{Initial, Mmad, UnitFlag};
@@ -31,7 +34,7 @@ use nd2nz::Nd2Nz;
 pub(crate) use registers::Registers;
 pub(crate) use scalar::ScalarRead;
 use scalar::ScalarWrite;
-pub(crate) use sync::{CrossMode, Event, Mailbox};
+pub(crate) use sync::{CrossId, CrossMode, Event, Mailbox};
 pub(crate) use vector::Function;
 use vector::Vector;
 
@@ -78,8 +81,10 @@ pub(crate) const OPCODES: &[Opcode] = &[
     ("LoadDataWithSparse", load2d::decode_sparse),
     ("LoadData (3D)", load3d::decode),
     ("Mmad", mmad::decode),
-    ("Fixpipe", fixpipe::decode),
+    ("Fixpipe", fixpipe_rules::decode),
     ("a vector instruction", vector::decode),
+    ("DataCopy (Dn2Nz)", nd2nz::decode_transposed),
+    ("LoadData", load_tile::decode),
 ];
 
 fn not_modelled(args: &mut Arguments<'_>) -> Decoded {
@@ -107,11 +112,11 @@ pub(crate) enum Op {
     /// Signals once the pipe's earlier work has finished.
     CrossSet {
         mode: CrossMode,
-        id: u8,
+        id: CrossId,
     },
-    /// On `S`: waits until the counter is above 0, then takes 1 from it.
+    /// Stalls its pipe until the counter is above 0, then takes 1 from it.
     CrossWait {
-        id: u8,
+        id: CrossId,
     },
     /// On `S`: leaves a message for another core.
     Post(Mailbox),
@@ -130,6 +135,7 @@ pub(crate) enum Op {
     Fill(Fill),
     Load2d(Load2d),
     Load3d(Load3d),
+    LoadTile(LoadTile),
     Mmad(Mmad),
     Fixpipe(Fixpipe),
     Vector(Vector),
@@ -195,6 +201,7 @@ macro_rules! match_op {
             Op::Fill($it) => $data,
             Op::Load2d($it) => $data,
             Op::Load3d($it) => $data,
+            Op::LoadTile($it) => $data,
             Op::Mmad($it) => $data,
             Op::Fixpipe($it) => $data,
             Op::Vector($it) => $data,

@@ -14,10 +14,10 @@ pub(crate) enum Packing {
 }
 
 impl Packing {
-    /// The steps of k for each byte of B, which is also the gain in speed over int8.
+    /// The steps of k that each element of B stands for, which is also the gain in speed.
     #[inline]
-    pub fn density(packing: Option<Self>) -> u64 {
-        if packing.is_some() { 2 } else { 1 }
+    pub fn gain(packing: Option<Self>) -> u64 {
+        if packing == Some(Self::Sparse) { 2 } else { 1 }
     }
 }
 

@@ -5,7 +5,7 @@ use crate::FaultKind;
 use crate::element::{Element, Float, Kind};
 use crate::hardware::Space;
 use crate::report::{Checked, Problem};
-use crate::values::{LocalMemory, Overflow, local, number};
+use crate::values::{LocalMemory, Overflow, Rounding, local, number, small};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Scale {
@@ -25,7 +25,7 @@ pub(super) struct ScaleWord {
 }
 
 impl ScaleWord {
-    pub fn new(word: u64, sums: Element) -> Checked<Self> {
+    pub fn new(word: u64, may_shift: bool) -> Checked<Self> {
         let factor = f32::from_bits(word as u32 & !0x1fff);
         if !factor.is_normal() && factor != 0.0 {
             let message = format!("Fixpipe: scale {word:#x} is infinite, NaN or subnormal");
@@ -34,7 +34,7 @@ impl ScaleWord {
                 .help("deqScalar has no default; set it to the bits of a float"));
         }
         // The manual and Huawei's sample disagree on how far it shifts.
-        if word >> 36 & 1 != 0 && sums == Element::I32 {
+        if word >> 36 & 1 != 0 && may_shift {
             return Err(FaultKind::NotModelled.because("the simulator does not model Fixpipe's shift before scaling"));
         }
         Ok(Self { factor, offset: ((word >> 37) as i16) << 7 >> 7, signed: word >> 46 & 1 != 0 })
@@ -64,7 +64,7 @@ impl Converter {
                 Scale::Uniform(scale) => vec![scale; fixpipe.n as usize],
                 Scale::PerColumn(space, address) => (0..fixpipe.n)
                     .map(|column| match local.element(local::offset(space, address + 8 * column), 8) {
-                        Some(word) => ScaleWord::new(word, fixpipe.src.element),
+                        Some(word) => ScaleWord::new(word, fixpipe.may_shift),
                         None => Err(FaultKind::Uninitialized
                             .because(format!("Fixpipe: column {column}'s scale was never written"))),
                     })
@@ -74,13 +74,7 @@ impl Converter {
     }
 
     pub fn warning(&self) -> Option<Box<Problem>> {
-        let message =
-            || format!("a finite sum is too large for {}, and is stored as infinity", self.fixpipe.dst.element);
-        self.overflowed.then(|| {
-            FaultKind::Overflow
-                .because(message())
-                .help("AscendCUtils::SetOverflow(0) clamps it, and SetOverflow(1) accepts it")
-        })
+        self.overflowed.then(|| overflow_warning("sum", self.fixpipe.dst.element))
     }
 
     /// Appends the results for `sums`, which are part of a row.
@@ -101,7 +95,19 @@ impl Converter {
                 into.extend(sums.iter().zip(scales).map(|(&sum, scale)| scale.to_byte(float(sum))));
             }
             Kind::Signed | Kind::Unsigned => into.extend_from_slice(bytemuck::cast_slice(sums)),
+            Kind::Small(to) => {
+                for (&sum, scale) in sums.iter().zip(scales) {
+                    let sum = f32::from_bits(sum);
+                    let code =
+                        small::encode(f64::from(sum) * f64::from(scale.factor), to, Rounding::NearestEven, overflow);
+                    self.overflowed |= overflow == Overflow::Unset && small::overflowed(sum, code, to);
+                    into.push(code as u8);
+                }
+            }
             Kind::Float(Float::F32) => {
+                for (sum, scale) in sums.iter_mut().zip(scales) {
+                    *sum = number::canonical(f32::from_bits(*sum) * scale.factor).to_bits();
+                }
                 if overflow == Overflow::Saturate {
                     require_finite(bytemuck::cast_slice(sums))?;
                 }
@@ -114,7 +120,8 @@ impl Converter {
                     number::narrow_all(bytemuck::cast_slice(sums), halves, float, overflow);
                 }
                 for ((half, &sum), scale) in halves.iter_mut().zip(&*sums).zip(scales) {
-                    *half = number::dequantize(sum as i32, scale.factor, float, overflow) as u16;
+                    let sum = if integers { f64::from(sum as i32) } else { f32::from_bits(sum).into() };
+                    *half = number::dequantize(sum, scale.factor, float, overflow) as u16;
                 }
                 if unset {
                     let infinity = number::narrow(f32::INFINITY, float, overflow) as u16;
@@ -128,6 +135,14 @@ impl Converter {
         }
         Ok(())
     }
+}
+
+/// For a kernel that has not chosen what becomes of such a value.
+pub(super) fn overflow_warning(what: &str, to: Element) -> Box<Problem> {
+    let result = if to == Element::E4m3 { "NaN" } else { "infinity" };
+    FaultKind::Overflow
+        .because(format!("a finite {what} is too large for {to}, and is stored as {result}"))
+        .help("AscendCUtils::SetOverflow(0) clamps it, and SetOverflow(1) accepts it")
 }
 
 /// The overflow mode governs Mmad too, but the manual does not say at which of its steps a sum is clamped.

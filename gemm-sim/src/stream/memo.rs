@@ -43,7 +43,13 @@ impl Memo {
     pub fn insert(&mut self, record: &[u64], registers: u64, instruction: Instruction) -> usize {
         let repeats = matches!(
             instruction.op,
-            Op::SetFlag(_) | Op::WaitFlag(_) | Op::Barrier | Op::Load2d(_) | Op::Mmad(_) | Op::Vector(_)
+            Op::SetFlag(_)
+                | Op::WaitFlag(_)
+                | Op::Barrier
+                | Op::Load2d(_)
+                | Op::LoadTile(_)
+                | Op::Mmad(_)
+                | Op::Vector(_)
         );
         if !repeats || instruction.op.answers() {
             self.entries[0].instruction = instruction;

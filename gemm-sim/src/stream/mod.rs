@@ -50,6 +50,11 @@ impl Topology {
         }
     }
 
+    /// The core that has this place in the block of core `number`.
+    pub fn peer(&self, number: usize, place: usize) -> usize {
+        number - number % self.cores_per_block() + place
+    }
+
     fn members(&self, block: usize, kind: CoreKind) -> Range<usize> {
         let first = block * self.cores_per_block();
         match kind {
@@ -64,10 +69,14 @@ impl Topology {
         let setters: Vec<usize> = match mode {
             CrossMode::AllOfKind => (0..self.blocks).flat_map(|block| self.members(block, kind)).collect(),
             CrossMode::VectorPair | CrossMode::OtherKind => self.members(block, kind).collect(),
+            CrossMode::Single(_) => vec![number],
         };
         let waiters = match (mode, kind) {
             (CrossMode::OtherKind, CoreKind::Cube) => self.members(block, CoreKind::Vector).collect(),
-            (CrossMode::OtherKind, CoreKind::Vector) => self.members(block, CoreKind::Cube).collect(),
+            (CrossMode::Single(vector), CoreKind::Cube) => vec![number + 1 + usize::from(vector)],
+            (CrossMode::OtherKind | CrossMode::Single(_), CoreKind::Vector) => {
+                self.members(block, CoreKind::Cube).collect()
+            }
             _ => setters.clone(),
         };
         (setters, waiters)
@@ -114,6 +123,11 @@ impl Streams {
 
     /// The same, with the allocations that the kernel may use.
     pub fn with_extents(launch: &Launch<'_>, extents: Extents) -> Result<Self, Error> {
+        let (built_for, soc) = (launch.program.architecture(), launch.soc);
+        if built_for != soc.architecture() {
+            let message = format!("the kernel was compiled for {built_for}, but a {soc} is {}", soc.architecture());
+            return Err(Error::InvalidArgument(message));
+        }
         let (expected, given) = (launch.program.parameters().len(), launch.slots.len());
         if expected != given {
             let message = format!("the kernel's entry has {expected} parameters, but the launch passes {given}");
@@ -241,6 +255,7 @@ impl Streams {
                 site,
                 arch: self.arch,
                 kind: cursor.core.kind,
+                index: cursor.core.index,
                 registers: &mut cursor.registers,
                 mixed: self.program.kernel_type().is_mixed(),
                 topology: &self.topology,

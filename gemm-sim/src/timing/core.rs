@@ -1,7 +1,8 @@
 //! One core's pipes. The scalar unit issues in program order, and each pipe works through its own queue in order.
 //!
 //! An instruction's times follow from earlier ones', so they are worked out as it is issued. The exception is a
-//! WaitFlag whose SetFlag comes later in the program: its pipe holds what follows until then.
+//! WaitFlag whose SetFlag comes later in the program, or a cross-core wait whose signal has not been sent: its pipe
+//! holds what follows until then.
 
 use std::collections::{HashSet, VecDeque};
 use std::ops::Range;
@@ -27,7 +28,7 @@ struct Queue {
     /// When each of its last instructions left the queue, as a ring.
     departures: [f64; QUEUE_DEPTH],
     count: usize,
-    /// Behind a WaitFlag, each with the time of its issue.
+    /// Behind a wait, each with the time of its issue.
     held: VecDeque<(Instruction, f64)>,
 }
 
@@ -47,6 +48,10 @@ pub(super) struct CoreClock {
     fills: Vec<Sweep>,
     drains: Vec<Sweep>,
     scalar_cache: HashSet<u64>,
+    /// Whether a pipe has waited for another core. Any of them may then fall far behind the scalar unit.
+    may_lag: bool,
+    /// The start of a held read that must let other cores' reads go first.
+    put_off: Option<f64>,
     /// In cycles.
     pub time: CoreTime,
 }
@@ -61,6 +66,8 @@ impl CoreClock {
             fills: Vec::new(),
             drains: Vec::new(),
             scalar_cache: HashSet::new(),
+            may_lag: false,
+            put_off: None,
             time: CoreTime { core, busy: [0.0; Pipe::ALL.len()], end: 0.0 },
         }
     }
@@ -68,6 +75,36 @@ impl CoreClock {
     /// When an instruction that is issued now would start on this pipe.
     pub fn next_start(&self, pipe: Pipe) -> f64 {
         self.now.max(self.queues[pipe as usize].free)
+    }
+
+    /// Runs the held instructions that can go on. Returns when the core is next due, if that leaves a read put off.
+    #[inline]
+    pub fn catch_up(&mut self, chip: &mut Chip) -> Checked<Option<f64>> {
+        let held = |clock: &Self| clock.queues.iter().map(|queue| queue.held.len()).sum::<usize>();
+        let mut before = 0;
+        while self.may_lag && held(self) != before {
+            (before, self.put_off) = (held(self), None);
+            Pipe::ALL.into_iter().try_for_each(|pipe| self.release(pipe, chip))?;
+        }
+        Ok(self.put_off.take())
+    }
+
+    /// A cross-core wait at which a pipe is held.
+    pub fn cross_wait(&self) -> Option<&Instruction> {
+        let heads = self.queues.iter().filter_map(|queue| Some(&queue.held.front()?.0));
+        heads.into_iter().find(|head| matches!(head.op, Op::CrossWait { .. }))
+    }
+
+    /// Whether the scalar unit cannot issue this until another core has moved.
+    #[inline]
+    pub fn is_stalled(&self, instruction: &Instruction) -> bool {
+        let cannot_issue = || match (instruction.pipe, &instruction.op) {
+            (Pipe::S, Op::WaitFlag(event)) => self.flags[event.index()] == LOW,
+            (Pipe::S, Op::SetFlag(event)) => self.flags[event.index()] != LOW,
+            (Pipe::S, op) => matches!(op, Op::BarrierAll),
+            (pipe, _) => self.queues[pipe as usize].held.len() >= QUEUE_DEPTH,
+        };
+        self.may_lag && cannot_issue() && self.cross_wait().is_some()
     }
 
     /// Waits for every pipe.
@@ -84,7 +121,8 @@ impl CoreClock {
             return self.run_scalar(instruction, chip);
         }
         let queue = &mut self.queues[instruction.pipe as usize];
-        self.now = self.now.max(queue.departures[queue.count % QUEUE_DEPTH]);
+        let place = queue.count + if self.may_lag { queue.held.len() } else { 0 };
+        self.now = self.now.max(queue.departures[place % QUEUE_DEPTH]);
         if !queue.held.is_empty() || !self.start(instruction, self.now, chip)? {
             self.queues[instruction.pipe as usize].held.push_back((*instruction, self.now));
         }
@@ -96,6 +134,7 @@ impl CoreClock {
             Op::WaitFlag(event) => self.now = self.now.max(self.take(event).ok_or_else(|| endless(instruction))?),
             Op::SetFlag(event) => self.set(event, self.now, instruction, chip)?,
             Op::BarrierAll => self.settle()?,
+            Op::CrossSet { mode, id } => chip.signal(self.number, mode, id, self.now),
             Op::ScalarRead(ScalarRead { src, .. })
                 if src.space == Space::Gm && self.scalar_cache.insert(src.address / SCALAR_CACHE_LINE) =>
             {
@@ -110,7 +149,7 @@ impl CoreClock {
         Ok(())
     }
 
-    /// Runs an instruction at the head of its queue. Returns false if it must wait for a SetFlag yet to be issued.
+    /// Runs an instruction at the head of its queue. Returns false if it must wait for a flag whose time is not known yet.
     #[inline]
     fn start(&mut self, instruction: &Instruction, issued: f64, chip: &mut Chip) -> Checked<bool> {
         let pipe = instruction.pipe as usize;
@@ -121,9 +160,22 @@ impl CoreClock {
                 None => return Ok(false),
             },
             Op::Barrier => (ready.max(done), ready.max(done)),
+            &Op::CrossWait { id } => {
+                self.may_lag = true;
+                let Some(arrival) = chip.signals.take(self.number, id) else { return Ok(false) };
+                (ready.max(arrival), ready.max(arrival))
+            }
+            // The last one's WaitFlag is still held.
+            Op::SetFlag(event)
+                if self.may_lag
+                    && self.flags[event.index()] != LOW
+                    && !self.queues[event.to as usize].held.is_empty() =>
+            {
+                return Ok(false);
+            }
             Op::SetFlag(_) => (ready, ready),
             &Op::CrossSet { mode, id } => {
-                chip.signals.set(self.number, mode, id, ready.max(done) + chip.memory.latency(false));
+                chip.signal(self.number, mode, id, ready.max(done));
                 (ready, ready)
             }
             op => {
@@ -212,10 +264,14 @@ impl CoreClock {
         if self.queues[event.to as usize].held.is_empty() { Ok(()) } else { self.release(event.to, chip) }
     }
 
-    #[cold]
     fn release(&mut self, pipe: Pipe, chip: &mut Chip) -> Checked {
         while let Some((instruction, issued)) = self.queues[pipe as usize].held.pop_front() {
-            if !self.start(&instruction, issued, chip)? {
+            let start = self.queues[pipe as usize].free.max(issued);
+            let is_put_off = self.may_lag && chip.must_put_off(&instruction, start);
+            if is_put_off {
+                self.put_off = Some(start);
+            }
+            if is_put_off || !self.start(&instruction, issued, chip)? {
                 self.queues[pipe as usize].held.push_front((instruction, issued));
                 break;
             }
@@ -247,6 +303,6 @@ fn overlap(a: &Range<u64>, b: &Range<u64>) -> bool {
     a.start < b.end && b.start < a.end
 }
 
-fn endless(wait: &Instruction) -> Box<Problem> {
-    FaultKind::Deadlock.because("WaitFlag never ends").at(wait.site)
+pub(super) fn endless(wait: &Instruction) -> Box<Problem> {
+    FaultKind::Deadlock.because(format!("{} never ends", wait.op.name())).at(wait.site)
 }

@@ -19,8 +19,10 @@ use signals::Signals;
 pub(crate) use transfer::Transfer;
 
 use crate::arch::Timing;
+use crate::hardware::Pipe;
+use crate::instructions::{Cost, CrossId, CrossMode, Instruction};
 use crate::stream::Streams;
-use crate::{CoreKind, Error, Launch};
+use crate::{CoreKind, Error, Launch, Soc};
 
 /// How [`Launch::estimate`] runs.
 #[derive(Clone, Copy, Debug, Default)]
@@ -28,7 +30,7 @@ use crate::{CoreKind, Error, Launch};
 pub struct EstimateOptions {
     warm: bool,
     timeline: bool,
-    fitted: Fitted,
+    fitted: Option<Fitted>,
 }
 
 impl EstimateOptions {
@@ -47,10 +49,14 @@ impl EstimateOptions {
         Self { timeline, ..self }
     }
 
-    /// Other values for the fitted parameters, for calibration.
+    /// Values in place of the architecture's fitted parameters, for calibration.
     #[doc(hidden)]
     pub fn fitted(self, fitted: Fitted) -> Self {
-        Self { fitted, ..self }
+        Self { fitted: Some(fitted), ..self }
+    }
+
+    fn fitted_for(&self, soc: Soc) -> Fitted {
+        self.fitted.unwrap_or_else(soc.arch().timing.fitted)
     }
 }
 
@@ -65,10 +71,29 @@ struct Chip {
     peak_cycles: f64,
     /// From the end of one block to the start of the next on its cores.
     block_start: f64,
+    /// When another core is next due.
+    rival: f64,
+}
+
+impl Chip {
+    /// Whether an instruction reads GM, and another core may have a read before its `start`.
+    #[inline]
+    fn must_put_off(&self, instruction: &Instruction, start: f64) -> bool {
+        // A core that this one has just woken may have earlier reads.
+        instruction.pipe == Pipe::Mte2
+            && (start > self.rival || !self.signals.notified.is_empty())
+            && matches!(instruction.op.cost(self.timing), Cost::Read(_))
+    }
+
+    /// Sends a cross-core flag that fires at `time`.
+    fn signal(&mut self, core: usize, mode: CrossMode, id: CrossId, time: f64) {
+        let delay = if id.is_single { self.timing.single_flag_cycles } else { self.memory.latency(false) };
+        self.signals.set(core, mode, id, time + delay);
+    }
 }
 
 pub(crate) fn estimate(launch: &Launch<'_>, options: EstimateOptions) -> Result<Estimate, Error> {
-    let cold = MemorySystem::new(launch.soc, options.fitted);
+    let cold = MemorySystem::new(launch.soc, options.fitted_for(launch.soc));
     let memory = if options.warm { run(launch, options.timeline(false), cold)?.1.warmed(launch.soc) } else { cold };
     Ok(run(launch, options, memory)?.0)
 }
@@ -76,7 +101,7 @@ pub(crate) fn estimate(launch: &Launch<'_>, options: EstimateOptions) -> Result<
 fn run(launch: &Launch<'_>, options: EstimateOptions, memory: MemorySystem) -> Result<(Estimate, MemorySystem), Error> {
     let (soc, mut streams) = (launch.soc, Streams::open(launch)?);
     let (topology, per_us) = (streams.topology(), f64::from(soc.clock_mhz()));
-    let (fitted, timing) = (options.fitted, &soc.arch().timing);
+    let (fitted, timing) = (options.fitted_for(soc), &soc.arch().timing);
     let has = |kind| launch.program.kernel_type().cores_per_block(kind) > 0;
     let block_us = if has(CoreKind::Cube) && has(CoreKind::Vector) { timing.mixed_block_us } else { timing.block_us };
     let mut chip = Chip {
@@ -87,6 +112,7 @@ fn run(launch: &Launch<'_>, options: EstimateOptions, memory: MemorySystem) -> R
         timeline: options.timeline.then(Timeline::default),
         peak_cycles: 0.0,
         block_start: block_us * per_us,
+        rival: f64::INFINITY,
     };
     let mut cores = schedule::run(&mut streams, &mut chip)?;
 

@@ -5,18 +5,18 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use super::Chip;
-use super::core::CoreClock;
+use super::core::{CoreClock, endless};
 use super::estimate::CoreTime;
+use crate::Fault;
 use crate::hardware::Pipe;
-use crate::instructions::{Cost, Instruction, Op};
+use crate::instructions::{Instruction, Op};
 use crate::stream::Streams;
-use crate::{Fault, FaultKind};
 
 enum State {
-    /// In the agenda, perhaps with an instruction that it has put off.
-    Due(Option<Instruction>),
-    /// At a cross-core wait.
-    Waiting(Instruction),
+    /// In the agenda at this time, perhaps with an instruction that it has put off.
+    Due(f64, Option<Instruction>),
+    /// Until a signal comes, at an instruction or at its end.
+    Waiting(Option<Instruction>),
     Finished,
 }
 
@@ -40,57 +40,68 @@ pub(super) fn run(streams: &mut Streams, chip: &mut Chip) -> Result<Vec<CoreTime
         streams,
         chip,
         clocks: cores.clone().map(|number| CoreClock::new(number, topology.core(number))).collect(),
-        states: cores.clone().map(|_| State::Due(None)).collect(),
+        states: cores.clone().map(|_| State::Due(0.0, None)).collect(),
         agenda: cores.map(|slot| Reverse((0, slot))).collect(),
         next_block,
     };
-    while let Some(Reverse((_, slot))) = schedule.agenda.pop() {
-        schedule.states[slot] = schedule.advance(slot)?;
+    while let Some(Reverse((time, slot))) = schedule.agenda.pop() {
+        // A signal can bring a core forward, which leaves its old entry behind.
+        let State::Due(due, put_off) = schedule.states[slot] else { continue };
+        if due.to_bits() != time {
+            continue;
+        }
+        let state = schedule.advance(slot, put_off)?;
+        schedule.set(slot, state);
         schedule.wake();
         schedule.start_next_block(slot);
     }
     for (clock, state) in schedule.clocks.iter().zip(&schedule.states) {
-        if let State::Waiting(wait) = state {
-            let problem = FaultKind::Deadlock.because(format!("{} never ends", wait.op.name())).at(wait.site);
-            return Err(schedule.streams.fault(clock.number, *problem));
+        if let State::Waiting(next) = state
+            && let Some(wait) = clock.cross_wait().or(next.as_ref())
+        {
+            return Err(schedule.streams.fault(clock.number, *endless(wait)));
         }
     }
     Ok(schedule.clocks.into_iter().map(|clock| CoreTime { end: clock.now, ..clock.time }).collect())
 }
 
 impl Schedule<'_> {
-    fn advance(&mut self, slot: usize) -> Result<State, Fault> {
+    fn set(&mut self, slot: usize, state: State) {
+        if let State::Due(time, _) = state {
+            self.agenda.push(Reverse((time.to_bits(), slot)));
+        }
+        self.states[slot] = state;
+    }
+
+    fn advance(&mut self, slot: usize, put_off: Option<Instruction>) -> Result<State, Fault> {
         let (clock, streams) = (&mut self.clocks[slot], &mut *self.streams);
-        let number = clock.number;
-        let mut put_off = if let State::Due(instruction) = &self.states[slot] { instruction.as_ref() } else { None };
-        let rival = self.agenda.peek().map_or(f64::INFINITY, |&Reverse((bits, _))| f64::from_bits(bits));
+        let (number, mut put_off) = (clock.number, put_off.as_ref());
+        self.chip.rival = self.agenda.peek().map_or(f64::INFINITY, |&Reverse((bits, _))| f64::from_bits(bits));
         loop {
+            if let Some(start) = clock.catch_up(self.chip).map_err(|problem| streams.fault(number, *problem))? {
+                return Ok(State::Due(start, put_off.copied()));
+            }
             let next = if put_off.is_some() { put_off.take() } else { streams.lend(number)? };
             let Some(instruction) = next else {
+                if clock.cross_wait().is_some() {
+                    return Ok(State::Waiting(None));
+                }
                 clock.settle().map_err(|problem| streams.fault(number, *problem))?;
                 return Ok(State::Finished);
             };
-            let answers = instruction.op.answers();
+            let (answers, start) = (instruction.op.answers(), clock.next_start(Pipe::Mte2));
             match instruction.op {
-                _ if instruction.pipe == Pipe::Mte2
-                    && matches!(instruction.op.cost(self.chip.timing), Cost::Read(_)) =>
-                {
-                    let start = clock.next_start(Pipe::Mte2);
-                    // A core that this one has just woken may have earlier reads.
-                    if start > rival || !self.chip.signals.notified.is_empty() {
-                        self.agenda.push(Reverse((start.to_bits(), slot)));
-                        return Ok(State::Due(Some(*instruction)));
-                    }
-                }
-                Op::CrossWait { id } => match self.chip.signals.take(number, id) {
+                _ if clock.is_stalled(instruction) => return Ok(State::Waiting(Some(*instruction))),
+                _ if self.chip.must_put_off(instruction, start) => return Ok(State::Due(start, Some(*instruction))),
+                Op::CrossWait { id } if instruction.pipe == Pipe::S => match self.chip.signals.take(number, id) {
                     Some(arrival) => clock.now = clock.now.max(arrival),
-                    None => return Ok(State::Waiting(*instruction)),
+                    None => return Ok(State::Waiting(Some(*instruction))),
                 },
                 // A store to L2, and a load from it.
                 Op::Post(mailbox) => self.chip.signals.post(mailbox, clock.now + 2.0 * self.chip.memory.latency(false)),
                 Op::Take(mailbox) => match self.chip.signals.collect(number, mailbox) {
                     Some(arrival) => clock.now = clock.now.max(arrival),
-                    None => return Ok(State::Waiting(*instruction)),
+                    None => return Ok(State::Waiting(Some(*instruction))),
                 },
                 _ => {}
             }
@@ -103,12 +114,14 @@ impl Schedule<'_> {
     }
 
     fn wake(&mut self) {
-        for (number, time) in self.chip.signals.notified.drain(..) {
-            if let Some(slot) = self.clocks.iter().position(|clock| clock.number == number)
-                && let State::Waiting(wait) = self.states[slot]
-            {
-                self.states[slot] = State::Due(Some(wait));
-                self.agenda.push(Reverse((time.to_bits(), slot)));
+        for (number, time) in std::mem::take(&mut self.chip.signals.notified) {
+            let Some(slot) = self.clocks.iter().position(|clock| clock.number == number) else { continue };
+            match self.states[slot] {
+                State::Waiting(next) => self.set(slot, State::Due(time, next)),
+                State::Due(due, next) if time < due && self.clocks[slot].cross_wait().is_some() => {
+                    self.set(slot, State::Due(time, next));
+                }
+                _ => {}
             }
         }
     }
@@ -126,8 +139,7 @@ impl Schedule<'_> {
             self.clocks[slots.clone()].iter().map(|clock| clock.now).fold(0.0, f64::max) + self.chip.block_start;
         for slot in slots {
             (self.clocks[slot].number, self.clocks[slot].now) = (self.next_block * size + slot % size, start);
-            self.states[slot] = State::Due(None);
-            self.agenda.push(Reverse((start.to_bits(), slot)));
+            self.set(slot, State::Due(start, None));
         }
         self.next_block += 1;
     }

@@ -3,15 +3,15 @@
 use std::collections::{HashMap, VecDeque};
 
 use crate::hazards::Mailboxes;
-use crate::instructions::{CrossMode, Mailbox};
+use crate::instructions::{CrossId, CrossMode, Mailbox};
 use crate::stream::Topology;
 
 pub(super) struct Signals {
     topology: Topology,
     /// The times of Sets that wait for the rest of their party, by core, id and mode.
-    unmatched: HashMap<(usize, u8, CrossMode), VecDeque<f64>>,
+    unmatched: HashMap<(usize, CrossId, CrossMode), VecDeque<f64>>,
     /// The times of signals that no wait has taken, by core and id.
-    arrived: HashMap<(usize, u8), VecDeque<f64>>,
+    arrived: HashMap<(usize, CrossId), VecDeque<f64>>,
     mail: Mailboxes<f64>,
     /// The cores that have found a mailbox empty.
     polling: Vec<(Mailbox, usize)>,
@@ -31,7 +31,7 @@ impl Signals {
         }
     }
 
-    pub fn set(&mut self, core: usize, mode: CrossMode, id: u8, time: f64) {
+    pub fn set(&mut self, core: usize, mode: CrossMode, id: CrossId, time: f64) {
         self.unmatched.entry((core, id, mode)).or_default().push_back(time);
         let (setters, waiters) = self.topology.parties(core, mode);
         if !setters.iter().all(|&setter| self.unmatched.get(&(setter, id, mode)).is_some_and(|sets| !sets.is_empty())) {
@@ -59,7 +59,7 @@ impl Signals {
     }
 
     /// Takes a signal if one has been sent, and returns when it arrives.
-    pub fn take(&mut self, core: usize, id: u8) -> Option<f64> {
+    pub fn take(&mut self, core: usize, id: CrossId) -> Option<f64> {
         self.arrived.get_mut(&(core, id))?.pop_front()
     }
 }

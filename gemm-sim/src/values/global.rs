@@ -152,6 +152,7 @@ fn update(
                 number::narrow(number::widen(a, float) + number::widen(b, float), float, overflow)
             }
             Kind::Signed | Kind::Unsigned => a.wrapping_add(b),
+            Kind::Small(_) => unreachable!("no architecture lists atomics on {element}"),
         };
         sum.copy_from_slice(&bits.to_le_bytes()[..size]);
     }

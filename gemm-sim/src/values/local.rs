@@ -11,17 +11,22 @@ use crate::host::limits;
 use crate::instructions::Tensor;
 use crate::report::Problem;
 
-/// Where each memory starts, in the order of `Space`, and where the last ends. Each has whole pages, and room for any
-/// architecture, so that the offsets are constants.
-const BASES: [usize; Space::ON_CHIP.len() + 1] = {
-    let (mut bases, mut index) = ([0; Space::ON_CHIP.len() + 1], 0);
+/// Where each memory starts, in the order of `Space`. Each has whole pages, and room for any architecture, so that the
+/// offsets are constants.
+///
+/// What a core writes to another's memory waits here until the round ends. A cube core has no UB of its own, nor a vector
+/// core an L1, so only the second UB needs a place.
+const BASES: [usize; Space::Gm as usize] = {
+    let (mut bases, mut index) = ([0; Space::Gm as usize], 0);
     while index < Space::ON_CHIP.len() {
         bases[index + 1] = bases[index] + (Arch::largest(Space::ON_CHIP[index]) as usize).next_multiple_of(4096);
         index += 1;
     }
+    bases[Space::FirstUb as usize] = bases[Space::Ub as usize];
+    bases[Space::CubeL1 as usize] = bases[Space::L1 as usize];
     bases
 };
-const BYTES: usize = BASES[Space::ON_CHIP.len()];
+const BYTES: usize = BASES[Space::SecondUb as usize] + Arch::largest(Space::SecondUb) as usize;
 
 pub(crate) fn offset(space: Space, address: u64) -> usize {
     BASES[space as usize] + address as usize
@@ -132,6 +137,15 @@ impl LocalMemory {
         l0[..512].copy_from_slice(&l1[from..][..512]);
         let (l1, l0) = self.defined.split_at_mut(to / 32);
         l0[..16].copy_from_slice(&l1[from / 32..][..16]);
+    }
+
+    /// Takes bytes, with their dirt, from another core's copy of this core's memory.
+    pub fn receive(&mut self, to: usize, sender: &Self, from: usize, len: usize) {
+        if !(from | len).is_multiple_of(32) {
+            return (0..len).for_each(|byte| self.set_element(to + byte, 1, sender.element(from + byte, 1)));
+        }
+        self.bytes[to..to + len].copy_from_slice(&sender.bytes[from..from + len]);
+        self.defined[to / 32..][..len / 32].copy_from_slice(&sender.defined[from / 32..][..len / 32]);
     }
 
     /// Repeats an element over a range.

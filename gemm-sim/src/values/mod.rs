@@ -10,6 +10,8 @@ pub(crate) mod local;
 pub(crate) mod moves;
 pub(crate) mod number;
 pub(crate) mod product;
+pub(crate) mod small;
+mod small_inputs;
 
 pub(crate) use global::{Combine, Global, dirty_runs};
 pub(crate) use local::LocalMemory;

@@ -3,6 +3,7 @@
 use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
 
+use super::small;
 use crate::element::{Element, Float, Kind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,13 +16,15 @@ pub(crate) enum Rounding {
     Odd,
 }
 
-/// What becomes of a half or bfloat16 result that is not finite, and of an integer one that does not fit.
+/// What becomes of a float result of 16 or 8 bits that is not finite, and of an integer one that does not fit.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Overflow {
     /// The kernel has not said, which acts as `Keep`.
     #[default]
     Unset,
     Saturate,
+    /// Only for results of 8 bits.
+    SaturateKeepingNan,
     Keep,
 }
 
@@ -121,8 +124,10 @@ pub(crate) fn convert(bits: u32, from: Element, to: Element, rounding: Rounding,
         Kind::Signed => sign_extend(bits, from).into(),
         Kind::Unsigned => bits.into(),
         Kind::Float(float) => f64::from(widen(bits, float)),
+        Kind::Small(small) => small::values(small)[bits as usize & 0xff].into(),
     };
     match to.kind() {
+        Kind::Small(small) => small::encode(exact, small, rounding, overflow),
         Kind::Signed | Kind::Unsigned => saturate(whole(exact, rounding) as i64, to) as u32,
         Kind::Float(float) => limit(round_float(exact, float, rounding), float, overflow),
     }
@@ -161,11 +166,22 @@ pub(crate) fn long_to_float(value: i64, rounding: Rounding) -> u32 {
     round_float(sticky as f64, Float::F32, rounding)
 }
 
-/// An integer times a Fixpipe scale, rounded once to a 16-bit float.
-pub(crate) fn dequantize(integer: i32, scale: f32, float: Float, overflow: Overflow) -> u32 {
+/// A sum times a Fixpipe scale, rounded once to a 16-bit float.
+pub(crate) fn dequantize(sum: impl Into<f64>, scale: f32, float: Float, overflow: Overflow) -> u32 {
     // Rounding to odd on the way keeps the second rounding from going wrong at a tie.
-    let odd = round_float(f64::from(integer) * f64::from(scale), Float::F32, Rounding::Odd);
+    let odd = round_float(sum.into() * f64::from(scale), Float::F32, Rounding::Odd);
     narrow(f32::from_bits(odd), float, overflow)
+}
+
+/// A subnormal value becomes a 0 of its sign.
+#[inline]
+pub(crate) fn flush(bits: u32, float: Float) -> u32 {
+    let (exponent, sign) = match float {
+        Float::F16 => (0x7c00, 0x8000),
+        Float::Bf16 => (0x7f80, 0x8000),
+        Float::F32 => (0x7f80_0000, 0x8000_0000),
+    };
+    if bits & exponent == 0 { bits & sign } else { bits }
 }
 
 /// Rounds an Mmad input to HF32, taken to have 10 mantissa bits.

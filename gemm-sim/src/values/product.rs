@@ -3,6 +3,7 @@
 //! Inputs are first widened to 32-bit words: an `f32`, or two neighbouring `i8` as a pair of `i16`.
 
 use super::local::{self, LocalMemory};
+use super::small_inputs::SmallInput;
 use super::{avx2, avx512, number};
 use crate::arch::{Arch, LeftLayout};
 use crate::element::{CubeInput, Float};
@@ -182,7 +183,8 @@ fn aligned(buffer: &mut Vec<u32>, len: usize) -> &mut [u32] {
 pub(crate) fn multiply(mmad: &Mmad, local: &mut LocalMemory, scratch: &mut Scratch) {
     let loops = avx512::loops().or_else(avx2::loops).unwrap_or(PORTABLE);
     let (layout, input) = (Layout::new(mmad), mmad.input);
-    let (m, per_block) = (layout.m, words_per_block(input));
+    let (m, smalls) = (layout.m, SmallInput::both(mmad));
+    let per_block = if smalls.is_some() { mmad.elements[0].per_block() as usize } else { words_per_block(input) };
     let stride = layout.groups * per_block;
     let depth = if input.is_integer() { mmad.k.div_ceil(2) } else { mmad.k } as usize;
     let round = |words: &mut [u32]| {
@@ -191,14 +193,22 @@ pub(crate) fn multiply(mmad: &Mmad, local: &mut LocalMemory, scratch: &mut Scrat
         }
     };
     start(mmad, &layout, local);
-    spread_dirt(mmad, &layout, local);
+    spread_dirt(mmad, &layout, smalls, local);
 
     let (blocks, _) = local.bytes.as_chunks_mut::<32>();
+    if let Some(smalls) = smalls.filter(|[a, b]| a.may_overflow(blocks, m) || b.may_overflow(blocks, layout.n)) {
+        return multiply_exactly(&layout, smalls, depth, blocks);
+    }
     let left = aligned(&mut scratch.left, m * stride);
     for first in (0..m).step_by(16) {
         for group in 0..layout.groups {
-            let fractal = &blocks[layout.left(first, group)..][..(m - first).min(16)];
-            (loops.widen)(input, fractal, &mut left[first * stride + group * per_block..], stride);
+            let (at, rows, words) =
+                (layout.left(first, group), (m - first).min(16), first * stride + group * per_block);
+            match smalls {
+                Some([a, _]) => (0..rows)
+                    .for_each(|row| a.widen(blocks, at + row, first + row, group, &mut left[words + row * stride..])),
+                None => (loops.widen)(input, &blocks[at..][..rows], &mut left[words..], stride),
+            }
         }
     }
     round(left);
@@ -211,7 +221,11 @@ pub(crate) fn multiply(mmad: &Mmad, local: &mut LocalMemory, scratch: &mut Scrat
         let count = TOGETHER.min(panels - first);
         for (panel, rows) in (first..first + count).zip(right.chunks_exact_mut(stride)) {
             for (group, rows) in rows.chunks_exact_mut(per_block).enumerate() {
-                (loops.widen_transposed)(input, &blocks[layout.right(16 * panel, group)..].as_chunks().0[0], rows);
+                let at = layout.right(16 * panel, group);
+                match smalls {
+                    Some([_, b]) => b.widen_transposed(blocks, at, 16 * panel, group, rows),
+                    None => (loops.widen_transposed)(input, &blocks[at..].as_chunks().0[0], rows),
+                }
             }
             round(rows.as_flattened_mut());
         }
@@ -226,6 +240,21 @@ pub(crate) fn multiply(mmad: &Mmad, local: &mut LocalMemory, scratch: &mut Scrat
             None => {
                 results.enumerate().for_each(|(panel, c)| (loops.accumulate)(input, left, stride, factor(panel), c))
             }
+        }
+    }
+}
+
+/// The same chain of sums, for scales so large that the inputs need an `f64`. Each product is exact in one, and rounding
+/// a sum of two twice is as good as rounding it once.
+#[cold]
+fn multiply_exactly(layout: &Layout, [a, b]: [SmallInput; 2], depth: usize, blocks: &mut [Block]) {
+    let rows: Vec<_> = (0..layout.m).map(|i| a.exact_line(blocks, i, depth, |group| layout.left(i, group))).collect();
+    for j in 0..layout.n {
+        let column = b.exact_line(blocks, j, depth, |group| layout.right(j, group));
+        for (i, row) in rows.iter().enumerate() {
+            let bytes = &mut blocks[layout.result(j / 16) + 2 * i + j % 16 / 8].as_chunks_mut().0[j % 8];
+            let add = |sum: f32, (a, b): (&f64, &f64)| (f64::from(sum) + a * b) as f32;
+            *bytes = row.iter().zip(&column).fold(f32::from_le_bytes(*bytes), add).to_le_bytes();
         }
     }
 }
@@ -248,9 +277,9 @@ fn start(mmad: &Mmad, layout: &Layout, local: &mut LocalMemory) {
 }
 
 /// A dirty input spoils its row or column of C. The padding of C's fractals is always dirty.
-fn spread_dirt(mmad: &Mmad, layout: &Layout, local: &mut LocalMemory) {
+fn spread_dirt(mmad: &Mmad, layout: &Layout, smalls: Option<[SmallInput; 2]>, local: &mut LocalMemory) {
     let (m, n, last) = (layout.m, layout.n, layout.groups - 1);
-    let ignored = !local::low_bits(mmad.input.element().bytes_of(mmad.k) as usize - 32 * last);
+    let ignored = !local::low_bits(mmad.elements[0].bytes_of(mmad.k) as usize - 32 * last);
     // Which of up to 16 lines, whose blocks along k start at `block(group)`, are clean throughout.
     let clean = |local: &LocalMemory, lines: usize, block: &dyn Fn(usize) -> usize| {
         let mut all = [u32::MAX; 16];
@@ -260,12 +289,15 @@ fn spread_dirt(mmad: &Mmad, layout: &Layout, local: &mut LocalMemory) {
         }
         (0..lines.min(16)).fold(0u16, |set, line| set | u16::from(all[line] == u32::MAX) << line)
     };
+    let scaled =
+        |local: &LocalMemory, side: usize, first| smalls.map_or(u16::MAX, |it| it[side].clean_lines(local, first));
     let mut clean_rows = [0; (Arch::largest(Space::L0C) / L0C_FRACTAL) as usize];
     for (band, rows) in clean_rows[..m.div_ceil(16)].iter_mut().enumerate() {
-        *rows = clean(local, m - 16 * band, &|group| layout.left(16 * band, group));
+        *rows = clean(local, m - 16 * band, &|group| layout.left(16 * band, group)) & scaled(local, 0, 16 * band);
     }
     for panel in 0..n.div_ceil(16) {
-        let columns = clean(local, n - 16 * panel, &|group| layout.right(16 * panel, group));
+        let columns =
+            clean(local, n - 16 * panel, &|group| layout.right(16 * panel, group)) & scaled(local, 1, 16 * panel);
         let kept = (0..16).fold(0u64, |bytes, j| bytes | (u64::from(columns >> j & 1) * 0xf) << (4 * j));
         for (band, &rows) in clean_rows[..m.div_ceil(16)].iter().enumerate() {
             if rows & columns == u16::MAX {

@@ -13,10 +13,16 @@ pub(super) fn execute(op: &ElementWise, local: &mut LocalMemory) {
     }
     let from = op.sources[0].element;
     let (mut a, mut b, mut old) = (Repeat::splat(op.scalar), Repeat::splat(op.scalar), Repeat::splat(0));
+    let flush = |values: &mut Repeat, lanes| {
+        if let Some(float) = from.float().filter(|_| op.flushes) {
+            values.map(lanes, |bits| number::flush(bits, float));
+        }
+    };
     for (repeat, set) in op.mask.iter() {
         let lanes = reach(set) as usize;
         for (operand, source) in [&mut a, &mut b].into_iter().zip(op.sources()) {
             operand.load(local, source, repeat, set);
+            flush(operand, lanes);
         }
         if op.function.reads_destination() {
             old.load(local, &op.dst, repeat, set);
@@ -40,7 +46,9 @@ pub(super) fn execute(op: &ElementWise, local: &mut LocalMemory) {
                 });
             }
             (_, Kind::Signed | Kind::Unsigned) => integers(op, &mut a.bits[..lanes], &b.bits),
+            (function, Kind::Small(_)) => unreachable!("no architecture lists {function:?} on {from}"),
         }
+        flush(&mut a, lanes);
         a.store(local, &op.dst, repeat, set);
     }
 }

@@ -7,8 +7,9 @@ use super::quantize::Scale;
 use crate::FaultKind;
 use crate::element::{Element, Float};
 use crate::instructions::Arguments;
+use crate::instructions::quantise::overflow_warning;
 use crate::report::Checked;
-use crate::values::{LocalMemory, Rounding, number};
+use crate::values::{LocalMemory, Overflow, Rounding, number, small};
 
 pub(super) fn rounding(from: Element, to: Element, mode: u64, args: &Arguments<'_>) -> Checked<Rounding> {
     use Rounding::*;
@@ -25,6 +26,9 @@ pub(super) fn rounding(from: Element, to: Element, mode: u64, args: &Arguments<'
     else {
         return Err(args.unsupported(&format!("{from} to {to}")).help("convert in two steps, through float or half"));
     };
+    if mode == 7 && to == Element::Hif8 {
+        return Err(args.not_modelled("CAST_HYBRID, which is stochastic"));
+    }
     args.within("the RoundMode", mode, 0..=6)?;
     let (name, rounding) = MODES[mode as usize];
     if cast.modes.contains(&mode) {
@@ -44,12 +48,12 @@ pub(super) fn half_scale(register: u64, args: &Arguments<'_>) -> Checked<u32> {
     }
 }
 
-pub(super) fn check_whole_bytes(mask: &Mask, args: &Arguments<'_>) -> Checked {
+pub(super) fn check_whole_bytes(mask: &Mask, packed: Element, args: &Arguments<'_>) -> Checked {
     let paired = |(_, set): (_, u128)| (set ^ set >> 1) & (u128::MAX / 3) == 0;
     if mask.uniform(0..mask.repeats()).all(paired) {
         return Ok(());
     }
-    let message = format!("{}: the count or mask covers half of a byte of int4b_t", args.name);
+    let message = format!("{}: the count or mask covers half of a byte of {packed}", args.name);
     Err(FaultKind::Misaligned.because(message))
 }
 
@@ -63,6 +67,8 @@ pub(super) fn execute(op: &ElementWise, local: &mut LocalMemory) {
     for (repeat, set) in op.mask.iter() {
         let lanes = reach(set) as usize;
         values.load(local, &src, repeat, set);
+        let undecided = from.float().zip(to.small()).filter(|_| overflow == Overflow::Unset);
+        let watched = undecided.map(|(float, small)| (Repeat { ..values }, float, small));
         match (from, to) {
             (Element::I32, Element::F16) => {
                 let scale = number::widen(op.scalar, Float::F16);
@@ -75,6 +81,15 @@ pub(super) fn execute(op: &ElementWise, local: &mut LocalMemory) {
             (Element::F32, Element::F16) if nearest => values.narrow(lanes, Float::F16, overflow),
             (Element::F32, Element::Bf16) if nearest => values.narrow(lanes, Float::Bf16, overflow),
             _ => values.map(lanes, |bits| number::convert(bits, from, to, rounding, overflow)),
+        }
+        if let Some((exact, float, small)) = watched {
+            let overflowed = |lane| {
+                let pair = exact.lane(lane).zip(values.lane(lane));
+                pair.is_some_and(|(bits, code)| small::overflowed(number::widen(bits, float), code, small))
+            };
+            if members(set).any(overflowed) {
+                local.warning = Some(overflow_warning("value", to));
+            }
         }
         values.store(local, &dst, repeat, set);
     }
@@ -93,12 +108,12 @@ fn lane_by_lane(op: &ElementWise, local: &mut LocalMemory) {
     let mut results = [None; 128];
     for (repeat, set) in op.mask.iter() {
         for lane in members(set) {
-            let shift = if from == Element::I4 { lane % 2 * 4 } else { 0 };
+            let shift = if from.bits() == 4 { lane % 2 * 4 } else { 0 };
             results[lane as usize] = src.get(local, repeat, lane).map(|bits| convert(bits >> shift));
         }
         for lane in members(set) {
             let result = results[lane as usize];
-            if to != Element::I4 {
+            if to.bits() != 4 {
                 dst.set(local, repeat, lane, result);
             } else if lane % 2 == 0 {
                 let byte = result.zip(results[lane as usize + 1]).map(|(low, high)| low & 15 | high << 4);

@@ -22,6 +22,8 @@ pub(crate) struct ElementWise {
     /// Cast's mode. ShiftRight has `Floor`, or `NearestAway` for `roundEn`.
     pub rounding: Rounding,
     pub overflow: Overflow,
+    /// Whether subnormal operands and results are taken as 0.
+    pub flushes: bool,
 }
 
 impl Function {
@@ -70,8 +72,11 @@ impl VectorOp for ElementWise {
     #[inline]
     fn cycles(&self, timing: &Timing) -> f64 {
         use Function::*;
+        let slow = timing.vector_rate / self.dst.element.bytes() as f64 / timing.slow_function_rate;
         let arithmetic = match self.function {
-            Exp | Ln | Div | Sqrt => timing.vector_rate / self.dst.element.bytes() as f64 / timing.slow_function_rate,
+            Exp | Ln | Div | Sqrt => slow,
+            Reciprocal if timing.has_slow_reciprocals => slow,
+            Rsqrt if timing.has_slow_reciprocals => 2.0 * slow,
             // Three different operands cannot be read in one cycle.
             MulAddDst | FusedMulAdd | FusedMulAddRelu if !self.sources.contains(&self.dst) => 2.0,
             // CANN makes it of an addition, a cast and a maximum.
@@ -101,6 +106,9 @@ pub(super) fn decode(function: Function, args: &mut Arguments<'_>) -> Decoded {
     if function == Copy && cover.form == Form::Counter {
         return copy::decode(operands[0], operands[1], cover, args);
     }
+    if from == to && to.bits() == 8 && cover.form != Form::Count {
+        return Err(args.unsupported(&format!("{to} with a mask and repeats")).help("give it a count"));
+    }
     let full = full_repeat(if to.bits() > from.bits() { to } else { from });
     let Some(mask) = cover.resolve(full, &mut operands, args)? else { return Ok(None) };
     let scalar = match function {
@@ -108,12 +116,17 @@ pub(super) fn decode(function: Function, args: &mut Arguments<'_>) -> Decoded {
         ShiftLeft | ShiftRight => args.within("the shift", constant, 0..=to.bits()).map(|()| constant as u32)?,
         _ => constant as u32,
     };
-    if [from, to].contains(&Element::I4) {
-        cast::check_whole_bytes(&mask, args)?;
+    if let Some(packed) = [from, to].into_iter().find(|element| element.bits() == 4) {
+        cast::check_whole_bytes(&mask, packed, args)?;
     }
     let [dst, a, b] = operands;
     dst.check_destination(&mask, args)?;
-    let op = ElementWise { function, dst, sources: [a, b], mask, scalar, rounding, overflow: args.registers.overflow };
+    let overflow = match function {
+        Cast => args.registers.conversion_overflow(to),
+        _ => args.registers.arithmetic_overflow(to, &args.arch.vector),
+    };
+    let flushes = args.arch.vector.flushes_subnormals && matches!(function, Exp | Ln | Div | Sqrt | Rsqrt | Reciprocal);
+    let op = ElementWise { function, dst, sources: [a, b], mask, scalar, rounding, overflow, flushes };
     for (index, src) in op.sources().iter().enumerate() {
         // The manual allows these to accumulate into their second source.
         let accumulates = index == 1

@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::Function;
 use super::mask::{Mask, first, members, reach};
 use crate::Region;
-use crate::element::{Element, Float};
+use crate::element::{Element, Float, Kind};
 use crate::hardware::{BLOCK, Space};
 use crate::instructions::{Arguments, Tensor};
 use crate::report::Checked;
@@ -119,7 +119,8 @@ pub(super) fn check_types(function: Function, to: Element, from: Element, args: 
         return Ok(());
     }
     let names: Vec<_> = legal.iter().map(Element::to_string).collect();
-    let problem = args.unsupported(&to.to_string());
+    let may_exist = unit.has_more_integers && matches!(to.kind(), Kind::Signed | Kind::Unsigned);
+    let problem = if may_exist { args.not_modelled(&to.to_string()) } else { args.unsupported(&to.to_string()) };
     Err(if names.is_empty() { problem } else { problem.help(format!("it takes {}", names.join(", "))) })
 }
 
