@@ -1,9 +1,11 @@
 //! The simulator's tests, on small hand-written kernels.
 
+mod ascend_950;
 mod composites;
 mod copies;
 mod cube_loads;
 mod cube_stores;
+mod inputs_950;
 mod instructions;
 mod launches;
 mod queues;
@@ -14,4 +16,5 @@ mod support;
 mod threads;
 mod timing;
 mod traps;
+mod traps_950;
 mod vector;

@@ -27,11 +27,6 @@ fn cycles(estimate: &Estimate) -> f64 {
     to_cycles(estimate.total_us() - estimate.launch_us())
 }
 
-#[track_caller]
-fn assert_near(found: f64, expected: f64, share: f64) {
-    assert!((found / expected - 1.0).abs() <= share, "{found} is not within {share} of {expected}");
-}
-
 #[test]
 fn the_cube_runs_at_each_types_rate_on_whole_fractals() {
     let kernel = Kernel::new(
