@@ -27,11 +27,16 @@ pub(crate) struct ArchitectureFlags {
     pub asc: &'static str,
     pub cce_mixed: &'static str,
     pub cce_cube: &'static str,
+    /// What a kernel that uses vector cores adds on every route.
+    pub mixed: &'static [&'static str],
+    /// The first release of CANN that builds for the chip.
+    pub first_release: (u32, u32),
+    /// Whether cross-core flags go through memory whose address the host must get from ACL.
+    pub needs_sync_address: bool,
 }
 
 #[derive(Clone, Copy)]
 pub(crate) struct MemoryFacts {
-    pub core: Core,
     pub bytes: u64,
     /// What a buffer's address must be a multiple of.
     pub alignment: u64,
@@ -50,6 +55,8 @@ pub(crate) struct VectorUnit {
     pub broadcast_rows: u64,
     /// The most rows of one copy between GM and UB.
     pub max_copied_rows: u64,
+    /// The most rows of one instruction on part of a matrix.
+    pub max_repeats: u64,
 }
 
 pub(crate) trait Target {

@@ -31,7 +31,8 @@ macro_rules! architectures {
         }
 
         impl ArchKind {
-            pub(crate) const ALL: &[Self] = &[$(Self::$name),*];
+            #[doc(hidden)]
+            pub const ALL: &[Self] = &[$(Self::$name),*];
 
             /// The name of the marker type.
             pub const fn name(self) -> &'static str {
@@ -79,6 +80,8 @@ pub(crate) struct Description {
     pub default_tile: [u32; 2],
     /// Rows of this many bytes move at the full rate, so the default tile is this deep.
     pub full_rate_bytes: u64,
+    /// What Fixpipe can scale, as a message says it.
+    pub scaled_stores: &'static str,
 }
 
 /// What one core has. Memories are in bytes.
@@ -121,6 +124,12 @@ pub(crate) struct CubeSupport {
 }
 
 impl ArchKind {
+    /// As a spec file has it.
+    #[doc(hidden)]
+    pub const fn spelling(self) -> &'static str {
+        self.description().spellings[0]
+    }
+
     #[doc(hidden)]
     pub const fn capacities(self) -> Capacities {
         self.description().capacities
