@@ -13,6 +13,7 @@ from safetensors.torch import load_file, save_file
 
 LAYER = "model.layers.0.mlp.down_proj"
 ROWS, N, K = 5, 576, 1536
+ON_950 = ("--soc", "950PR_9589")
 
 
 @functools.cache
@@ -50,6 +51,11 @@ def save(folder, tensors, quantization_config, prefix=f"{LAYER}."):
 
 def activation(dtype, k=K):
     return torch.randn(ROWS, k, generator=torch.Generator().manual_seed(0)).to(dtype)
+
+
+def without_ties():
+    """An f16 activation that no power of two puts halfway between two narrow floats, where libraries round differently."""
+    return (activation(torch.float16).view(torch.int16) | 1).view(torch.float16)
 
 
 def near_levels(dtype, bits):

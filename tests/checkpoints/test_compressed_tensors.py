@@ -13,10 +13,14 @@ from compressed_tensors.quantization import (
     fake_quantize,
     preset_name_to_scheme,
 )
-from compressed_tensors.quantization.utils import calculate_qparams
+from compressed_tensors.quantization.utils import (
+    calculate_qparams,
+    compute_dynamic_scales_and_zp,
+)
 from safetensors.torch import save_file
 from support import (
     LAYER,
+    ON_950,
     activation,
     check,
     holding,
@@ -24,6 +28,7 @@ from support import (
     near_levels,
     original,
     product,
+    without_ties,
 )
 
 
@@ -48,6 +53,7 @@ SCHEMES = {
     "fp8-tensor": preset("FP8"),
     "fp8-channel": preset("FP8_DYNAMIC"),
     "fp8-block": preset("FP8_BLOCK"),
+    "mxfp8": preset("MXFP8A16"),
     "mxfp4": preset("MXFP4A16"),
 }
 
@@ -82,6 +88,25 @@ def test_a_scheme(folder, tmp_path, name):
     elif inputs and inputs.type == "int":
         multiplied = fake_quantize(x.float(), layer.input_scale.float(), layer.input_zero_point, inputs)
 
+    layer = written(model, folder)
+    check(folder, x, product(multiplied, layer.weight, layer.bias), tmp_path)
+
+
+@pytest.mark.parametrize("name", ["fp8-tensor", "fp8-block"])
+def test_fp8_activations_on_the_950(folder, tmp_path, name):
+    layer, inputs, x = linear(torch.float32), SCHEMES[name].input_activations, without_ties()
+    model = calibrated(layer, SCHEMES[name])
+    if inputs.dynamic:
+        scale, zero = compute_dynamic_scales_and_zp(x.float(), inputs, layer)
+    else:
+        scale, zero = layer.input_scale, None
+    multiplied = fake_quantize(x.float(), scale, zero, inputs)
+    layer = written(model, folder)
+    check(folder, x, product(multiplied, layer.weight, layer.bias), tmp_path, *ON_950)
+
+
+def written(model, folder):
+    """Saves the model, and gives its layer as the library reads it back."""
     compressor = ModelCompressor.from_pretrained_model(model)
     compressor.compress_model(model)
     save_file({key: value.contiguous() for key, value in model.state_dict().items()}, folder / "model.safetensors")
@@ -89,5 +114,4 @@ def test_a_scheme(folder, tmp_path, name):
     compressor.update_config(folder)
 
     compressor.decompress_model(model)
-    layer = model.get_submodule(LAYER)
-    check(folder, x, product(multiplied, layer.weight, layer.bias), tmp_path)
+    return model.get_submodule(LAYER)

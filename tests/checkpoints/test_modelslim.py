@@ -15,6 +15,7 @@ from msmodelslim.ir.api import dequantize
 from msmodelslim.ir.qal import QParam
 from msmodelslim.model import IModel
 from support import (
+    ON_950,
     K,
     activation,
     check,
@@ -23,6 +24,7 @@ from support import (
     near_levels,
     original,
     product,
+    without_ties,
 )
 
 
@@ -65,6 +67,31 @@ def test_a_type(folder, tmp_path, name):
         expected = product(multiplied, dequantize(codes.T, scales).T.value, layer.bias)
         deployed = quantizer.deploy()
 
+    write(deployed, kind, folder, tmp_path)
+    check(folder, x, expected, tmp_path)
+
+
+FLOATS = {
+    "WFP8AFP8_DYNAMIC": (quantiser("fp8_e4m3", "per_token"), quantiser("fp8_e4m3", "per_channel")),
+    "W8A8_MXFP8": (quantiser("mxfp8", "per_block"), quantiser("mxfp8", "per_block")),
+    "W4A8_MXFP": (quantiser("mxfp8", "per_block"), quantiser("mxfp4", "per_block")),
+    "W4A4_MXFP4": (quantiser("mxfp4", "per_block"), quantiser("mxfp4", "per_block")),
+}
+
+
+@pytest.mark.parametrize("kind", FLOATS)
+def test_a_float_type_on_the_950(folder, tmp_path, kind):
+    (act, weight), x = FLOATS[kind], without_ties()
+    quantizer = LinearQuantizer(LinearQConfig(act=act, weight=weight))
+    quantizer.setup(linear(torch.float32))
+    quantizer(x.float())
+    deployed = quantizer.deploy()
+    expected = deployed(x.float()).double()
+    write(deployed, kind, folder, tmp_path)
+    check(folder, x, expected, tmp_path, *ON_950)
+
+
+def write(deployed, kind, folder, tmp_path):
     # The writer copies every other file of the model's folder.
     (source := tmp_path / "source").mkdir(mode=0o700)
     shutil.copyfile(original() / "config.json", source / "config.json")
@@ -74,4 +101,3 @@ def test_a_type(folder, tmp_path, name):
     saver.pre_run()
     saver.post_run()
     assert f'"{kind}"' in (folder / "quant_model_description.json").read_text()
-    check(folder, x, expected, tmp_path)

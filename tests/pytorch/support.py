@@ -13,3 +13,9 @@ def npu(*tensors, device="npu:0"):
 def assert_equal(found, expected):
     assert found.device.type == "npu"
     torch.testing.assert_close(found.cpu(), expected.to(found.dtype), rtol=0, atol=0)
+
+
+def nibbles(codes):
+    """Two to a byte along the last axis, the earlier in the low half."""
+    codes = codes.to(torch.uint8) & 15
+    return codes[..., 0::2] | codes[..., 1::2] << 4

@@ -81,5 +81,5 @@ def test_an_op_runs_on_its_own_architecture_alone(load):
     with pytest.raises(RuntimeError, match="for ascend-950, but device 0 is"):
         op.run(x, x)
     # The stand-in's chip is fixed for a process.
-    variables = {"STAND_IN_SOC": "Ascend950PR_9579", "PYTHONPATH": str(Path(op.__file__).parent)}
+    variables = {"STAND_IN_SOC": "Ascend950PR_9579"}
     subprocess.run([sys.executable, HERE / "on_950.py"], env=os.environ | variables, check=True)

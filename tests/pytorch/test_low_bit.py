@@ -1,12 +1,6 @@
 import pytest
 import torch
-from support import assert_equal, npu, whole
-
-
-def nibbles(codes):
-    """Two to a byte along the last axis, the earlier in the low half."""
-    codes = codes.to(torch.uint8) & 15
-    return codes[..., 0::2] | codes[..., 1::2] << 4
+from support import assert_equal, nibbles, npu, whole
 
 
 def by_blocks(values, rows, columns, shape):

@@ -1,11 +1,12 @@
 //! `.safetensors`. One tensor is read without the rest, since a checkpoint can be larger than memory.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Seek, SeekFrom, Write};
 
 use gemm_dsl::ElementType;
-use gemm_dsl::internal::unpack_nibbles;
+use gemm_dsl::internal::{pack_nibbles, unpack_nibbles};
 use safetensors::Dtype;
 use safetensors::tensor::{Metadata, TensorView};
 
@@ -99,12 +100,18 @@ impl Archive {
 }
 
 pub(super) fn write(out: &mut dyn Write, tensors: &[(&str, ArrayView<'_>)], labels: Option<&Labels>) -> io::Result<()> {
-    let views = tensors.iter().map(|&(name, tensor)| {
-        let (dtype, _) = TYPES.iter().find(|(_, number)| *number == tensor.number).expect("the format has every type");
+    let stored: Vec<_> = tensors.iter().map(|&(_, tensor)| stored(tensor)).collect();
+    let views = tensors.iter().zip(&stored).map(|(&(name, tensor), (dtype, bytes))| {
         let name = labels.map_or(name, |labels| &labels.name);
-        Ok((name, TensorView::new(*dtype, tensor.shape.to_vec(), tensor.bytes)?))
+        Ok((name, TensorView::new(*dtype, tensor.shape.to_vec(), bytes)?))
     });
     let metadata = labels.and_then(|labels| labels.metadata.clone());
     let bytes = views.collect::<Result<Vec<_>, _>>().and_then(|views| safetensors::serialize(views, metadata));
     out.write_all(&bytes.map_err(io::Error::other)?)
+}
+
+/// A 4-bit result always has an even number of values.
+fn stored(tensor: ArrayView<'_>) -> (Dtype, Cow<'_, [u8]>) {
+    let &(dtype, _) = TYPES.iter().find(|(_, number)| *number == tensor.number).expect("the format has every type");
+    (dtype, if dtype == Dtype::F4 { pack_nibbles(tensor.bytes).into() } else { tensor.bytes.into() })
 }

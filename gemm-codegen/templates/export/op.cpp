@@ -76,8 +76,10 @@ void Launch(const Plan& plan, void* workspace, size_t capacity, void* stream)
     CheckMemory();
     uint64_t slots[SLOTS];
     std::transform(plan.slots, plan.slots + SLOTS, slots, Shown);
-{%- if design.is_mixed() %}
+{%- if design.has_workspace() %}
     slots[SLOTS - 2] = Address(workspace);
+{%- endif %}
+{%- if project.unit.needs_sync_address() %}
     slots[SLOTS - 1] = CurrentDevice().syncAddress;
 {%- endif %}
     // A launch returns nothing, so its error is the thread's last one. Each look at that writes to CANN's log.

@@ -40,8 +40,7 @@ def _match_shape(argument: _Argument, shape: list[int], sizes: dict[str, int]) -
         raise ValueError(f"{expected}, but has {len(shape)} axes")
     for axis, length in zip(axes, shape):
         if axis.startswith("ceil("):
-            whole, _, block = axis[5:-1].rpartition(" / ")
-            sizes[axis] = (sizes[whole] + int(block) - 1) // int(block)
+            sizes[axis] = _length(axis, sizes)
         if axis not in sizes:
             sizes[axis] = length
             sizes[f"{axis} / 2"] = length // 2
@@ -51,12 +50,21 @@ def _match_shape(argument: _Argument, shape: list[int], sizes: dict[str, int]) -
             raise ValueError(f"{expected} with {axis} = {sizes[axis]}, but is {shape}")
 
 
+def _length(axis: str, sizes: dict[str, int]) -> int:
+    if not axis.startswith("ceil("):
+        return sizes[axis]
+    whole, _, block = axis[5:-1].rpartition(" / ")
+    return (sizes[whole] + int(block) - 1) // int(block)
+
+
 def _allocate(sizes: dict[str, int], device: torch.device) -> dict[str, torch.Tensor]:
     make = torch.zeros if _ZERO_OUTPUTS else torch.empty
     outputs = {}
     for argument in _TENSORS:
         if argument.returned:
-            shape = [sizes[axis] for axis in argument.axes]
+            shape = [_length(axis, sizes) for axis in argument.axes]
+            if argument.nibbles:
+                shape[-1] = (shape[-1] + 1) // 2
             if argument.transposed:
                 shape[-2:] = shape[-1], shape[-2]
             stored = make(shape, dtype=argument.dtype, device=device)

@@ -215,7 +215,10 @@ fn events_time_the_work_between_them() -> Result<()> {
 #[test]
 fn the_caller_may_choose_workspace_and_blocks() -> Result<()> {
     on_each_chip(|device| {
-        let (stream, scaled) = start(&device, &Scaled::SPEC)?;
+        // Where sums pass to the vector cores on the chip, only partial sums need a workspace.
+        let spec =
+            if device.arch().capacities().has_direct_paths { Scaled::SPEC.with_split_k(2) } else { Scaled::SPEC };
+        let (stream, scaled) = start(&device, &spec)?;
         scaled_round_trip(&stream, &scaled)?;
         let (ones, scale, mut c) = (stream.upload(&filled(256, 1.0))?, stream.upload(&[3.0; 16])?, stream.zeros(256)?);
         let (a, b) = (ones.matrix(16, 16)?, ones.matrix(16, 16)?);

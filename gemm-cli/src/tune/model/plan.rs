@@ -90,6 +90,7 @@ fn table_name(spec: &KernelSpec) -> String {
             if spec.quantises_dynamically() { "dynamic" } else { "static" },
             spec.operand_element()
         ));
+        parts.extend(spec.settings().quantise_block.map(|size| format!("in_{size}")));
     }
     parts.push(b.element().to_string());
     parts.extend(others.iter().filter_map(|other| match (other.name(), other.role(), other.block()) {

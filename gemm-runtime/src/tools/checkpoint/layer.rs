@@ -1,5 +1,6 @@
 //! A layer as a kernel and its inputs.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use gemm_dsl::ElementType::{self, Bf16, F16, F32, I64};
@@ -13,7 +14,8 @@ use crate::{Error, Result};
 
 /// One linear layer of a [`Checkpoint`], or the same layer of all experts: `c = a @ weights + bias`.
 ///
-/// The kernel takes a float `a` and gives a float `c`. It quantises `a` itself if the checkpoint calls for integers.
+/// The kernel takes a float `a` and gives a float `c`. It quantises `a` itself if the checkpoint calls for integers, or
+/// for floats of 8 or 4 bits that the chip's cube has.
 pub struct Layer<'a> {
     pub(super) checkpoint: &'a Checkpoint,
     name: String,
@@ -26,9 +28,10 @@ impl<'a> Layer<'a> {
     pub(super) fn new(
         checkpoint: &'a Checkpoint,
         name: &str,
-        members: Vec<Linear<'a>>,
+        mut members: Vec<Linear<'a>>,
         is_grouped: bool,
     ) -> Result<Self> {
+        members.iter_mut().for_each(|member| member.settle_input(checkpoint.arch));
         let signature = |member: &Linear<'_>| (member.n, member.k, member.weights.element, member.spec(F32));
         let first = signature(&members[0]);
         if let Some(odd) = members.iter().position(|member| signature(member) != first) {
@@ -63,7 +66,8 @@ impl<'a> Layer<'a> {
 
     /// What is doubtful about the layer, though it can be read.
     pub fn warnings(&self) -> impl Iterator<Item = &str> {
-        self.members.iter().filter_map(|member| member.warning.as_deref())
+        let mut seen = BTreeSet::new();
+        self.members.iter().filter_map(|member| member.warning.as_deref()).filter(move |warning| seen.insert(*warning))
     }
 
     /// The kernel for activations of f16, bf16 or f32. `c` has that type too, and the policy is `Auto`.

@@ -1,8 +1,9 @@
 //! One product in terms that no longer depend on the format. Every matrix here is logical: k runs down, and n across.
 
 use gemm_dsl::ElementType::{self, F32};
-use gemm_dsl::{Argument, Expr, KernelSpec, LayoutKind, Operand, PolicyKind, Role};
+use gemm_dsl::{ArchKind, Argument, Expr, KernelSpec, LayoutKind, Operand, PolicyKind, Role};
 
+use super::formats::MX_BLOCK;
 use super::stored::{Lazy, Stored};
 use crate::Result;
 use crate::check::HostTensor;
@@ -17,6 +18,8 @@ pub(super) struct Linear<'a> {
     /// f32 `[n]`.
     pub bias: Option<Lazy<'a>>,
     pub input: Input<'a>,
+    /// What the scheme does to the activation if the cube has floats of this type, or why no kernel does that.
+    pub narrow: Option<(ElementType, Result<Input<'a>>)>,
     /// For each k of the kernel, the file's, if groups are scattered.
     pub order: Option<Vec<usize>>,
     pub warning: Option<String>,
@@ -41,6 +44,8 @@ pub(super) enum Input<'a> {
     Float,
     /// Each row is quantised by a scale of its own.
     Dynamic(ElementType),
+    /// So is each block of this many along a row. Blocks of 32 are MX.
+    Blocks(ElementType, usize),
     /// `a / scale + offset` is rounded, and the layer gives `(acc + quant_bias) * deq_scale`.
     Static {
         element: ElementType,
@@ -49,6 +54,19 @@ pub(super) enum Input<'a> {
         quant_bias: Lazy<'a>,
         deq_scale: Lazy<'a>,
     },
+}
+
+impl<'a> Input<'a> {
+    /// By one scale, with no offset.
+    pub fn symmetric(element: ElementType, scale: f64, [k, n]: [usize; 2]) -> Self {
+        Self::Static {
+            element,
+            scale: Lazy::repeated(scale, k),
+            offset: Lazy::repeated(0.0, k),
+            quant_bias: Lazy::repeated(0.0, n),
+            deq_scale: Lazy::repeated(scale, n),
+        }
+    }
 }
 
 impl Grid {
@@ -95,7 +113,38 @@ impl Grid {
 
 impl<'a> Linear<'a> {
     pub fn new([k, n]: [usize; 2], weights: Lazy<'a>, bias: Option<Lazy<'a>>) -> Self {
-        Self { n, k, weights, scales: None, zeros: None, bias, input: Input::Float, order: None, warning: None }
+        Self {
+            n,
+            k,
+            weights,
+            scales: None,
+            zeros: None,
+            bias,
+            input: Input::Float,
+            narrow: None,
+            order: None,
+            warning: None,
+        }
+    }
+
+    /// Takes up the scheme's narrow float activation where the chip has such floats. Leaving `a` as it is is always more
+    /// exact, so that is what a scheme with no kernel gets.
+    pub fn settle_input(&mut self, arch: ArchKind) {
+        let Some((element, input)) = self.narrow.take().filter(|(element, _)| arch.multiplies(*element)) else {
+            return;
+        };
+        let outcome = input.and_then(|input| {
+            self.input = match input {
+                // The weights' one block along k has been dropped in the same way.
+                Input::Blocks(element, size) if size >= self.k && size != MX_BLOCK => Input::Dynamic(element),
+                input => input,
+            };
+            Ok(self.spec(F32).with_arch(arch).validate()?)
+        });
+        if let Err(why) = outcome {
+            self.input = Input::Float;
+            self.warning = Some(format!("the activation is left as it is, and not quantised to {element}: {why}"));
+        }
     }
 
     /// The type of `a`. The cube takes floats of one type, and only f32 holds two different ones.
@@ -115,7 +164,12 @@ impl<'a> Linear<'a> {
         let layout = if weights.element == F32 { LayoutKind::ColumnMajor } else { LayoutKind::FractalNzTransposed };
 
         let mut inputs = vec![(Argument::new("b", Role::In, weights.element).with_layout(layout), weights)];
-        inputs.extend(self.scales.iter().map(|scales| blocks("scales", Role::Scales(Operand::B), scales)));
+        if let Some((argument, scales)) = self.scales.as_ref().map(|it| blocks("scales", Role::Scales(Operand::B), it))
+        {
+            // The cube reads MX scales in place if they run along k, as the files have them.
+            let is_mx = matches!(self.input, Input::Blocks(_, MX_BLOCK)) && argument.block() == [MX_BLOCK as u32, 1];
+            inputs.push((if is_mx { argument.with_layout(LayoutKind::ColumnMajor) } else { argument }, scales));
+        }
         inputs.extend(self.zeros.iter().map(|zeros| blocks("zeros", Role::Zeros(Operand::B), zeros)));
         inputs.extend(self.bias.iter().map(|bias| input("bias", Role::PerColumn, bias)));
         if let Input::Static { scale, offset, quant_bias, deq_scale, .. } = &self.input {
@@ -139,6 +193,9 @@ impl<'a> Linear<'a> {
         let (spec, product) = match self.input {
             Input::Float => (spec, Expr::ACC),
             Input::Dynamic(element) => (spec.with_quantise(element), Expr::ACC),
+            Input::Blocks(element, size) => {
+                (spec.with_quantise(element).with_quantise_block(u32::try_from(size).unwrap_or(u32::MAX)), Expr::ACC)
+            }
             Input::Static { element, .. } => {
                 let prologue = Expr::A / Expr::input("input_scale") + Expr::input("input_offset");
                 let product = (Expr::ACC + Expr::input("quant_bias")) * Expr::input("deq_scale");

@@ -2,7 +2,7 @@
 
 use gemm_dsl::ElementType::F4E2M1;
 
-use super::formats::MXFP4_BLOCK;
+use super::formats::MX_BLOCK;
 use super::{Layer, names};
 use crate::Result;
 
@@ -43,7 +43,7 @@ impl Layer<'_> {
             }
             // MXFP4 experts are padded to whole blocks, in gate and up as in the layer that reads them.
             _ if first.weights.element == F4E2M1 && self.experts().is_some() => {
-                let padded = |len: usize| len.div_ceil(ranks).next_multiple_of(MXFP4_BLOCK);
+                let padded = |len: usize| len.div_ceil(ranks).next_multiple_of(MX_BLOCK);
                 if is_among(ALONG_K) {
                     [n, padded(k)]
                 } else if matches!(names::last(self.name()), "gate_up_proj" | "mlp1_weight") {

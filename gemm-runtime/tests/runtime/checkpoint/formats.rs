@@ -197,7 +197,7 @@ fn modelslim_packs_w4a8_along_n_and_its_scale_bias_is_no_bias() {
 fn modelslim_types_that_need_more_than_a_product_are_named() {
     let described = |description| modelslim_w4a8().text("quant_model_description.json", description);
     described(json!({ "fc.weight": "W4A4_FLATQUANT_DYNAMIC" })).refuses("fc", "transforms the activation");
-    described(json!({ "fc.weight": "W8A8_MXFP8" })).refuses("fc", "W8A8_MXFP8 is not supported");
+    described(json!({ "fc.weight": "W4A4_MXFP4_DUALSCALE" })).refuses("fc", "DUALSCALE is not supported");
     described(json!({ "fc.weight": "FLOAT" })).refuses("fc", "holds I8");
     described(json!({})).refuses("fc", "does not list");
     let quarot = json!({ "quarot": { "heads_rotation": { "layers": ["fc"] } } });

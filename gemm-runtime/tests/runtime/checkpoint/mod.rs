@@ -1,5 +1,6 @@
 //! Small checkpoints, written here. `tests/checkpoints` has those that each format's own library writes.
 
+mod activations;
 mod folders;
 mod formats;
 mod fuzz;
@@ -8,7 +9,7 @@ use std::collections::BTreeMap;
 use std::fs;
 
 use gemm_dsl::ElementType::{self, Bf16, E8M0, F8E4M3, F16, F32, I8, I32, I64};
-use gemm_dsl::PolicyKind;
+use gemm_dsl::{ArchKind, PolicyKind};
 use gemm_runtime::check::{HostTensor, Operands, Problem};
 use gemm_runtime::checkpoint::{Checkpoint, Layer};
 use gemm_runtime::{Device, ErrorKind, LaunchOptions};
@@ -21,11 +22,16 @@ use tempfile::TempDir;
 struct Model {
     texts: BTreeMap<String, Value>,
     tensors: BTreeMap<String, (Dtype, Vec<usize>, Vec<u8>)>,
+    arch: Option<ArchKind>,
 }
 
 impl Model {
     fn quantised(settings: Value) -> Self {
         Self::default().text("config.json", json!({ "quantization_config": settings }))
+    }
+
+    fn on_950(self) -> Self {
+        Self { arch: Some(ArchKind::Ascend950), ..self }
     }
 
     fn text(mut self, file: &str, text: Value) -> Self {
@@ -80,7 +86,9 @@ impl Model {
     #[track_caller]
     fn visit<T>(&self, name: &str, visit: impl FnOnce(&Layer) -> T) -> T {
         let folder = self.write();
-        visit(&Checkpoint::open(&folder).unwrap().layer(name).unwrap())
+        visit(
+            &self.arch.into_iter().fold(Checkpoint::open(&folder).unwrap(), Checkpoint::with_arch).layer(name).unwrap(),
+        )
     }
 
     /// What the weights of `fc` mean, as `[k, n]`.
@@ -100,7 +108,7 @@ impl Model {
             let x = tensor(F16, &[m, layer.k()], pattern);
             tensors.insert("a".into(), layer.activation(&x, groups.as_deref()).unwrap());
             let (problem, device) =
-                (Problem::of(&spec, &tensors, groups.as_deref()).unwrap(), Device::simulator().unwrap());
+                (Problem::of(&spec, &tensors, groups.as_deref()).unwrap(), Device::simulator_for(spec.arch()).unwrap());
             let stream = device.stream().unwrap();
             let mut operands = Operands::upload(&stream, &spec, &problem, &tensors).unwrap();
             operands.launch(&stream, &device.load(&spec).unwrap(), LaunchOptions::new()).unwrap();

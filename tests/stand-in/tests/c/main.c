@@ -74,10 +74,12 @@ static void run_on(int32_t device)
     linear_op_args args = {.m = M, .n = N, .k = K, .c_ld = LDC, .alpha_value = 0.5f};
     size_t bytes = 0;
     uint32_t used = 0;
-    REQUIRE(linear_op_workspace_size(&args, 0, &bytes, &used) == LINEAR_OP_OK && bytes > 0 && used == 4)
+    REQUIRE(linear_op_workspace_size(&args, 0, &bytes, &used) == LINEAR_OP_OK && used == 4)
+    /* An Ascend 950 hands its sums to the vector cores on the chip. */
+    REQUIRE((bytes == 0) == (strstr(aclrtGetSocName(), "950") != NULL))
 
     void* workspace = NULL;
-    REQUIRE(aclrtMalloc(&workspace, bytes, ACL_MEM_MALLOC_HUGE_FIRST) == ACL_SUCCESS)
+    REQUIRE(bytes == 0 || aclrtMalloc(&workspace, bytes, ACL_MEM_MALLOC_HUGE_FIRST) == ACL_SUCCESS)
     args.a_data = upload(x, sizeof(x));
     args.b_data = upload(weight, sizeof(weight));
     args.bias_data = upload(bias, sizeof(bias));
@@ -98,9 +100,11 @@ static void run_on(int32_t device)
 
     REFUSED(bad.c_data = (void*)args.a_data, OVERLAP, "is written, but overlaps")
     REFUSED(bad.bias_data = (float*)args.c_data + (M - 1) * LDC + N - 1, OVERLAP, "c is written, but overlaps bias")
-    REFUSED(bad.b_data = space + 64, OVERLAP, "the workspace is written, but overlaps b")
-    REFUSED((blocks = 4, capacity -= 1), WORKSPACE_TOO_SMALL, "but this launch needs")
-    REFUSED(space += 32, INVALID_ARGUMENT, "aligned to 64 bytes")
+    if (bytes > 0) {
+        REFUSED(bad.b_data = space + 64, OVERLAP, "the workspace is written, but overlaps b")
+        REFUSED((blocks = 4, capacity -= 1), WORKSPACE_TOO_SMALL, "but this launch needs")
+        REFUSED(space += 32, INVALID_ARGUMENT, "aligned to 64 bytes")
+    }
     REFUSED(bad.a_data = (const char*)args.a_data + 2, INVALID_ARGUMENT, "aligned to 4 bytes")
     REFUSED(bad.bias_data = NULL, INVALID_ARGUMENT, "bias is at 0")
     REFUSED(bad.b_ld = K - 1, INVALID_ARGUMENT, "the leading dimension of the column-major 50x70 `b` is 49")

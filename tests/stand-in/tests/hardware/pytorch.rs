@@ -7,7 +7,11 @@ use gemm_runtime::internal::catalogue;
 
 use crate::child::*;
 
-const MORE_SPECS: [&str; 4] = [
+const MORE_SPECS: [&str; 5] = [
+    "name = 'mx_for_950'\narch = 'ascend-950'\n[args]\na = 'f4e2m1'\nb = { type = 'f4e2m1', layout = 'column-major' }\n\
+     c = 'f4e2m1'\nxs = { type = 'e8m0', scales = 'a', block = [1, 32] }\n\
+     ws = { type = 'e8m0', scales = 'b', block = [32, 1], layout = 'column-major' }\n\
+     ys = { type = 'e8m0', scales = 'c', block = [1, 32] }",
     "name = 'for_950'\narch = 'ascend-950'\nepilogue = 'acc * acc'\nargs = { a = 'f16', b = 'f16', c = 'f32' }",
     include_str!("../c/linear.toml"),
     "name = 'class'\nepilogue = 'lambda * acc + self * c + torch'\n[args]\na = 'f16'\nb = 'f16'\n\

@@ -1,10 +1,10 @@
 //! compressed-tensors, which llm-compressor writes.
 
-use gemm_dsl::ElementType::{F32, I4, I8};
+use gemm_dsl::ElementType::{self, F4E2M1, F8E4M3, F32, I4, I8};
 use safetensors::Dtype;
 use serde_json::Value;
 
-use super::{fp8, input_scale, mxfp4};
+use super::{MX_BLOCK, fp8, input_scale, mxfp4};
 use crate::Result;
 use crate::checkpoint::config::{Object, group_size, required, setting};
 use crate::checkpoint::linear::{Blocks, Grid, Input, Linear};
@@ -63,8 +63,14 @@ pub(super) fn read<'a>(scope: &Scope<'a>, scheme: &Object) -> Result<Linear<'a>>
     }
     let mut linear =
         weights(scope, &required::<String>(scheme, "format")?, &Quantiser::new(required(scheme, "weights")?)?)?;
-    if let Some(settings) = setting(scheme, "input_activations")? {
-        linear.input = input(scope, &Quantiser::new(settings)?, &linear)?;
+    match setting(scheme, "input_activations")?.map(Quantiser::new).transpose()? {
+        Some(quantiser) if quantiser.is_float => {
+            let element = if quantiser.bits == 4 { F4E2M1 } else { F8E4M3 };
+            linear.narrow = Some((element, float_input(scope, &quantiser, element, [linear.k, linear.n])));
+            scope.skip(&["input_scale", "input_zero_point"]);
+        }
+        Some(quantiser) => linear.input = input(scope, &quantiser, &linear)?,
+        None => {}
     }
     Ok(linear)
 }
@@ -76,7 +82,7 @@ fn weights<'a>(scope: &Scope<'a>, format: &str, quantiser: &Quantiser) -> Result
             let weight = scope.take("weight")?;
             (weight.axes()?, weight.integers(bits)?)
         }
-        ("float-quantized" | "naive-quantized", true, 8) => {
+        ("float-quantized" | "naive-quantized" | "mxfp8-quantized", true, 8) => {
             let weight = scope.take("weight")?;
             (weight.axes()?, fp8::codes(weight)?)
         }
@@ -127,13 +133,30 @@ fn zero_points(zeros: Stored<'_>, grid: Grid, bits: u32) -> Result<Blocks<'_>> {
     }
 }
 
+fn float_input<'a>(
+    scope: &Scope<'a>,
+    quantiser: &Quantiser,
+    element: ElementType,
+    sides: [usize; 2],
+) -> Result<Input<'a>> {
+    if quantiser.bits != element.format().bits || !quantiser.is_symmetric {
+        refuse!("only symmetric floats of 8 or 4 bits are supported");
+    }
+    let has_exponents =
+        setting::<String>(&quantiser.settings, "scale_dtype")?.is_some_and(|name| name.ends_with("uint8"));
+    let is_dynamic = setting(&quantiser.settings, "dynamic")?.unwrap_or(false);
+    Ok(match (is_dynamic, quantiser.strategy.as_str(), group_size(&quantiser.settings)?) {
+        // One scale for all rows would make a row's result depend on the batch.
+        (true, "token" | "tensor", _) => Input::Dynamic(element),
+        (true, "group", Some(MX_BLOCK)) if !has_exponents => refuse!("groups of {MX_BLOCK} take only MX's scales"),
+        (true, "group", Some(size)) => Input::Blocks(element, size),
+        (false, "tensor", _) => Input::symmetric(element, input_scale(scope.single("input_scale")?)?, sides),
+        (_, other, _) => refuse!("the strategy {other:?} is not supported"),
+    })
+}
+
 fn input<'a>(scope: &Scope<'a>, quantiser: &Quantiser, linear: &Linear<'a>) -> Result<Input<'a>> {
     let element = match quantiser.bits {
-        // The cube has no floats below 16 bits, so the activation stays as it is.
-        _ if quantiser.is_float => {
-            scope.skip(&["input_scale", "input_zero_point"]);
-            return Ok(Input::Float);
-        }
         8 => I8,
         4 => I4,
         bits => refuse!("integer activations of {bits} bits are not supported, only those of 4 and 8"),

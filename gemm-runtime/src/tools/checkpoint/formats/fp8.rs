@@ -1,12 +1,12 @@
-//! FP8 weights with a scale for each block, channel or tensor. The cube has no FP8, so the activation stays as it is.
+//! FP8 weights with a scale for each block, channel or tensor.
 
 use gemm_dsl::ElementType::{F8E4M3, F8E5M2};
 use safetensors::Dtype;
 
-use super::{check_not_listed, mxfp4};
+use super::{check_not_listed, input_scale, mxfp4};
 use crate::Result;
 use crate::checkpoint::config::{Object, setting};
-use crate::checkpoint::linear::{Grid, Linear};
+use crate::checkpoint::linear::{Grid, Input, Linear};
 use crate::checkpoint::scope::Scope;
 use crate::checkpoint::stored::{Lazy, Stored};
 
@@ -30,8 +30,22 @@ pub(super) fn read<'a>(scope: &Scope<'a>, settings: &Object) -> Result<Linear<'a
         || (!scales.is_float() && setting::<String>(settings, "scale_fmt")?.as_deref() == Some("ue8m0"));
     let scales = Grid::new([k, n], block)
         .by_output(scales, |scales| if has_exponents { mxfp4::exponents(scales) } else { scales.floats() })?;
+    let narrow = Some((F8E4M3, input(scope, settings, block[0], [k, n])));
     scope.skip(&["input_scale", "activation_scale"]);
-    Ok(Linear { scales: Some(scales), ..Linear::new([k, n], codes(weight)?.transposed(), scope.bias(n)?) })
+    Ok(Linear { scales: Some(scales), narrow, ..Linear::new([k, n], codes(weight)?.transposed(), scope.bias(n)?) })
+}
+
+/// A dynamic activation has a scale for each of the weights' blocks along k.
+fn input<'a>(scope: &Scope<'a>, settings: &Object, depth: usize, sides: [usize; 2]) -> Result<Input<'a>> {
+    Ok(match (setting::<String>(settings, "activation_scheme")?.as_deref(), depth) {
+        (None | Some("dynamic"), 0) => Input::Dynamic(F8E4M3),
+        (None | Some("dynamic"), _) => Input::Blocks(F8E4M3, depth),
+        (Some("static"), _) => {
+            let name = if scope.has("activation_scale") { "activation_scale" } else { "input_scale" };
+            Input::symmetric(F8E4M3, input_scale(scope.single(name)?)?, sides)
+        }
+        (Some(other), _) => refuse!("`activation_scheme` is {other:?}"),
+    })
 }
 
 pub(super) fn codes(weight: Stored<'_>) -> Result<Lazy<'_>> {

@@ -12,7 +12,7 @@ mod targets;
 use std::path::Path;
 
 use self::gptq::Gptq;
-pub(super) use self::mxfp4::BLOCK as MXFP4_BLOCK;
+pub(super) use self::mxfp4::BLOCK as MX_BLOCK;
 use self::targets::Targets;
 use super::config::{Config, Object, read_json, setting};
 use super::linear::Linear;

@@ -1,9 +1,10 @@
 //! Huawei's msModelSlim. Its description gives each tensor's type, and types mix within a model.
 
-use gemm_dsl::ElementType::{F32, I4, I8, I32, I64};
+use gemm_dsl::ElementType::{self, F4E2M1, F8E4M3, F32, I4, I8, I32, I64};
 use gemm_dsl::internal::unpack_nibbles;
 use safetensors::Dtype;
 
+use super::{MX_BLOCK, fp8, mxfp4};
 use crate::Result;
 use crate::check::HostTensor;
 use crate::checkpoint::config::{Object, group_size, setting};
@@ -22,6 +23,12 @@ pub(super) fn read<'a>(scope: &Scope<'a>, description: &Object) -> Result<Option
         None => refuse!("msModelSlim's description does not list its weight"),
         Some("FLOAT") => return Ok(None),
         Some("W8A8" | "W8A8S") => return with_static_input(scope).map(Some),
+        Some("WFP8AFP8_DYNAMIC") => return of_fp8(scope, Input::Dynamic(F8E4M3), 0, Stored::floats).map(Some),
+        Some("W8A8_MXFP8") => {
+            return of_fp8(scope, Input::Blocks(F8E4M3, MX_BLOCK), MX_BLOCK, mxfp4::exponents).map(Some);
+        }
+        Some("W4A8_MXFP") => return of_mxfp4(scope, F8E4M3).map(Some),
+        Some("W4A4_MXFP4") => return of_mxfp4(scope, F4E2M1).map(Some),
         Some("W8A8_DYNAMIC") => (8, Input::Dynamic(I8)),
         // It is stored both ways, and the dynamic one is the more exact.
         Some("W8A8_MIX") => {
@@ -36,7 +43,7 @@ pub(super) fn read<'a>(scope: &Scope<'a>, description: &Object) -> Result<Option
         }
         Some(other) => refuse!(
             "msModelSlim's type {other} is not supported, only FLOAT, W8A8, W8A8_DYNAMIC, W8A8_MIX, W8A16, \
-             W4A8_DYNAMIC and W4A4_DYNAMIC"
+             W4A8_DYNAMIC, W4A4_DYNAMIC, WFP8AFP8_DYNAMIC, W8A8_MXFP8, W4A8_MXFP and W4A4_MXFP4"
         ),
     };
     let weight = scope.take("weight")?;
@@ -60,6 +67,28 @@ pub(super) fn read<'a>(scope: &Scope<'a>, description: &Object) -> Result<Option
         linear.scales = Some(scales);
     }
     Ok(Some(linear))
+}
+
+/// Each scale covers `depth` of k, or all of it.
+fn of_fp8<'a>(
+    scope: &Scope<'a>,
+    input: Input<'a>,
+    depth: usize,
+    read_scales: fn(Stored<'a>) -> Result<Lazy<'a>>,
+) -> Result<Linear<'a>> {
+    let weight = scope.take("weight")?;
+    let [n, k] = weight.axes()?;
+    let linear = Linear::new([k, n], fp8::codes(weight)?.transposed(), scope.bias(n)?);
+    let scales = Grid::new([k, n], [depth, 1]).by_output(scope.take("weight_scale")?, read_scales)?;
+    scope.zero("weight_offset")?;
+    Ok(Linear { scales: Some(scales), narrow: Some((F8E4M3, Ok(input))), ..linear })
+}
+
+fn of_mxfp4<'a>(scope: &Scope<'a>, activation: ElementType) -> Result<Linear<'a>> {
+    let codes = scope.take("weight")?.typed(Dtype::U8)?;
+    let [n, pairs] = codes.axes()?;
+    let linear = mxfp4::linear([2 * pairs, n], codes, scope.take("weight_scale")?, scope.bias(n)?)?;
+    Ok(Linear { narrow: Some((activation, Ok(Input::Blocks(activation, MX_BLOCK)))), ..linear })
 }
 
 fn is_rotated(description: &Object, layer: &str) -> bool {
