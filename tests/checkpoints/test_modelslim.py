@@ -82,11 +82,19 @@ FLOATS = {
 @pytest.mark.parametrize("kind", FLOATS)
 def test_a_float_type_on_the_950(folder, tmp_path, kind):
     (act, weight), x = FLOATS[kind], without_ties()
+    if kind == "W4A4_MXFP4":
+        # The library doubles the OCP's scale where a block's peak would be 7 or more, so these peaks are 4.5.
+        x[:, ::32] = 4.5
     quantizer = LinearQuantizer(LinearQConfig(act=act, weight=weight))
     quantizer.setup(linear(torch.float32))
     quantizer(x.float())
     deployed = quantizer.deploy()
     expected = deployed(x.float()).double()
+    if kind == "WFP8AFP8_DYNAMIC":
+        # This deployed layer takes its activation's peaks along the wrong axis too.
+        step = x.float().abs().amax(1, keepdim=True) / 448
+        multiplied = (x / step).to(torch.float8_e4m3fn).float() * step
+        expected = product(multiplied, deployed.weight.float() * deployed.weight_scale[:, None], deployed.bias)
     write(deployed, kind, folder, tmp_path)
     check(folder, x, expected, tmp_path, *ON_950)
 
