@@ -1,6 +1,6 @@
 //! What the examples share: inputs, a schoolbook product, and a comparison that fails loudly.
 
-use gemm_dsl::{Element, bf16, f16, i4};
+use gemm_dsl::{Element, bf16, f8e4m3, f16, i4};
 
 /// An element type that the examples compute with.
 pub trait Number: Element {
@@ -34,6 +34,7 @@ numbers! {
     f32: f32::EPSILON as f64, |rng: &mut fastrand::Rng| f32::from(rng.i8(-8..=8)) / 8.0;
     f16: 1.0 / 1024.0, |rng| f16::from_f32(f32::random(rng));
     bf16: 1.0 / 128.0, |rng| bf16::from_f32(f32::random(rng));
+    f8e4m3: 1.0 / 8.0, |rng| f8e4m3::from_f64(f32::random(rng).into());
     i8: 0.0, |rng: &mut fastrand::Rng| rng.i8(..);
     i4: 0.0, |rng: &mut fastrand::Rng| i4::from_f64(rng.i8(-8..=7).into());
 }

@@ -53,7 +53,8 @@ fn plan(source: &Source, ([m, n, k], blocks): ([usize; 3], u32), choice: Choice,
 pub fn mutate(source: &Source, unit: usize) -> Mutants {
     let (kernel, dir) = (&source.units()[unit], tempfile::tempdir().unwrap());
     let mut mutants = Mutants::new(kernel.entry(), kernel.text());
-    let text = gemm_sim::Source::new(mutants.text(), "mutant.cpp", kernel.entry());
+    let soc = Soc::default_for(kernel.arch().spelling()).unwrap();
+    let text = gemm_sim::Source::new(mutants.text(), "mutant.cpp", kernel.entry()).soc(soc);
     let program = Compiler::find().unwrap().compile(&text, dir.path()).unwrap();
     let memory = Memory::new().unwrap();
     // No values are computed, so these are never touched.
@@ -66,7 +67,7 @@ pub fn mutate(source: &Source, unit: usize) -> Mutants {
         let mut plan = plan(source, shape, choice, &matrices);
         let blocks = plan.blocks();
         let slots = plan.bind(workspace.address(), Launch::SYNC_ADDRESS);
-        let launch = Launch::new(&program, &memory, Soc::default(), blocks, slots).values(false);
+        let launch = Launch::new(&program, &memory, soc, blocks, slots).values(false);
         let survivors = mutants.survive(|| match launch.run() {
             Ok(report) => report.warnings().first().cloned(),
             Err(Error::Fault(fault)) => Some(fault),

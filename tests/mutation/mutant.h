@@ -35,6 +35,10 @@ inline bool keepsEvent(HardEvent event, int id) {
     const char* const core = g_coreType == AIC ? "cube" : "vector";
     return keeps("%s event %s_%s %d\n", core, pipes[int(event) / 8], pipes[int(event) % 8], id);
 }
+// In mode 4 each vector core has flags of its own, which the cube core numbers 16 apart.
+inline bool keepsFlag(int mode, int id) {
+    return keeps("cross-core flag %d\n", mode == 4 && g_coreType == AIV ? id + 16 * int(GetSubBlockIdx()) : id);
+}
 template <HardEvent event> void MutantSetFlag(int id, SIM_HERE) {
     if (keepsEvent(event, id)) SetFlag<event>(id, at);
 }
@@ -42,10 +46,10 @@ template <HardEvent event> void MutantWaitFlag(int id, SIM_HERE) {
     if (keepsEvent(event, id)) WaitFlag<event>(id, at);
 }
 template <uint8_t mode, pipe_t pipe> void MutantCrossCoreSetFlag(int id, SIM_HERE) {
-    if (keeps("cross-core flag %d\n", id)) CrossCoreSetFlag<mode, pipe>(id, at);
+    if (keepsFlag(mode, id)) CrossCoreSetFlag<mode, pipe>(id, at);
 }
-inline void MutantCrossCoreWaitFlag(int id, SIM_HERE) {
-    if (keeps("cross-core flag %d\n", id)) CrossCoreWaitFlag(id, at);
+template <uint8_t mode = 0, pipe_t pipe = PIPE_S> void MutantCrossCoreWaitFlag(int id, SIM_HERE) {
+    if (keepsFlag(mode, id)) CrossCoreWaitFlag<mode, pipe>(id, at);
 }
 template <pipe_t pipe> void MutantPipeBarrier(SIM_HERE) {
     if (keeps("barrier on line %d\n", at.line)) PipeBarrier<pipe>(at);

@@ -3,6 +3,7 @@
 //!
 //! `ASCEND_GEMM_SWEEP=N` makes the property tests draw N times as many kernels.
 
+mod ascend_950;
 mod auto;
 mod checker;
 mod dense;

@@ -62,7 +62,7 @@ fn spoilt(spec: KernelSpec, rng: &mut Rng) -> KernelSpec {
 #[test]
 fn no_spec_panics_and_a_file_is_judged_as_its_builder() {
     let (mut rng, mut valid) = (Rng::with_seed(1), 0);
-    for _ in 0..6000 * crate::widening() {
+    for _ in 0..12_000 * crate::widening() {
         let arch = pick(&mut rng, &[ArchKind::AtlasA2, ArchKind::Ascend950]);
         let spec = anything(matrices(&mut rng).with_arch(arch), &mut rng);
         let spec = (0..rng.u8(1..4)).fold(spec, |spec, _| spoilt(spec, &mut rng));

@@ -1,5 +1,6 @@
 //! What the validator refuses and in which words, what it fills in, and the vendor's packed layout.
 
+mod ascend_950;
 mod capacity;
 mod expressions;
 mod fractal;

@@ -121,11 +121,12 @@ struct Widener<'a> {
 impl Widener<'_> {
     fn chunk(&self, code: &mut Block, room: &mut StoreRoom<'_>) {
         let (chunk, results) = (Chunk::current(), self.rings.results);
+        let given = self.buffer(room, "given", self.region.source.0.element, Some(self.rings.inputs));
         let (corner, lead, is_blank) = match self.region.target {
             Target::Stage { corner, lead, is_blank } => (corner, lead, is_blank),
             Target::Rows(first, leading) => {
                 let wide = self.buffer(room, "wide", self.context.element, Some(results));
-                return self.widen(code, room, wide, |code| {
+                return self.widen(code, room, [given, wide], |code| {
                     code.copy(chunk.within(first, leading), wide.cut_to(chunk.extent()))
                 });
             }
@@ -152,7 +153,7 @@ impl Widener<'_> {
         });
         let wide = self.buffer(room, "wide", self.context.element, None);
         let widening = Block::build(|code| {
-            self.widen(code, room, wide, |code| {
+            self.widen(code, room, [given, wide], |code| {
                 code.copy(strips, wide);
                 push(code);
             });
@@ -164,10 +165,16 @@ impl Widener<'_> {
         room.add(name, element, self.most[0] * self.most[1], ring, Chunk::current().padded())
     }
 
-    /// Fills `wide`, and then stores it within the same stage of the results.
-    fn widen(&self, code: &mut Block, room: &mut StoreRoom<'_>, wide: View, store: impl FnOnce(&mut Block)) {
+    /// Reads `given`, fills `wide`, and then stores it within the same stage of the results.
+    fn widen(
+        &self,
+        code: &mut Block,
+        room: &mut StoreRoom<'_>,
+        [given, wide]: [View; 2],
+        store: impl FnOnce(&mut Block),
+    ) {
         let (chunk, Rings { inputs, results }, source) = (Chunk::current(), self.rings, self.region.source);
-        let (given, corrections) = (self.buffer(room, "given", source.0.element, Some(inputs)), self.corrections());
+        let corrections = self.corrections();
         // There is a buffer for each width, and the result's own holds whichever steps are as wide as it.
         let (mut buffers, mut steps) = (vec![wide], Vec::new());
         for element in self.types(&corrections) {
