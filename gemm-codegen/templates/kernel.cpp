@@ -2,6 +2,10 @@
 // {{ line }}
 {% endfor -%}
 #include "kernel_operator.h"
+
+#if {{ other_chips }}
+#error "This kernel is for another chip, and would compute wrong results on this one. Set `arch` and emit it again."
+#endif
 {%- if l2_hint %}
 
 // Under -xcce the header only declares where the runtime puts the offset that bypasses L2.

@@ -57,7 +57,9 @@ fn mutate(sample: &Sample) -> Vec<Mutants> {
         return (0..source.units().len()).map(|unit| auto::mutate(&source, unit)).collect();
     }
     let mut mutants = Mutants::new(sample.name(), &source.to_string());
-    let device = Device::simulator_with(SimulatorOptions::new().values(false).deny_warnings(true)).unwrap();
+    let device =
+        Device::simulator_with(SimulatorOptions::new().arch(sample.spec.arch()).values(false).deny_warnings(true))
+            .unwrap();
     let kernel = device.load_with(&sample.spec, &LoadOptions::new().source("mutant.cpp", mutants.text())).unwrap();
     let stream = device.stream().unwrap();
     for (problem, blocks) in launches(sample) {

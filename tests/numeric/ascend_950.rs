@@ -3,7 +3,7 @@
 use gemm_codegen::generate;
 use gemm_dsl::{ArchKind, KernelSpec};
 use gemm_runtime::check::{Problem, check};
-use gemm_runtime::{Arguments, Device, ErrorKind, Geometry, LaunchOptions, LoadOptions};
+use gemm_runtime::{Arguments, Device, Geometry, LaunchOptions, LoadOptions};
 
 use crate::{Rig, numbers, tensor};
 
@@ -149,10 +149,15 @@ fn text_for_a2_is_reported_on_a_950() {
     // Stream-K has a workspace on both chips, so the two texts take the same parameters.
     let spec = KernelSpec::from_toml(SILU).unwrap().with_stream_k(true).with_l1(gemm_dsl::Tile::new(128, 256, 256));
     let (device, text) = (Device::simulator_for(ArchKind::Ascend950).unwrap(), generate(&spec).unwrap().to_string());
-    let loaded = device.load_with(&spec.with_arch(ArchKind::Ascend950), &LoadOptions::new().source("a2.cpp", text));
-    let run = |kernel| check(&device.stream()?, &kernel, &Problem::new(17, 33, 72), LaunchOptions::new());
-    let error = loaded.and_then(run).unwrap_err();
-    assert!(error.kind() == ErrorKind::Kernel && error.to_string().contains("a2.cpp"), "{error}");
+    let load =
+        |text: &str| device.load_with(&spec.with_arch(ArchKind::Ascend950), &LoadOptions::new().source("a2.cpp", text));
+    let error = load(&text).unwrap_err().to_string();
+    assert!(error.contains("This kernel is for another chip"), "{error}");
+
+    // The simulator tells without that guard too.
+    let (kernel, stream) = (load(&text.replace("#error", "//")).unwrap(), device.stream().unwrap());
+    let error = check(&stream, &kernel, &Problem::new(17, 33, 72), LaunchOptions::new()).unwrap_err();
+    assert!(error.fault().is_some() && error.to_string().contains("a2.cpp"), "{error}");
 }
 
 #[test]

@@ -44,7 +44,8 @@ struct Rig {
 
 impl Rig {
     fn load(spec: &KernelSpec) -> Result<Self> {
-        let device = Device::open(DeviceName::from_env()?, SimulatorOptions::new().deny_warnings(true))?;
+        let device =
+            Device::open(DeviceName::from_env()?, SimulatorOptions::new().arch(spec.arch()).deny_warnings(true))?;
         Ok(Self { stream: device.stream()?, kernel: device.load(spec)? })
     }
 

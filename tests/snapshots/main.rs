@@ -96,7 +96,8 @@ fn every_sample_matches_the_reference() {
 }
 
 fn run(sample: &Sample) -> Result<check::Accuracy> {
-    let device = Device::open(DeviceName::from_env()?, SimulatorOptions::new().deny_warnings(true))?;
+    let device =
+        Device::open(DeviceName::from_env()?, SimulatorOptions::new().arch(sample.spec.arch()).deny_warnings(true))?;
     let options = LaunchOptions::new().blocks(sample.blocks);
     check::check(&device.stream()?, &device.load(&sample.spec)?, &sample.problem, options)
 }

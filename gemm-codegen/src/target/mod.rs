@@ -24,6 +24,8 @@ pub(crate) fn of(arch: ArchKind) -> &'static dyn Target {
 
 /// How each [`Route`] names the chip to bisheng.
 pub(crate) struct ArchitectureFlags {
+    /// What it then sets `__NPU_ARCH__` to.
+    pub number: u32,
     pub asc: &'static str,
     pub cce_mixed: &'static str,
     pub cce_cube: &'static str,

@@ -24,6 +24,7 @@ impl Target for AtlasA2 {
 
     fn architecture_flags(&self) -> ArchitectureFlags {
         ArchitectureFlags {
+            number: 2201,
             asc: "--npu-arch=dav-2201",
             cce_mixed: "--cce-aicore-arch=dav-c220",
             cce_cube: "--cce-aicore-arch=dav-c220-cube",

@@ -25,6 +25,7 @@ impl Target for Ascend950 {
 
     fn architecture_flags(&self) -> ArchitectureFlags {
         ArchitectureFlags {
+            number: 3510,
             asc: "--npu-arch=dav-3510",
             cce_mixed: "--cce-aicore-arch=dav-c310",
             cce_cube: "--cce-aicore-arch=dav-c310-cube",

@@ -1,6 +1,7 @@
 //! Puts a kernel together as a file, with only the helper functions that it calls, and prints its launcher.
 
 use askama::Template;
+use gemm_dsl::ArchKind;
 
 use super::statement::type_name;
 use super::{Lines, Printer, index};
@@ -31,6 +32,8 @@ struct KernelFile<'a> {
     body: String,
     signature: Vec<String>,
     l2_hint: bool,
+    /// The condition under which it is being compiled for another chip.
+    other_chips: String,
     /// Of a mixed kernel, for each cube core.
     vector_cores: u64,
 }
@@ -93,10 +96,18 @@ pub(crate) fn kernel_file(kernel: &Kernel, target: &dyn Target) -> String {
         definitions: definitions(kernel),
         body: format!("{}{body}", Basics { text: Callers(&body) }),
         signature: signature.lines().map(String::from).collect(),
+        other_chips: other_chips(target),
         vector_cores: target.vector_unit().cores_per_block,
         l2_hint: operations.any(|each| matches!(each, Operation::Copy(copy) if copy.read_once != false.into())),
     }
     .to_string()
+}
+
+/// A compiler that names no chip, or an unknown one, is let through.
+fn other_chips(target: &dyn Target) -> String {
+    let numbers = ArchKind::ALL.iter().map(|&arch| crate::target::of(arch).architecture_flags().number);
+    let others = numbers.filter(|&number| number != target.architecture_flags().number);
+    others.map(|number| format!("(defined(__NPU_ARCH__) && __NPU_ARCH__ == {number})")).collect::<Vec<_>>().join(" || ")
 }
 
 fn definitions(kernel: &Kernel) -> String {
