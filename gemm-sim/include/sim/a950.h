@@ -143,6 +143,13 @@ SIM_FIXPIPE(GlobalTensor)
 SIM_FIXPIPE(LocalTensor)
 #undef SIM_FIXPIPE
 
+// CATLASS names these in a header that all of its kernels include.
+using MutexID = uint8_t;
+struct Mutex {
+    template <pipe_t pipe> static void Lock(MutexID, SIM_HERE) { sim::notModelled("Mutex", at); }
+    template <pipe_t pipe> static void Unlock(MutexID, SIM_HERE) { sim::notModelled("Mutex", at); }
+};
+
 template <int8_t startBit, int8_t endBit> inline void ResetCtrlSpr(SIM_HERE) {
     SetCtrlSpr<startBit, endBit>(startBit == 60, at);
 }
