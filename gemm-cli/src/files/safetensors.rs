@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, Seek, SeekFrom, Write};
 
 use gemm_dsl::ElementType;
-use gemm_dsl::internal::unpack_nibbles;
+use gemm_dsl::internal::{pack_nibbles, unpack_nibbles};
 use safetensors::Dtype;
 use safetensors::tensor::{Metadata, TensorView};
 
@@ -99,10 +99,13 @@ impl Archive {
 }
 
 pub(super) fn write(out: &mut dyn Write, tensors: &[(&str, ArrayView<'_>)], labels: Option<&Labels>) -> io::Result<()> {
-    let views = tensors.iter().map(|&(name, tensor)| {
+    let is_packed = |tensor: &ArrayView<'_>| tensor.number == Number::Narrow(ElementType::F4E2M1);
+    let packed: Vec<_> =
+        tensors.iter().map(|(_, tensor)| is_packed(tensor).then(|| pack_nibbles(tensor.bytes))).collect();
+    let views = tensors.iter().zip(&packed).map(|(&(name, tensor), packed)| {
         let (dtype, _) = TYPES.iter().find(|(_, number)| *number == tensor.number).expect("the format has every type");
         let name = labels.map_or(name, |labels| &labels.name);
-        Ok((name, TensorView::new(*dtype, tensor.shape.to_vec(), tensor.bytes)?))
+        Ok((name, TensorView::new(*dtype, tensor.shape.to_vec(), packed.as_deref().unwrap_or(tensor.bytes))?))
     });
     let metadata = labels.and_then(|labels| labels.metadata.clone());
     let bytes = views.collect::<Result<Vec<_>, _>>().and_then(|views| safetensors::serialize(views, metadata));

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use gemm_dsl::{bf16, f16};
+use gemm_dsl::{ElementType, bf16, f16};
 use gemm_sim::Parameter;
 
 use crate::files::{Number, byte_len};
@@ -70,11 +70,22 @@ fn output(text: &str) -> Result<Form, String> {
     let [shape, name, path] = text.rsplitn(3, ':').collect::<Vec<_>>()[..] else {
         return Err("an output needs its type and shape, as in out=y.npy:f16:8x2048".into());
     };
-    let number = Number::named(name.trim()).ok_or(format!("{name:?} is not a type; the types are {TYPES}"))?;
+    let number = Number::named(name.trim()).or_else(|| small_float(name.trim()));
+    let number =
+        number.ok_or(format!("{name:?} is not a type; the types are f8e4m3, f8e5m2, f4e2m1, e8m0, {TYPES}"))?;
     let axes = shape.split(['x', 'X', '×', ',', '*']).map(|axis| axis.trim().parse::<u64>());
     let axes = axes.collect::<Result<Vec<_>, _>>().map_err(|_| format!("{shape:?} is not a shape, such as 8x2048"))?;
     byte_len(number, &axes).map_err(|_| format!("the shape {shape} is too large"))?;
     Ok(Form::Out { path: Path::new(path).into(), number, shape: axes.iter().map(|&axis| axis as usize).collect() })
+}
+
+/// The types that only tensors have, by our names or Ascend C's.
+fn small_float(name: &str) -> Option<Number> {
+    use ElementType::*;
+    let types = [(F8E4M3, "fp8_e4m3fn_t"), (F8E5M2, "fp8_e5m2_t"), (F4E2M1, "fp4x2_e2m1_t"), (E8M0, "fp8_e8m0_t")];
+    let is_named =
+        |(element, other): &(ElementType, &str)| [element.name(), other].contains(&&*name.to_ascii_lowercase());
+    types.into_iter().find(is_named).map(|(element, _)| Number::Narrow(element))
 }
 
 /// `K`, `M` and `G` are powers of 1024.

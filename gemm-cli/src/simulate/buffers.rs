@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use gemm_dsl::internal::{pack_nibbles, unpack_nibbles};
 use gemm_runtime::Result;
 use gemm_runtime::internal::no_memory;
 use gemm_sim::{Allocation, Memory, Parameter, Region};
@@ -78,6 +79,23 @@ fn list_table(members: &[Buffer]) -> Result<Vec<u8>> {
     Ok(words.iter().flat_map(|word| word.to_le_bytes()).collect())
 }
 
+/// Whether the device holds two elements in a byte. An [`Array`] gives each its own.
+fn is_packed(number: Number) -> bool {
+    matches!(number, Number::Narrow(element) if element.is_nibble())
+}
+
+/// A tensor's bytes on the device.
+fn device_bytes(number: Number, shape: &[usize]) -> Result<u64> {
+    let bytes = shape.iter().fold(number.size() as u64, |bytes, &axis| bytes * axis as u64);
+    match is_packed(number) {
+        true if shape.last().is_none_or(|axis| axis % 2 == 1) => {
+            Err(bad_input(format!("{number} lies two to a byte, so the last axis must be even")))
+        }
+        true => Ok(bytes / 2),
+        false => Ok(bytes),
+    }
+}
+
 fn read(text: &str) -> Result<Array> {
     let Some(location) = location(text)? else {
         let length = std::fs::metadata(text).map_or(0, |file| file.len());
@@ -111,7 +129,8 @@ impl Buffer {
             Form::Value { bits, .. } => return Ok(Self { slot: *bits, is_writable: false, ..buffer }),
             Form::In(text) | Form::InOut(text) => {
                 let Array { number, shape, bytes } = read(text)?;
-                let allocation = allocate(bytes.len() as u64)?;
+                let allocation = allocate(device_bytes(number, &shape)?)?;
+                let bytes = if is_packed(number) { pack_nibbles(&bytes) } else { bytes };
                 allocation.write(0, &bytes)?;
                 if number == Number::Float(8) {
                     note!(
@@ -125,7 +144,7 @@ impl Buffer {
                 (allocation, bytes.len() as u64)
             }
             Form::Out { path, number, shape } => {
-                let bytes = shape.iter().fold(number.size() as u64, |bytes, &axis| bytes * axis as u64);
+                let bytes = device_bytes(*number, shape)?;
                 let allocation = allocate(bytes)?;
                 buffer.shape = shape.clone();
                 buffer.output = Some(Output::new(path, *number, shape.clone(), sources)?);
@@ -187,7 +206,9 @@ impl Buffer {
         let Some(((allocation, bytes), output)) = self.memory.as_ref().zip(self.output.as_ref()) else {
             return Ok(None);
         };
-        Ok(allocation.first_dirty(0, *bytes)?.map(|byte| byte / output.number.size() as u64))
+        Ok(allocation
+            .first_dirty(0, *bytes)?
+            .map(|byte| (byte << u8::from(is_packed(output.number))) / output.number.size() as u64))
     }
 
     pub fn stage(&self) -> Result<Option<Staged<'_>>> {
@@ -196,6 +217,9 @@ impl Buffer {
         bytes.try_reserve_exact(*len as usize).map_err(|_| no_memory(output.path.display()))?;
         bytes.resize(*len as usize, 0);
         allocation.read(0, &mut bytes)?;
+        if is_packed(output.number) && output.format.is_some() {
+            bytes = unpack_nibbles(&bytes);
+        }
         let name = output.path.file_stem().unwrap_or_default().to_string_lossy();
         let tensors = [(&*name, ArrayView { number: output.number, shape: &output.shape, bytes: &bytes })];
         let staged = output.destination.stage(|out| match output.format {
@@ -209,8 +233,8 @@ impl Buffer {
 impl Output {
     fn new(path: &Path, number: Number, shape: Vec<usize>, sources: &Sources) -> Result<Self> {
         let format = (!is_raw(path)).then(|| Format::of(path).map_err(|_| unknown_format(path))).transpose()?;
-        if format == Some(Format::Npy) && number == Number::Bfloat {
-            return Err(bad_input(".npy has no bf16; write a .safetensors or .bin file"));
+        if format == Some(Format::Npy) && matches!(number, Number::Bfloat | Number::Narrow(_)) {
+            return Err(bad_input(format!(".npy has no {number}; write a .safetensors or .bin file")));
         }
         Ok(Self { path: path.into(), destination: sources.destination(path)?, number, shape, format, labels: None })
     }

@@ -58,6 +58,30 @@ fn every_file_format_is_read_and_written() {
 }
 
 #[test]
+fn a_kernel_for_ascend_950_reads_and_writes_fp4_and_fp8() {
+    let desk = Desk::new();
+    desk.write("widen.cpp", include_str!("kernels/small_floats.cpp"));
+    // 0.5 and -6, over and over.
+    desk.write("x.bin", [0xf1; 32]);
+    let line = |input: &str, copy: &str| {
+        format!(
+            "simulate widen.cpp --entry widen --soc 950PR_9589 --arg in={input} --arg out=y.safetensors:f8e4m3:2x32 --arg out={copy}"
+        )
+    };
+    desk.succeeds(&line("x.bin", "x.safetensors:fp4x2_e2m1_t:2x32"));
+    assert_eq!(desk.read_safetensor("x.safetensors", "x"), (vec![2, 32], vec![0xf1; 32]));
+    desk.succeeds(&line("x.safetensors", "copy.bin:f4e2m1:64"));
+    assert_eq!(desk.read_safetensor("y.safetensors", "y"), (vec![2, 32], [0x30, 0xcc].repeat(32)));
+    assert_eq!(fs::read(desk.path("copy.bin")).unwrap(), [0xf1; 32]);
+    for (copy, cause) in
+        [("z.bin:f4e2m1:2x31", "the last axis must be even"), ("z.npy:f4e2m1:64", ".npy has no f4e2m1")]
+    {
+        let (_, error) = desk.ends(2, &line("x.bin", copy));
+        assert!(error.contains(cause), "{error}");
+    }
+}
+
+#[test]
 fn a_finding_names_the_users_lines_and_writes_nothing() {
     let desk = desk();
     let (out, errors) = desk.ends(1, &format!("{START} --arg in=x.npy --arg out=y.npy:f32:16 {REST} --json"));

@@ -127,6 +127,14 @@ public:
         moved.bufferSize_ = bufferSize_ > offset ? bufferSize_ - offset : 0;
         return moved;
     }
+#if SIM_950
+    template <class U> GlobalTensor<U> ReinterpretCast() const {
+        GlobalTensor<U> cast;
+        cast.simOperand = {simOperand.tag & ~0xff00 | sim::typeTag<U>, simOperand.address};
+        cast.bufferSize_ = sim::countOf<U>(sim::bytesOf<T>(bufferSize_));
+        return cast;
+    }
+#endif
     T GetValue(uint64_t offset, SIM_HERE) const {
         T value{};
         sim::readCached((*this)[offset].simOperand, &value, sizeof value, at);
