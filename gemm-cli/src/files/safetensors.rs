@@ -1,6 +1,5 @@
 //! `.safetensors`. One tensor is read without the rest, since a checkpoint can be larger than memory.
 
-use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Seek, SeekFrom, Write};
@@ -100,18 +99,15 @@ impl Archive {
 }
 
 pub(super) fn write(out: &mut dyn Write, tensors: &[(&str, ArrayView<'_>)], labels: Option<&Labels>) -> io::Result<()> {
-    let stored: Vec<_> = tensors.iter().map(|&(_, tensor)| stored(tensor)).collect();
-    let views = tensors.iter().zip(&stored).map(|(&(name, tensor), (dtype, bytes))| {
+    let is_packed = |tensor: &ArrayView<'_>| tensor.number == Number::Narrow(ElementType::F4E2M1);
+    let packed: Vec<_> =
+        tensors.iter().map(|(_, tensor)| is_packed(tensor).then(|| pack_nibbles(tensor.bytes))).collect();
+    let views = tensors.iter().zip(&packed).map(|(&(name, tensor), packed)| {
+        let (dtype, _) = TYPES.iter().find(|(_, number)| *number == tensor.number).expect("the format has every type");
         let name = labels.map_or(name, |labels| &labels.name);
-        Ok((name, TensorView::new(*dtype, tensor.shape.to_vec(), bytes)?))
+        Ok((name, TensorView::new(*dtype, tensor.shape.to_vec(), packed.as_deref().unwrap_or(tensor.bytes))?))
     });
     let metadata = labels.and_then(|labels| labels.metadata.clone());
     let bytes = views.collect::<Result<Vec<_>, _>>().and_then(|views| safetensors::serialize(views, metadata));
     out.write_all(&bytes.map_err(io::Error::other)?)
-}
-
-/// A 4-bit result always has an even number of values.
-fn stored(tensor: ArrayView<'_>) -> (Dtype, Cow<'_, [u8]>) {
-    let &(dtype, _) = TYPES.iter().find(|(_, number)| *number == tensor.number).expect("the format has every type");
-    (dtype, if dtype == Dtype::F4 { pack_nibbles(tensor.bytes).into() } else { tensor.bytes.into() })
 }
