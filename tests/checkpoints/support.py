@@ -54,8 +54,11 @@ def activation(dtype, k=K):
 
 
 def without_ties():
-    """An f16 activation that no power of two puts halfway between two narrow floats, where libraries round differently."""
-    return (activation(torch.float16).view(torch.int16) | 1).view(torch.float16)
+    """An f16 activation that no power of two puts halfway between two narrow floats, where libraries round differently.
+
+    Its values are those of bf16, through which the chip converts to 4 bits.
+    """
+    return (activation(torch.bfloat16).view(torch.int16) | 1).view(torch.bfloat16).half()
 
 
 def near_levels(dtype, bits):

@@ -94,7 +94,8 @@ def test_a_float_type_on_the_950(folder, tmp_path, kind):
         # This deployed layer takes its activation's peaks along the wrong axis too.
         step = x.float().abs().amax(1, keepdim=True) / 448
         multiplied = (x / step).to(torch.float8_e4m3fn).float() * step
-        expected = product(multiplied, deployed.weight.float() * deployed.weight_scale[:, None], deployed.bias)
+        codes = deployed.weight.to(torch.float8_e4m3fn).float()
+        expected = product(multiplied, codes * deployed.weight_scale[:, None], deployed.bias)
     write(deployed, kind, folder, tmp_path)
     check(folder, x, expected, tmp_path, *ON_950)
 

@@ -28,11 +28,18 @@ fn target_directory() -> &'static Path {
 #[test]
 fn every_example_runs_unchanged_on_an_npu() {
     let toolkit = install(LATEST);
-    let mut examples = cargo(&toolkit, "test --workspace --examples", checkout());
-    let (_, log) = ends(0, examples.env("ASCEND_GEMM_DEVICE", "npu:0"));
     let files = fs::read_dir(checkout().join("examples")).unwrap().map(|file| file.unwrap().path());
     let files = files.filter(|path| path.extension().is_some_and(|extension| extension == "rs"));
-    assert_eq!(log.matches("Running unittests").count(), files.count(), "{log}");
+    let (for_950, for_a2): (Vec<_>, _) =
+        files.partition(|path| fs::read_to_string(path).unwrap().contains("Ascend950"));
+    for (soc, files) in [("Ascend910B3", for_a2), (A_950, for_950)] {
+        let flags: String =
+            files.iter().map(|path| format!(" --example {}", path.file_stem().unwrap().display())).collect();
+        assert!(!files.is_empty(), "no example is for {soc}");
+        let mut examples = cargo(&toolkit, &format!("test --workspace{flags}"), checkout());
+        let (_, log) = ends(0, examples.env("ASCEND_GEMM_DEVICE", "npu:0").env("STAND_IN_SOC", soc));
+        assert_eq!(log.matches("Running unittests").count(), files.len(), "{log}");
+    }
 
     // Nothing was built for the simulator.
     let entries = fs::read_dir(toolkit.cache()).unwrap().map(|entry| entry.unwrap().path());
