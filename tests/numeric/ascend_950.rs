@@ -126,7 +126,7 @@ fn an_epilogue_and_widening_need_no_workspace() {
     let workspace = |arch| {
         let source = generate(&spec.with_arch(arch)).unwrap();
         let request = gemm_codegen::Request { cores: 20, blocks: None, tile: None, choice: None };
-        let plan = |values: &[_]| source.plan(values, request).unwrap().workspace_bytes();
+        let plan = |values: &[gemm_dsl::internal::Value]| source.plan(values, request).unwrap().workspace_bytes();
         gemm_runtime::check::with_planned_values(&spec, &Problem::new(4096, 4096, 4096), plan).unwrap()
     };
     assert!(workspace(ArchKind::AtlasA2) > 0);

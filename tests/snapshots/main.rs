@@ -11,7 +11,7 @@ use gemm_codegen::generate;
 use gemm_runtime::internal::{Sample, catalogue};
 use gemm_runtime::{Device, DeviceName, LaunchOptions, LoadOptions, Result, SimulatorOptions, check};
 
-const PINNED: [&str; 18] = [
+const PINNED: [&str; 23] = [
     "default_f16",
     "dense_f32_transposed",
     "dense_i8",
@@ -30,6 +30,11 @@ const PINNED: [&str; 18] = [
     "norm_w8a8",
     "digits_in_groups",
     "mxfp4",
+    "default_f16_950",
+    "w4a16_ring_950",
+    "fp8_in_blocks",
+    "mxfp8_experts",
+    "mxfp4_chained",
 ];
 
 #[test]

@@ -15,10 +15,12 @@ pub(super) fn assign(kernel: &mut Kernel, target: &dyn Target) {
         let stage_bytes = buffer.bytes.unwrap_or((memory.bytes / stages / memory.alignment * memory.alignment).into());
         let lasting = ends.get(&(buffer.memory, Phase::Handover)).filter(|_| buffer.phase != Phase::Repack).cloned();
         let end = ends.entry((buffer.memory, buffer.phase)).or_insert(lasting.unwrap_or_default());
-        places.push(Placement { start: end.index(), stage_bytes });
+        let has_banks = stages_match_banks(kernel, buffer.memory, memory.banks);
+        let stride = if has_banks { (memory.bytes / memory.banks).into() } else { stage_bytes };
+        places.push(Placement { start: end.index(), stride });
         match buffer.ring.and_then(|ring| kernel[ring].in_use) {
             Some(in_use) => end.add(1, in_use * stage_bytes),
-            None => end.add(stages, stage_bytes),
+            None => end.add(if has_banks { 1 } else { stages }, stage_bytes),
         }
     }
     // What depends on a launch cannot be evaluated here; the host checks that.
@@ -47,9 +49,17 @@ pub(super) fn assign(kernel: &mut Kernel, target: &dyn Target) {
     });
 }
 
+/// Then each stage gets a bank, so that filling one does not hold up reading another.
+fn stages_match_banks(kernel: &Kernel, memory: Memory, banks: u64) -> bool {
+    let mut rings = kernel.buffers.iter().filter(|buffer| buffer.memory == memory).map(|buffer| buffer.ring);
+    banks > 1
+        && rings.all(|ring| ring.is_some_and(|ring| kernel[ring].stages == banks && kernel[ring].in_use.is_none()))
+}
+
 struct Placement {
     start: Index,
-    stage_bytes: Index,
+    /// From one stage to the next.
+    stride: Index,
 }
 
 fn touched(nodes: &[Node]) -> BTreeSet<BufferId> {
@@ -65,8 +75,8 @@ fn declare_stages(kernel: &Kernel, places: &[Placement], block: &mut Block) {
         let next = rest.iter().position(|node| matches!(node, Node::Select(other, _) if *other == ring));
         let buffers = touched(&rest[..next.unwrap_or(rest.len())]);
         let tensors = buffers.into_iter().filter(|&buffer| kernel[buffer].ring == Some(ring)).map(|buffer| {
-            let Placement { start, stage_bytes } = places[buffer.0];
-            Node::Tensor { buffer, address: start + kernel[ring].stage_at(end) * stage_bytes, naming: Naming::Once }
+            let Placement { start, stride } = places[buffer.0];
+            Node::Tensor { buffer, address: start + kernel[ring].stage_at(end) * stride, naming: Naming::Once }
         });
         block.0.splice(position + 1..position + 1, tensors);
     }

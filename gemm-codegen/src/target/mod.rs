@@ -42,6 +42,8 @@ pub(crate) struct MemoryFacts {
     pub bytes: u64,
     /// What a buffer's address must be a multiple of.
     pub alignment: u64,
+    /// Its equal parts, within each of which a read and a write collide.
+    pub banks: u64,
     /// Its `TPosition`.
     pub position: &'static str,
 }

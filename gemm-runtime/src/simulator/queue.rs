@@ -107,12 +107,12 @@ impl SimulatedStream {
 
 /// The bytes of an output's elements, without the gaps between its rows and matrices.
 fn regions((argument, value): (&Argument, &Value)) -> Vec<Region> {
-    let size = argument.element().size() as u64;
+    let bytes = |elements| argument.element().format().bytes(elements);
     let mut regions = Vec::new();
     for (address, extent) in tensors(value) {
         let (outer, inner) = argument.layout().stored(extent.rows, extent.columns);
-        let row_stride = extent.leading.saturating_mul(size);
-        let matrix = |index| Region::strided(address + index * extent.stride * size, inner * size, outer, row_stride);
+        let matrix =
+            |index| Region::strided(address + bytes(index * extent.stride), bytes(inner), outer, bytes(extent.leading));
         if outer > 0 && inner > 0 {
             regions.extend((0..extent.count).map(matrix));
         }

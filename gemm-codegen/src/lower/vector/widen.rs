@@ -208,12 +208,12 @@ impl Widener<'_> {
             code.stage(results, |code| {
                 let (mut value, mut pending) = (given, prepared.iter().peekable());
                 for next in steps {
-                    if next.element.element == given.element.element {
-                        let padded = value.cut_to([chunk.rows, chunk.columns.round_up(self.context.c0)]);
-                        code.map(padded.holding(F16), Elementwise::ClearFrom(chunk.columns));
-                    }
                     convert_once(code, room, next, value, spare);
                     value = next;
+                    if self.stores_padding() && next.element.element == Bf16 {
+                        let padded = [chunk.rows, chunk.columns.round_up(self.context.target.vector_unit().lanes)];
+                        code.map(value.cut_to(padded).holding(F16), Elementwise::ClearFrom(chunk.columns));
+                    }
                     while let Some((blocks, operation)) =
                         pending.next_if(|(blocks, _)| blocks.element() == next.element.element)
                     {
@@ -223,6 +223,14 @@ impl Widener<'_> {
                 store(code);
             });
         });
+    }
+
+    /// Whether the cube multiplies what follows a row's last element. Only 4-bit floats are widened for such products.
+    fn stores_padding(&self) -> bool {
+        match (self.region.target, self.context.handovers.pushed) {
+            (Target::Stage { .. }, Some((_, b))) => self.context.design.method.is_mx && b.has_contiguous_k,
+            _ => self.region.source.0.element.element == self.context.element.element,
+        }
     }
 
     /// All that a value is converted to, in order. One that stays what it is makes a round trip.

@@ -43,7 +43,7 @@ impl Target for AtlasA2 {
             Memory::BiasTable => (SIZES.bias_table, 2 * BLOCK_BYTES, "C2"),
             Memory::Unified => (SIZES.unified_buffer, BLOCK_BYTES, "VECCALC"),
         };
-        MemoryFacts { bytes, alignment, position }
+        MemoryFacts { bytes, alignment, banks: 1, position }
     }
 
     fn vector_unit(&self) -> VectorUnit {

@@ -46,7 +46,7 @@ impl Target for Ascend950 {
             Memory::BiasTable => (SIZES.bias_table, 2 * BLOCK_BYTES, "C2"),
             Memory::Unified => (SIZES.unified_buffer, BLOCK_BYTES, "VECCALC"),
         };
-        MemoryFacts { bytes, alignment, position }
+        MemoryFacts { bytes, alignment, banks: if memory == Memory::L1 { 2 } else { 1 }, position }
     }
 
     fn vector_unit(&self) -> VectorUnit {
