@@ -4,6 +4,8 @@ use std::fs;
 use std::process::Stdio;
 
 use gemm_dsl::TuningTable;
+use safetensors::Dtype;
+use safetensors::tensor::TensorView;
 
 use crate::{Desk, signal, wait_until};
 
@@ -38,7 +40,21 @@ fn a_layer_takes_the_architecture_of_the_chip() {
     let desk = desk();
     assert!(desk.succeeds("run --layer a:b:fc --in a=a.npy --out c=c.npy --soc 950PR_9589").contains("950PR_9589"));
     assert_eq!(desk.read_npy("c.npy"), (vec![2, 2], vec![15.0_f32, 19.0, 24.0, 19.0]));
-    assert!(desk.succeeds("tune --model a:b --m 16 --dry-run --out tables --soc 950PR_9589").contains("to be tuned"));
+
+    let (codes, scales) = ([0x38; 256], crate::bytes(&[1.0; 2]));
+    let tensors = [("fc.weight", Dtype::F8_E4M3, 256, &codes[..]), ("fc.weight_scale_inv", Dtype::F32, 2, &scales)];
+    let views = tensors.map(|(name, dtype, len, data)| (name, TensorView::new(dtype, vec![1, len], data).unwrap()));
+    desk.write("a:b/model.safetensors", safetensors::serialize(views, None).unwrap());
+    desk.write(
+        "a:b/config.json",
+        r#"{ "quantization_config": { "quant_method": "fp8", "weight_block_size": [128, 128] } }"#,
+    );
+    for (soc, table) in
+        [("910B3", "linear-f16-f8e4m3-scales"), ("950PR_9589", "linear-f16-dynamic_f8e4m3-in_128-f8e4m3-scales")]
+    {
+        let listed = desk.succeeds(&format!("tune --model a:b --m 16 --dry-run --out tables --soc {soc}"));
+        assert!(listed.contains("to be tuned") && listed.contains(table), "{listed}");
+    }
 }
 
 #[test]

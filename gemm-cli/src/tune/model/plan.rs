@@ -87,7 +87,7 @@ fn table_name(spec: &KernelSpec) -> String {
     if spec.operand_element() != a.element() {
         parts.push(format!(
             "{}_{}",
-            if spec.quantises_dynamically() { "dynamic" } else { "static" },
+            if spec.resolved().dynamic() { "dynamic" } else { "static" },
             spec.operand_element()
         ));
         parts.extend(spec.settings().quantise_block.map(|size| format!("in_{size}")));

@@ -1,8 +1,9 @@
 //! Sets the stage for the tests in `tests/pytorch`, and lints every module that the catalogue gives.
 
+use std::collections::HashSet;
 use std::path::Path;
 
-use gemm_dsl::{KernelSpec, PolicyKind};
+use gemm_dsl::{ArchKind, KernelSpec, PolicyKind};
 use gemm_runtime::internal::catalogue;
 
 use crate::child::*;
@@ -27,8 +28,16 @@ fn the_generated_ops_pass_ruff_mypy_and_their_tests() {
     let toolkit = install(LATEST);
     let more = MORE_SPECS.map(|text| KernelSpec::from_toml(text).unwrap());
     let specs = catalogue().into_iter().map(|sample| sample.spec).chain(more);
+    let mut modules = HashSet::new();
     for spec in specs.filter(|spec| spec.policy() != PolicyKind::Auto) {
         let files = gemm_codegen::project(&gemm_codegen::generate(&spec).unwrap()).unwrap();
+        // Most samples of a later chip repeat a module but for its name, and the linters would read it all again.
+        let module =
+            files.iter().find(|(name, _)| name.ends_with(".py")).map(|(_, text)| text.replace(spec.name(), ""));
+        let is_new = modules.insert(module);
+        if !is_new && spec.arch() != ArchKind::AtlasA2 && !more.contains(&spec) {
+            continue;
+        }
         toolkit.write_files(&format!("projects/{}", spec.name()), &files);
     }
     let projects = toolkit.home().join("projects");
