@@ -104,6 +104,15 @@ fn a_cast_to_e4m3_saturates_and_is_no_nan() {
     assert_eq!(numbers(&outputs["c"]), [448.0, -448.0, 16.0, 20.0]);
 }
 
+/// Each of these but the ties is a tie once it is a bf16.
+#[test]
+fn a_4_bit_float_is_rounded_once() {
+    let rig = Rig::read(&format!("{ON_950}\nepilogue = 'acc'"), "a = 'f32'\nb = 'f32'\nc = 'f4e2m1'");
+    let values = [-0.2507, 0.25, 0.7499, 0.75, 1.2501, 1.25, 1.7499, 2.5001, 2.5, -3.4999, 3.5, 5.0001, 5.0, 7.0];
+    let outputs = rig.run(&Problem::new(1, 14, 1), &[("a", &[1, 1], &[1.0]), ("b", &[1, 14], &values)]);
+    assert_eq!(numbers(&outputs["c"]), [-0.5, 0.0, 0.5, 1.0, 1.5, 1.0, 1.5, 3.0, 2.0, -3.0, 4.0, 6.0, 4.0, 6.0]);
+}
+
 #[test]
 fn each_group_of_a_meets_its_own_block_of_b() {
     let blocks = "xs = { type = 'f32', scales = 'a', block = [1, 128] }\nws = { type = 'f32', scales = 'b', block = [128, 128] }";

@@ -15,6 +15,7 @@ macro_rules! pages {
 
 pages! {
     readme: "README.md",
+    ascend_950: "docs/ascend-950.md",
     checkpoints: "docs/checkpoints.md",
     dsl: "docs/dsl.md",
     epilogues: "docs/epilogues.md",

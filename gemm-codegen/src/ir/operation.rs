@@ -84,6 +84,11 @@ pub(crate) enum Elementwise<T = View> {
         source: T,
         spare: T,
     },
+    /// Rounds an f32 within the range of `f4e2m1` to the nearest value of that. It overwrites `spare`.
+    Snap {
+        source: T,
+        spare: T,
+    },
     /// From one row of values to a repeated column.
     Broadcast(T),
     Unary(UnaryOp, T),
@@ -165,7 +170,9 @@ impl<T: Copy> Elementwise<T> {
             Self::Convert(x) | Self::Broadcast(x) | Self::Unary(_, x) | Self::WithScalar(_, x, _) => vec![x],
             Self::Expand(x) | Self::CompareScalar(_, x, _) | Self::Alternate { source: x, .. } => vec![x],
             Self::Binary(_, x, y) | Self::Compare(_, x, y) | Self::SelectScalar(x, y, _) => vec![x, y],
-            Self::Part(_, x, y) | Self::Decode { source: x, spare: y } => vec![x, y],
+            Self::Part(_, x, y) | Self::Decode { source: x, spare: y } | Self::Snap { source: x, spare: y } => {
+                vec![x, y]
+            }
             Self::AddProduct(x, y) | Self::PowerScale { peaks: x, spare: y, .. } => vec![x, y],
             Self::Select(x, y, z) | Self::Pair { first: x, second: y, spare: z } => vec![x, y, z],
         }
@@ -181,6 +188,7 @@ impl<T: Copy> Elementwise<T> {
             Self::Binary(function, x, y) => Elementwise::Binary(function, operand(x), operand(y)),
             Self::Part(function, x, y) => Elementwise::Part(function, operand(x), operand(y)),
             Self::Decode { source, spare } => Elementwise::Decode { source: operand(source), spare: operand(spare) },
+            Self::Snap { source, spare } => Elementwise::Snap { source: operand(source), spare: operand(spare) },
             Self::AddProduct(x, y) => Elementwise::AddProduct(operand(x), operand(y)),
             Self::ClearFrom(column) => Elementwise::ClearFrom(column),
             Self::Pair { first, second, spare } => {
@@ -216,10 +224,13 @@ impl Operation {
     /// The sources that are also written.
     pub fn spares(&self) -> Vec<&View> {
         match self {
-            Self::Map(Map {
-                function: Elementwise::Decode { spare, .. } | Elementwise::Pair { spare, .. }, ..
-            }) => vec![spare],
-            Self::Map(Map { function: Elementwise::PowerScale { peaks, spare, .. }, .. }) => vec![peaks, spare],
+            Self::Map(Map { function, .. }) => match function {
+                Elementwise::Decode { spare, .. }
+                | Elementwise::Snap { spare, .. }
+                | Elementwise::Pair { spare, .. } => vec![spare],
+                Elementwise::PowerScale { peaks, spare, .. } => vec![peaks, spare],
+                _ => vec![],
+            },
             Self::Reduce(Reduce { step: Reduction::Blocks(_), source, .. }) => vec![source],
             _ => vec![],
         }

@@ -76,7 +76,8 @@ pub(crate) trait Target {
     /// Whether vector cores convert it. Any other is decoded.
     fn has_type(&self, element: ElementType) -> bool;
 
-    /// The types that a value passes through between two others, so that it is rounded only once.
+    /// The types that a value passes through between two others, so that it is rounded only once. A 4-bit float must
+    /// have been rounded already.
     fn conversion_path(&self, from: ElementType, to: ElementType) -> &'static [ElementType];
 
     /// Whether vector cores do this to two floats of the type.

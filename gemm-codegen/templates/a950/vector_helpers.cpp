@@ -61,7 +61,8 @@ __aicore__ inline void PushStrips(const LocalTensor<Element>& l1, uint32_t l1Pit
 
 // `end` is a multiple of 64.
 template <typename T>
-__aicore__ inline void ClearColumns(const LocalTensor<T>& values, uint32_t width, uint32_t rows, uint32_t first, uint32_t end)
+__aicore__ inline void ClearColumns(
+    const LocalTensor<T>& values, uint32_t width, uint32_t rows, uint32_t first, uint32_t end)
 {
     for (uint32_t done = first / 64 * 64; done < end; done += 64) {
         uint64_t mask[2] = {done < first ? ~0ull << (first - done) : ~0ull, 0};
@@ -69,6 +70,23 @@ __aicore__ inline void ClearColumns(const LocalTensor<T>& values, uint32_t width
             Duplicate(values[row * width + done], static_cast<T>(0.0f), mask, 1, 1, 8);
         }
     }
+}
+{%- endif %}
+{%- if text.calls("RoundToE2M1") %}
+
+// The only cast to e2m1 is from bf16, which would round twice. Adding 1.5 * 2^22 times a value's power of two, at
+// least 1, leaves it one bit after the point.
+__aicore__ inline void RoundToE2M1(
+    const LocalTensor<float>& result, const LocalTensor<float>& values, const LocalTensor<float>& spare, uint32_t count)
+{
+    const LocalTensor<int32_t> bits = spare.ReinterpretCast<int32_t>();
+    Abs(spare, values, count);
+    Maxs(spare, spare, 1.0f, count);
+    ShiftRight(bits, bits, 23, count);
+    ShiftLeft(bits, bits, 23, count);
+    Muls(spare, spare, 6291456.0f, count);
+    Add(result, values, spare, count);
+    Sub(result, result, spare, count);
 }
 {%- endif %}
 {%- if text.calls("BlockPeaks") %}
@@ -79,18 +97,19 @@ __aicore__ inline void BlockPeaks(
     const LocalTensor<float>& peaks, uint32_t pitch, const LocalTensor<float>& values, uint32_t width, uint32_t rows)
 {
     constexpr int32_t MASK = SIZE < LANES ? SIZE : LANES;
+    constexpr ReduceOrder ORDER = ReduceOrder::ORDER_ONLY_VALUE;
     const uint32_t across = width / SIZE;
     if constexpr (SIZE > LANES) {
         Max(values, values, values[LANES], LANES, rows * across, BinaryRepeatParams(1, 1, 1, 16, 16, 16));
     }
     if (across <= rows) {
         for (uint32_t block = 0; block < across; ++block) {
-            WholeReduceMax(peaks[block], values[block * SIZE], MASK, rows, pitch, 1, width / 8, ReduceOrder::ORDER_ONLY_VALUE);
+            WholeReduceMax(peaks[block], values[block * SIZE], MASK, rows, pitch, 1, width / 8, ORDER);
         }
         return;
     }
     for (uint32_t row = 0; row < rows; ++row) {
-        WholeReduceMax(peaks[row * pitch], values[row * width], MASK, across, 1, 1, SIZE / 8, ReduceOrder::ORDER_ONLY_VALUE);
+        WholeReduceMax(peaks[row * pitch], values[row * width], MASK, across, 1, 1, SIZE / 8, ORDER);
     }
 }
 {%- endif %}

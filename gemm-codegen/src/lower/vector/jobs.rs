@@ -1,6 +1,6 @@
 //! What becomes of a chunk's value: it is stored, folded into its row, kept, or handed on to gating.
 
-use gemm_dsl::ElementType::{self, F32, I32};
+use gemm_dsl::ElementType::{self, F4E2M1, F32, I32};
 use gemm_dsl::internal::Number;
 
 use super::graph::{Fit, Source, Store, range_of};
@@ -113,6 +113,10 @@ fn convert_but_for_last_step(
     let [work, spare] = [(); 2].map(|()| scratch.take(F32, Spread::Full));
     for (operation, limit) in [BinaryOp::Max, BinaryOp::Min].into_iter().zip(limits.into_iter().flatten()) {
         code.map(work, Elementwise::WithScalar(operation, value, limit.into()));
+        value = work;
+    }
+    if target.element == F4E2M1 {
+        code.map(work, Elementwise::Snap { source: value, spare });
         value = work;
     }
     for (&element, buffer) in path.iter().zip([spare, work].into_iter().cycle()) {

@@ -58,7 +58,7 @@ impl Target for Ascend950 {
         element != E8M0
     }
 
-    /// 8-bit floats convert only to and from f32, and 4-bit ones bf16. So an f32 is rounded twice on its way to those.
+    /// 8-bit floats convert only to and from f32, and 4-bit ones bf16.
     fn conversion_path(&self, from: ElementType, to: ElementType) -> &'static [ElementType] {
         match (from, to) {
             // Rounding to whole numbers first keeps the step to f16 from rounding a second time.

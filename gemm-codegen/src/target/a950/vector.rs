@@ -15,7 +15,7 @@ struct Helpers<'a> {
 }
 
 pub(super) fn helpers(text: Callers<'_>) -> String {
-    format!("{}{}\n", vector::helpers(text, false).trim_end(), Helpers { text }.to_string().trim_end())
+    format!("{}{}", vector::helpers(text, false), Helpers { text })
 }
 
 pub(super) fn copy(kernel: &Kernel, copy: &Transfer, lines: &mut Lines) {
@@ -49,6 +49,9 @@ pub(super) fn map(kernel: &Kernel, map @ Map { target, .. }: &Map, lines: &mut L
         Elementwise::Pair { first, second, spare } => {
             let operands = [*target, first, second, spare].map(|view| tensor(kernel, &view, 0.into())).join(", ");
             format!("PairBytes({operands}, {})", index(rows * first.pitch()))
+        }
+        Elementwise::Snap { source, spare } => {
+            format!("RoundToE2M1({}, {}, {}, {})", name(*target), name(source), name(spare), count())
         }
         Elementwise::PowerScale { peaks, spare, headroom } => {
             let function = if target.element.element == F32 { "InverseScales" } else { "ScaleCodes" };

@@ -83,7 +83,8 @@ pub(crate) fn kernel_file(kernel: &Kernel, target: &dyn Target) -> String {
             (0..texts.len()).filter(|&position| core_of(&kernel.items[position]) == Some(core)).collect();
         let callers: String = positions.iter().map(|&position| &*texts[position]).collect();
         if let Some(&first) = positions.first() {
-            texts[first].insert_str(0, &target.helpers(kernel, core, Callers(&callers)));
+            let helpers = target.helpers(kernel, core, Callers(&callers)).replace("\n\n\n", "\n\n");
+            texts[first].insert_str(0, &format!("{}\n", helpers.trim_end()));
         }
     }
     let body = texts.concat();

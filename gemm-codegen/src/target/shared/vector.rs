@@ -103,6 +103,7 @@ fn compute(kernel: &Kernel, target: &View, function: Elementwise, select: &str, 
         Elementwise::Part(operation, x, y) => part(kernel, binary_name(operation), [target, &x, &y]),
         Elementwise::AddProduct(..)
         | Elementwise::ClearFrom(_)
+        | Elementwise::Snap { .. }
         | Elementwise::Pair { .. }
         | Elementwise::PowerScale { .. } => {
             unreachable!("only a chip that computes with narrow floats is asked for these, and it prints them itself")

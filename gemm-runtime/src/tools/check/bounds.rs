@@ -163,7 +163,7 @@ impl Bounded {
     }
 
     /// The range after the one rounding to the output type. Rounding is monotonic, so the ends tell it.
-    /// Narrow types saturate, and a 4-bit float is rounded to bf16 first.
+    /// Narrow types saturate.
     pub fn stored_as(self, element: ElementType) -> Self {
         let round = |end: f64| match element.format().encoding {
             Encoding::F16 => f16::from_f32_const(end as f32).to_f64_const(),
@@ -175,7 +175,7 @@ impl Bounded {
             _ if end.is_nan() => end,
             Encoding::F8E4M3 => f8e4m3::from_f64(end).into(),
             Encoding::F8E5M2 => f8e5m2::from_f64(end.clamp(f64::MIN, f64::MAX)).into(),
-            Encoding::F4E2M1 => f4e2m1::from_f64(bf16::from_f32(end as f32).to_f64()).into(),
+            Encoding::F4E2M1 => f4e2m1::from_f64(end).into(),
         };
         let value = if element.is_float() && !element.is_narrow_float() { self.value } else { round(self.value) };
         Self { value, low: round(self.low), high: round(self.high) }
