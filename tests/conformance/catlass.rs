@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-use gemm_sim::{Compiler, Program, Source};
+use gemm_sim::{Compiler, Program, Soc, Source};
 
 const REQUIREMENT: &str =
     "ascend-catlass-dsl==2.1.0 --hash=sha256:1c9e0f7e6e933a2ea658145777af51c8bf352b8e06a25c453de4bc6c7b74a130";
@@ -19,10 +19,15 @@ wheel.extractall(members=[name for name in wheel.namelist() if name.startswith('
 
 /// Compiles a kernel that includes CATLASS.
 pub fn compile(text: &str, entry: &str) -> Program {
+    compile_for(Soc::default(), text, entry)
+}
+
+pub fn compile_for(soc: Soc, text: &str, entry: &str) -> Program {
     static INCLUDE: LazyLock<PathBuf> = LazyLock::new(include_dir);
     let (dir, file_name) =
         (Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("catlass-{entry}")), format!("{entry}.cpp"));
     let source = Source::new(text, &file_name, entry)
+        .soc(soc)
         .include_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/conformance"))
         .include_dir(&*INCLUDE);
     Compiler::find().unwrap().compile(&source, &dir).unwrap_or_else(|error| panic!("{error}"))

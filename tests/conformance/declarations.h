@@ -1,10 +1,10 @@
-// What both kernels start with. CATLASS's headers mention the extra Ascend C names only in templates that these tests
+// What all kernels start with. CATLASS's headers mention the extra Ascend C names only in templates that these tests
 // never instantiate. None is defined, so a use of one fails to link.
 #pragma once
 
-#define CATLASS_ARCH 2201
-
 #include "kernel_operator.h"
+
+#define CATLASS_ARCH __NPU_ARCH__
 
 namespace AscendC {
 template <class T = void, bool = true> void And(...);

@@ -1,6 +1,7 @@
 //! Evidence from outside the project. The generator and the simulator could share a misreading of an instruction, so
 //! CATLASS's tile layer, which runs on silicon, is run on the simulator and compared with the generated copies.
 
+mod ascend_950;
 mod catlass;
 mod epilogue;
 mod int4;
@@ -104,7 +105,8 @@ impl Tile {
         a.write(0, &self.a).unwrap();
         b.write(0, &self.b).unwrap();
         let slots = slots([a.address(), b.address(), c.address()]);
-        let report = Launch::new(program, &memory, Soc::default(), 1, &slots).keep_l0().run();
+        let soc = Soc::default_for(program.architecture()).unwrap();
+        let report = Launch::new(program, &memory, soc, 1, &slots).keep_l0().run();
         let report = report.unwrap_or_else(|error| panic!("{self}: {error}"));
         assert_eq!(report.warnings(), [], "{self}");
         let mut result = vec![0; self.c.len()];
@@ -154,29 +156,36 @@ fn catlass_computes_right_results_on_the_simulator() {
 #[test]
 fn generated_copies_leave_the_same_bytes_in_l0() {
     for (types, layouts) in cases() {
-        let (input, output) = (TYPES[types].0.name(), TYPES[types].1.name());
-        let [a, b] = LAYOUTS[layouts].map(LayoutKind::name);
-        let spec = format!(
-            "l1 = [64, 64, 64]\nl0 = [64, 64, 64]\n[args]\n\
-             a = {{ type = '{input}', layout = '{a}' }}\nb = {{ type = '{input}', layout = '{b}' }}\nc = {{ type = '{output}' }}"
-        );
-        let source = gemm_codegen::generate(&KernelSpec::from_toml(&spec).unwrap()).unwrap();
-        let (unit, dir) = (&source.units()[0], tempfile::tempdir().unwrap());
-        let program =
-            Compiler::find().unwrap().compile(&Source::new(unit.text(), "generated.cpp", unit.entry()), dir.path());
-        let program = program.unwrap();
-        for shape in SHAPES {
-            let tile = Tile::new(types, layouts, shape);
-            let (theirs, ours) = (tile.run_catlass(), tile.run_generated(&source, &program));
-            for (side, name) in ["L0A", "L0B"].into_iter().enumerate() {
-                let (theirs, ours) = (&theirs.l0()[side], &ours.l0()[side]);
-                let matrix_bytes = shape[side] * shape[2] * TYPES[types].0.size();
-                assert!(ours.iter().flatten().count() >= matrix_bytes, "{tile}: {name} lacks part of the matrix");
-                // CATLASS also copies the rows that pad fractal weights, which no result depends on.
-                let is_padding = |at: usize| LAYOUTS[layouts][side].is_fractal() && ours[at].is_none();
-                let difference = (0..theirs.len()).find(|&at| theirs[at] != ours[at] && !is_padding(at));
-                assert_eq!(difference.map(|at| (at, theirs[at], ours[at])), None, "{tile}: {name} differs");
-            }
+        compare_l0(Soc::default(), types, layouts, Tile::run_catlass);
+    }
+}
+
+/// Runs CATLASS and the generated kernel on each shape.
+fn compare_l0(soc: Soc, types: usize, layouts: usize, run_catlass: fn(&Tile) -> Report) {
+    let (input, output) = (TYPES[types].0.name(), TYPES[types].1.name());
+    let [a, b] = LAYOUTS[layouts].map(LayoutKind::name);
+    let spec = format!(
+        "arch = '{}'\nl1 = [64, 64, 64]\nl0 = [64, 64, 64]\n[args]\n\
+             a = {{ type = '{input}', layout = '{a}' }}\nb = {{ type = '{input}', layout = '{b}' }}\nc = {{ type = '{output}' }}",
+        soc.architecture()
+    );
+    let source = gemm_codegen::generate(&KernelSpec::from_toml(&spec).unwrap()).unwrap();
+    let (unit, dir) = (&source.units()[0], tempfile::tempdir().unwrap());
+    let program = Compiler::find()
+        .unwrap()
+        .compile(&Source::new(unit.text(), "generated.cpp", unit.entry()).soc(soc), dir.path());
+    let program = program.unwrap();
+    for shape in SHAPES {
+        let tile = Tile::new(types, layouts, shape);
+        let (theirs, ours) = (run_catlass(&tile), tile.run_generated(&source, &program));
+        for (side, name) in ["L0A", "L0B"].into_iter().enumerate() {
+            let (theirs, ours) = (&theirs.l0()[side], &ours.l0()[side]);
+            let matrix_bytes = shape[side] * shape[2] * TYPES[types].0.size();
+            assert!(ours.iter().flatten().count() >= matrix_bytes, "{tile}: {name} lacks part of the matrix");
+            // CATLASS also copies the rows that pad fractal weights, which no result depends on.
+            let is_padding = |at: usize| LAYOUTS[layouts][side].is_fractal() && ours[at].is_none();
+            let difference = (0..theirs.len()).find(|&at| theirs[at] != ours[at] && !is_padding(at));
+            assert_eq!(difference.map(|at| (at, theirs[at], ours[at])), None, "{tile}: {name} differs");
         }
     }
 }
