@@ -42,6 +42,8 @@ pub(crate) struct MemoryFacts {
     pub bytes: u64,
     /// What a buffer's address must be a multiple of.
     pub alignment: u64,
+    /// Its equal parts, within each of which a read and a write collide.
+    pub banks: u64,
     /// Its `TPosition`.
     pub position: &'static str,
 }
@@ -74,7 +76,8 @@ pub(crate) trait Target {
     /// Whether vector cores convert it. Any other is decoded.
     fn has_type(&self, element: ElementType) -> bool;
 
-    /// The types that a value passes through between two others, so that it is rounded only once.
+    /// The types that a value passes through between two others, so that it is rounded only once. A 4-bit float must
+    /// have been rounded already.
     fn conversion_path(&self, from: ElementType, to: ElementType) -> &'static [ElementType];
 
     /// Whether vector cores do this to two floats of the type.
