@@ -283,9 +283,14 @@ impl Pipes {
             Op::Configure | Op::Take(_) => {}
             Op::Fixpipe(ref fixpipe) => {
                 // It may start before the flags are up, so only what follows it gains from them.
-                let awaited = self.unit_flags.awaited_by(fixpipe);
+                let (mut awaited, mut news) = (Clock::default(), None);
+                for (known, heard) in self.unit_flags.awaited_by(fixpipe) {
+                    awaited.join(known);
+                    news = heard.cloned().or(news);
+                }
                 self.work(instruction, remote, shared)?;
                 self.known[pipe as usize].join(&awaited);
+                news.iter().for_each(|news| self.tell(pipe, news));
             }
             _ => self.work(instruction, remote, shared)?,
         }
@@ -295,12 +300,16 @@ impl Pipes {
     fn work(&mut self, instruction: &Instruction, remote: Option<Remote>, shared: &mut Shared) -> Checked {
         let Instruction { pipe, site, ref op } = *instruction;
         let tick = self.ticks[pipe];
+        // A Fixpipe can write no result before the first Mmad that it waits for has started.
+        let mut before_writes = None;
         let interlock = match op {
             Op::Mmad(mmad) => {
-                self.unit_flags.mmad(mmad, &self.known[pipe as usize], site);
+                let heard = self.heard[pipe as usize].as_ref().map(|heard| &heard.all);
+                self.unit_flags.mmad(mmad, &self.known[pipe as usize], heard, site);
                 Interlock { unit_flag: mmad.unit_flag != UnitFlag::Off, large_mmad: mmad.orders_itself(), load: false }
             }
             Op::Fixpipe(fixpipe) => {
+                before_writes = self.unit_flags.awaited_by(fixpipe).next().and_then(|(_, heard)| heard.cloned());
                 shared.warnings.extend(self.unit_flags.fixpipe(fixpipe, site).map(|problem| *problem));
                 if fixpipe.unit_flag == UnitFlag::Flip {
                     self.races.retire_mmads(&fixpipe.source());
@@ -318,10 +327,12 @@ impl Pipes {
         }
         let (known, remote) = (&self.known[pipe as usize], remote.as_ref().unwrap_or(&self.remote));
         let remote = self.heard[pipe as usize].as_mut().map_or(remote, |heard| heard.inherit(remote));
+        before_writes.iter_mut().for_each(|heard| heard.join(remote));
         let known_to_all = if self.queued == 0 { self.known[Pipe::S as usize][pipe] } else { 0 };
         let mut result = Ok(());
         op.accesses(|Access { space, region, usage }| {
             let touch = Touch { region, usage, pipe, tick, site, name: op.name() };
+            let remote = before_writes.as_ref().filter(|_| usage != Use::Read).unwrap_or(remote);
             let mut among_peers =
                 || shared.peers.as_mut().map_or(Ok(()), |peers| peers.access(self.core, space, touch, known, remote));
             let outcome = match space {

@@ -1,6 +1,6 @@
 //! The unit flag: a bit for each fractal of L0C, which Mmad raises and Fixpipe lowers.
 
-use super::Clock;
+use super::{Clock, Remote};
 use crate::arch::Arch;
 use crate::hardware::{L0C_FRACTAL, Space};
 use crate::instructions::{Fixpipe, Mmad, UnitFlag};
@@ -39,36 +39,46 @@ impl Fractals {
     }
 }
 
+/// An Mmad that has raised flags.
+struct Raised {
+    /// Those that are still up.
+    set: Fractals,
+    mmad: Mmad,
+    /// What had finished before it started, and what its pipe had heard of other cores.
+    known: Clock,
+    heard: Option<Remote>,
+    site: Site,
+}
+
 #[derive(Default)]
 pub(super) struct UnitFlags {
-    /// The Mmads that have raised flags, each with those that are still up, and what had finished before it started.
-    raised: Vec<(Fractals, Mmad, Clock, Site)>,
+    /// Oldest first.
+    raised: Vec<Raised>,
 }
 
 impl UnitFlags {
     pub fn admits_mmad(&self, mmad: &Mmad) -> bool {
-        let is_up = |(set, ..): &(Fractals, _, _, _)| set.meets(Fractals::of(mmad.destination()));
+        let is_up = |raised: &Raised| raised.set.meets(Fractals::of(mmad.destination()));
         mmad.unit_flag == UnitFlag::Off || !self.raised.iter().any(is_up)
     }
 
     pub fn admits_fixpipe(&self, fixpipe: &Fixpipe) -> bool {
-        let down = || self.raised.iter().fold(Fractals::of(fixpipe.source()), |rest, (set, ..)| rest.without(*set));
+        let down = || self.raised.iter().fold(Fractals::of(fixpipe.source()), |rest, raised| rest.without(raised.set));
         fixpipe.unit_flag == UnitFlag::Off || down().is_empty()
     }
 
-    pub fn mmad(&mut self, mmad: &Mmad, known: &Clock, site: Site) {
+    pub fn mmad(&mut self, mmad: &Mmad, known: &Clock, heard: Option<&Remote>, site: Site) {
         if mmad.unit_flag == UnitFlag::Flip {
-            self.raised.push((Fractals::of(mmad.destination()), *mmad, *known, site));
+            let set = Fractals::of(mmad.destination());
+            self.raised.push(Raised { set, mmad: *mmad, known: *known, heard: heard.cloned(), site });
         }
     }
 
-    /// What has finished once a Fixpipe has seen the flags that it waits for.
-    pub fn awaited_by(&self, fixpipe: &Fixpipe) -> Clock {
+    /// What had finished, here and on other cores, before each Mmad whose flags a Fixpipe waits for. Oldest first.
+    pub fn awaited_by(&self, fixpipe: &Fixpipe) -> impl Iterator<Item = (&Clock, Option<&Remote>)> {
         let read =
             if fixpipe.unit_flag == UnitFlag::Off { Fractals::default() } else { Fractals::of(fixpipe.source()) };
-        let mut finished = Clock::default();
-        self.raised.iter().filter(|(set, ..)| set.meets(read)).for_each(|(_, _, known, _)| finished.join(known));
-        finished
+        self.raised.iter().filter(move |raised| raised.set.meets(read)).map(|it| (&it.known, it.heard.as_ref()))
     }
 
     /// Returns a warning if only the padding of a narrow type is left unread, which CATLASS does and the manuals do not cover.
@@ -77,7 +87,7 @@ impl UnitFlags {
             return None;
         }
         let (read, mut warning) = (Fractals::of(fixpipe.source()), None);
-        self.raised.retain_mut(|(set, mmad, _, raised_at)| {
+        self.raised.retain_mut(|Raised { set, mmad, site: raised_at, .. }| {
             *set = set.without(read);
             let (element, side) = (mmad.elements[0], mmad.elements[0].per_block());
             // A transposed load rounds a tile of narrow elements up to whole squares.
@@ -101,6 +111,6 @@ impl UnitFlags {
 
     /// Where the oldest flags that are still up were raised.
     pub fn raised_at(&self) -> Option<Site> {
-        self.raised.first().map(|&(.., site)| site)
+        self.raised.first().map(|raised| raised.site)
     }
 }

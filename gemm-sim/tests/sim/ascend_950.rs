@@ -21,6 +21,7 @@ enum Case {
     Layouts,
     ThroughL1,
     Waits,
+    Relay,
     Rates,
     Vectors,
 }
@@ -243,6 +244,12 @@ fn a_wait_on_a_pipe_delays_only_what_depends_on_it() {
     assert!(scalar > beside + 1024.0, "{scalar}");
     (0..4).for_each(|variant| drop(kernel.passes(variant)));
     kernel.fails(4, CrossCore, "flag 0 of mode 4 can be set 16 times");
+}
+
+#[test]
+fn the_unit_flag_passes_on_what_the_cube_has_waited_for() {
+    kernel(Case::Relay).passes(0);
+    kernel(Case::Relay).fails(1, Race, "Duplicate on PIPE_V writes UB");
 }
 
 #[test]

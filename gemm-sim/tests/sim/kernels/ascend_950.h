@@ -186,6 +186,23 @@ inline void waits(const Case& c) {
     }
 }
 
+// A vector core is done with its UB before the cube starts, or only before the second of two products.
+inline void relay(const Case& c) {
+    if ASCEND_IS_AIC {
+        auto params = rows(16, 32);
+        params.unitFlag = 3;
+        operands(c, 16, 16, 16);
+        if (c.bug == 0) CrossCoreWaitFlag<4, PIPE_M>(0);
+        Mmad(l0c(), l0a(), l0b(), shape(16, 16, 16, true, 3));
+        if (c.bug == 1) CrossCoreWaitFlag<4, PIPE_M>(0);
+        Mmad(l0c(1024), l0a(), l0b(), shape(16, 16, 16, true, 3));
+        Fixpipe<float, float, TO_UB>(ub(), l0c(), params);
+    } else if (GetSubBlockIdx() == 0) {
+        Duplicate(ub(), 1.0f, 8);
+        CrossCoreSetFlag<4, PIPE_V>(0);
+    }
+}
+
 inline void rates(const Case& c) {
     using Fp8 = fp8_e4m3fn_t;
     using Fp4 = fp4x2_e2m1_t;
@@ -231,4 +248,4 @@ inline void vectors(const Case& c) {
 }
 
 CASES(ON_CUBE(tileLoad), ON_CUBE(transposes), ON_CUBE(columnsToL1), ON_CUBE(smallProducts), ON_CUBE(longScales),
-      ON_CUBE(wideBias), ON_CUBE(quantModes), layouts, throughL1, waits, rates, ON_VECTOR(vectors))
+      ON_CUBE(wideBias), ON_CUBE(quantModes), layouts, throughL1, waits, relay, rates, ON_VECTOR(vectors))
