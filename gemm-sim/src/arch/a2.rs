@@ -54,6 +54,7 @@ pub(crate) const A2: Arch = Arch {
             Product { hf32_macs_per_cycle: Some(2048.0), ..Product::new(&[F32], CubeInput::F32, F32, 1024.0) },
         ],
         left_layout,
+        aligns_depth: true,
         biases: &[(F32, F32), (F16, F32), (I32, I32)],
         bias_block: 64,
     },
@@ -100,7 +101,7 @@ pub(crate) const A2: Arch = Arch {
 };
 
 /// zZ.
-fn left_layout(element: Element, _: u64, k: u64, k_aligned: bool) -> Option<LeftLayout> {
+fn left_layout(element: Element, _: u64, k: u64, k_aligned: bool) -> LeftLayout {
     let padded_k = k.next_multiple_of(if element == F32 && k_aligned { 16 } else { element.per_block() });
-    Some(LeftLayout::Fractals { m_stride: element.bytes_of(16 * padded_k) as u32, k_stride: FRACTAL as u32 })
+    LeftLayout::Fractals { m_stride: element.bytes_of(16 * padded_k) as u32, k_stride: FRACTAL as u32 }
 }

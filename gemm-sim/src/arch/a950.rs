@@ -58,6 +58,7 @@ pub(crate) const A950: Arch = Arch {
             Product { hf32_macs_per_cycle: Some(2048.0), ..Product::new(&[F32], CubeInput::F32, F32, 256.0) },
         ],
         left_layout,
+        aligns_depth: false,
         biases: &[(F32, F32), (F16, F32), (Bf16, F32), (I32, I32)],
         bias_block: 32,
     },
@@ -75,7 +76,6 @@ pub(crate) const A950: Arch = Arch {
 };
 
 /// zN, so that m sets the stride and k does not.
-fn left_layout(_: Element, m: u64, _: u64, k_aligned: bool) -> Option<LeftLayout> {
-    let k_stride = (m.div_ceil(16) * FRACTAL) as u32;
-    (!k_aligned).then_some(LeftLayout::Fractals { m_stride: FRACTAL as u32, k_stride })
+fn left_layout(_: Element, m: u64, _: u64, _: bool) -> LeftLayout {
+    LeftLayout::Fractals { m_stride: FRACTAL as u32, k_stride: (m.div_ceil(16) * FRACTAL) as u32 }
 }

@@ -108,8 +108,10 @@ pub(crate) struct Paths {
 
 pub(crate) struct CubeUnit {
     pub products: &'static [Product],
-    /// Where Mmad finds an A of `m` x `k`, given whether `kDirectionAlign` is set. `None` if it must not be.
-    pub left_layout: fn(element: Element, m: u64, k: u64, k_aligned: bool) -> Option<LeftLayout>,
+    /// Where Mmad finds an A of `m` x `k`, given whether `kDirectionAlign` is set.
+    pub left_layout: fn(element: Element, m: u64, k: u64, k_aligned: bool) -> LeftLayout,
+    /// Whether `kDirectionAlign` has any effect.
+    pub aligns_depth: bool,
     /// A bias's type in L1, and in the bias table.
     pub biases: &'static [(Element, Element)],
     /// The bytes that `blockLen` counts towards the bias table.

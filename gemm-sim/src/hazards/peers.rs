@@ -95,6 +95,9 @@ fn report(
     }
     problem.sites[0].1 += &format!(", on {}", topology.core(other));
     problem.raced = None;
+    if topology.core(other).kind == topology.core(core).kind {
+        return problem.help("give each vector core bytes of its own, by GetSubBlockIdx()");
+    }
     problem.help(format!(
         "put CrossCoreSetFlag<4, PIPE_{}>(id) after the first, and CrossCoreWaitFlag<4, PIPE_{}>(id) before the second; \
          the cube core uses id + 16 for its second vector core",

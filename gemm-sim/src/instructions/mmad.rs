@@ -160,9 +160,12 @@ pub(super) fn decode(args: &mut Arguments<'_>) -> Decoded {
     let (m, n, k) = (args.field("m", 16, 4095)?, args.field("n", 16, 4095)?, args.field("k", 16, 4095)?);
     let (unit_flag, k_aligned, from_zero) = (unit_flag(args)?, args.flag(), args.flag());
     let is_gemv = !args.flag() && m == 1;
-    let Some(fractals) = (args.arch.cube.left_layout)(element, m, k, k_aligned) else {
-        return Err(args.unsupported("kDirectionAlign on this architecture"));
-    };
+    let fractals = (args.arch.cube.left_layout)(element, m, k, k_aligned);
+    if k_aligned && !args.arch.cube.aligns_depth {
+        // CANN drops it, and Huawei's sample sets it.
+        let message = format!("{name}: kDirectionAlign has no effect on this architecture, and must be false");
+        args.warning = Some(FaultKind::Unsupported.because(message));
+    }
     if is_scaled {
         check_scaled(&a, &b, k, is_gemv, args)?;
     }

@@ -141,7 +141,7 @@ fn small_floats_multiply_in_each_pairing() {
     kernel.fails(9, NotModelled, "set disableGemv");
     kernel.fails(10, Uninitialized, "never written");
     kernel.fails(11, Misaligned, "not a multiple of 1024 bytes");
-    kernel.fails(12, Unsupported, "kDirectionAlign");
+    kernel.warns(12, Unsupported, "kDirectionAlign");
 }
 
 #[test]
@@ -228,7 +228,8 @@ fn vector_cores_write_the_cube_cores_l1() {
     assert_eq!(kernel.passes(0).output::<f32>(256), expected);
     kernel.fails(1, Race, "L1 bytes 0x200..0x400 of cube core 0");
     kernel.fails(2, Race, "DataCopy on PIPE_MTE3 writes L1");
-    kernel.fails(3, Race, "DataCopy on PIPE_MTE3 writes L1 bytes 0x0..0x200, on vector core 0");
+    let both = kernel.fails(3, Race, "DataCopy on PIPE_MTE3 writes L1 bytes 0x0..0x200, on vector core 0");
+    assert_eq!(both.help(), Some("give each vector core bytes of its own, by GetSubBlockIdx()"));
     kernel.fails(4, Uninitialized, "row 15, element 0");
     // Each of 20 steps takes two flags, a copy, a load and a product, one after the other.
     assert!((3000.0..12000.0).contains(&kernel.cycles(0)), "{}", kernel.cycles(0));
