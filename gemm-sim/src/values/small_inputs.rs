@@ -60,8 +60,8 @@ impl SmallInput {
 
     /// Widens the fractal `at`, whose blocks are the columns from `first` on, into rows.
     pub fn widen_transposed(&self, blocks: &[Block], at: usize, first: usize, group: usize, rows: &mut [Row]) {
-        for column in 0..16 {
-            self.decode(blocks, at + column, first + column, group, |index, word| rows[index][column] = word);
+        for (column, block) in (at..at + 16).enumerate() {
+            self.decode(blocks, block, first + column, group, |index, word| rows[index][column] = word);
         }
     }
 
