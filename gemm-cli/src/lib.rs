@@ -20,10 +20,13 @@ mod sources;
 mod spinner;
 mod tune;
 
+use std::ffi::OsString;
 use std::fmt::Display;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
+use gemm_dsl::TuningTable;
 use gemm_runtime::internal::{printable, scratch};
 use gemm_runtime::{Error, ErrorKind, Result};
 
@@ -66,10 +69,22 @@ enum Command {
 
 #[doc(hidden)]
 pub fn main() -> ExitCode {
+    ExitCode::from(run(&std::env::args_os().collect::<Vec<_>>()))
+}
+
+/// Reads a spec file or a tuning table as the commands do.
+#[doc(hidden)]
+pub fn read_table(path: PathBuf) -> Result<TuningTable> {
+    options::SpecArgs { spec: path }.read_table()
+}
+
+/// The exit status of a command line. It takes over the process's signals.
+#[doc(hidden)]
+pub fn run(words: &[OsString]) -> u8 {
     if let Err(error) = limits::prepare() {
         note!("warning: a `ulimit` may end the command without a message: {error}");
     }
-    let Cli { command } = parse();
+    let Cli { command } = parse(words);
     if let Err(error) = interrupt::watch() {
         note!("warning: an interrupt may leave temporary files: {error}");
     }
@@ -89,19 +104,19 @@ pub fn main() -> ExitCode {
     if let Err(error) = gemm_runtime::internal::shut_down() {
         note!("warning: {error}");
     }
-    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    let Err(error) = outcome else { return 0 };
     note!("error: {error}");
-    ExitCode::from(match error.kind() {
+    match error.kind() {
         ErrorKind::Kernel => 1,
         ErrorKind::Input => 2,
         _ => 3,
-    })
+    }
 }
 
 /// clap quotes a bad argument as it is, so it is made to complain about an escaped copy.
-fn parse() -> Cli {
-    Cli::try_parse().unwrap_or_else(|error| {
-        let escaped = std::env::args_os().map(|word| word.to_str().map_or(word.clone(), |text| printable(text).into()));
+fn parse(words: &[OsString]) -> Cli {
+    Cli::try_parse_from(words).unwrap_or_else(|error| {
+        let escaped = words.iter().map(|word| word.to_str().map_or(word.clone(), |text| printable(text).into()));
         Cli::try_parse_from(escaped).err().unwrap_or(error).exit()
     })
 }

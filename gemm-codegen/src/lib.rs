@@ -30,6 +30,8 @@ mod source;
 mod target;
 
 #[doc(hidden)]
+pub use design::{Axis, Dimensions};
+#[doc(hidden)]
 pub use export::project;
 #[doc(hidden)]
 pub use host::{Candidate, Choice, Plan, Request, Rule, ShapeError, Weighing};

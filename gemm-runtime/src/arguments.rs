@@ -174,20 +174,8 @@ impl<'a> Given<'a> {
         Ok(match *self {
             Self::View(given, value) => (given.with_name(argument.name()) == *argument).then_some(value),
             Self::Scalar(number) => {
-                let number = match argument.element().format().encoding {
-                    Encoding::F16 => gemm_dsl::f16::from_f32(number).to_f32(),
-                    Encoding::Bf16 => gemm_dsl::bf16::from_f32(number).to_f32(),
-                    Encoding::F32 => number,
-                    Encoding::I8
-                    | Encoding::I32
-                    | Encoding::I64
-                    | Encoding::I4
-                    | Encoding::F8E4M3
-                    | Encoding::F8E5M2
-                    | Encoding::F4E2M1
-                    | Encoding::E8M0 => return Ok(None),
-                };
-                (role == Role::Scalar).then_some(Value { shape: Shape::Scalar(number), ..UNSET })
+                let number = rounded_scalar(argument.element(), number).filter(|_| role == Role::Scalar);
+                number.map(|number| Value { shape: Shape::Scalar(number), ..UNSET })
             }
             Self::Buffer { element, mutable, .. } if element != argument.element() || mutable != written => None,
             Self::Buffer { whole, element, geometry, .. } => match (geometry, role, whole.shape) {
@@ -223,6 +211,23 @@ impl<'a> Given<'a> {
                 format!("a {} list of {layout} {} tensors", access(mutable), element.map_or("no", ElementType::name))
             }
         }
+    }
+}
+
+/// What a scalar of this type holds of `number`, if there are such scalars.
+pub fn rounded_scalar(element: ElementType, number: f32) -> Option<f32> {
+    match element.format().encoding {
+        Encoding::F16 => Some(gemm_dsl::f16::from_f32(number).to_f32()),
+        Encoding::Bf16 => Some(gemm_dsl::bf16::from_f32(number).to_f32()),
+        Encoding::F32 => Some(number),
+        Encoding::I8
+        | Encoding::I32
+        | Encoding::I64
+        | Encoding::I4
+        | Encoding::F8E4M3
+        | Encoding::F8E5M2
+        | Encoding::F4E2M1
+        | Encoding::E8M0 => None,
     }
 }
 

@@ -99,7 +99,7 @@ impl Cache {
         if is_whole(&entry) {
             return Ok(Artifact::Cached(entry));
         }
-        let _lock = create_private(root).ok().and_then(|()| lock(&entry.with_extension("lock")));
+        let _lock = create_private(root).ok().and_then(|()| lock(&entry));
         if is_whole(&entry) {
             return Ok(Artifact::Cached(entry));
         }
@@ -160,14 +160,17 @@ fn remove(path: &Path) -> io::Result<()> {
     fs::remove_dir(path)
 }
 
-/// The system drops the lock when its holder dies, so a killed build blocks nobody.
-fn lock(path: &Path) -> Option<File> {
-    let file = File::create(path).ok()?;
+/// The system drops the lock when its holder dies, so a killed build blocks nobody. A process that was forked during
+/// the build keeps the lock, so the wait also ends once the entry is there.
+fn lock(entry: &Path) -> Option<File> {
+    let file = File::create(entry.with_extension("lock")).ok()?;
     let deadline = Instant::now() + PATIENCE;
     loop {
         match file.try_lock() {
             Ok(()) => return Some(file),
-            Err(TryLockError::WouldBlock) if Instant::now() < deadline => thread::sleep(Duration::from_millis(10)),
+            Err(TryLockError::WouldBlock) if Instant::now() < deadline && !is_whole(entry) => {
+                thread::sleep(Duration::from_millis(10))
+            }
             Err(_) => return None,
         }
     }

@@ -61,7 +61,9 @@ pub use tools::{check, checkpoint, profile, tune};
 /// What the command line needs besides. None of it is a stable interface.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::arguments::rounded_scalar;
     pub use crate::ascend::shut_down;
+    pub use crate::buffer::decode_entries;
     pub use crate::chip::{arch_of, check_arch, default_soc};
     pub use crate::error::{no_memory, printable};
     #[cfg(feature = "tools")]

@@ -11,7 +11,7 @@ use gemm_dsl::{KernelSpec, Tile, TuningTable};
 
 use crate::backend::{Compiler, Job, Program};
 use crate::cache::{Artifact, Cache};
-use crate::threads::map_on_all_cores;
+use crate::threads::{check_wanted, map_on_all_cores};
 use crate::{Device, Error, LaunchArguments, LaunchOptions, Result};
 
 /// How [`Device::load_with`] compiles a kernel.
@@ -141,7 +141,8 @@ impl Module {
         Ok(Requirements { blocks: plan.blocks(), workspace_bytes: plan.workspace_bytes() as usize })
     }
 
-    pub(crate) fn plan(&self, values: &[Value], blocks: Option<u32>, tile: Option<Tile>) -> Result<Plan> {
+    #[doc(hidden)]
+    pub fn plan(&self, values: &[Value], blocks: Option<u32>, tile: Option<Tile>) -> Result<Plan> {
         self.source().plan(values, Request { tile, ..self.request(blocks) }).map_err(Error::input)
     }
 
@@ -149,7 +150,8 @@ impl Module {
         Request { cores: self.device().cube_cores(), blocks, tile: None, choice: None }
     }
 
-    pub(crate) fn source(&self) -> &Source {
+    #[doc(hidden)]
+    pub fn source(&self) -> &Source {
         &self.0.source
     }
 
@@ -185,6 +187,7 @@ pub(crate) fn compile(
     options: &LoadOptions,
 ) -> Result<Vec<Artifact>> {
     let one = |unit| {
+        check_wanted()?;
         let job = job(unit, options);
         if options.edited.is_none() && options.include_dirs.is_empty() {
             return cache.get_or_build(compiler.key(&job), |directory| compiler.compile(&job, directory));

@@ -23,6 +23,7 @@ mod stream;
 mod timing;
 mod trace;
 mod values;
+mod watch;
 
 pub use error::Error;
 pub use hardware::Pipe;
@@ -37,3 +38,5 @@ pub use soc::Soc;
 #[doc(hidden)]
 pub use timing::Fitted;
 pub use timing::{CoreTime, Estimate, EstimateOptions, LoadCost, Span};
+#[doc(hidden)]
+pub use watch::Watch;

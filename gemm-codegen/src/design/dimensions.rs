@@ -4,7 +4,8 @@ use gemm_dsl::internal::{Family, Number, Scope};
 use gemm_dsl::{Argument, KernelSpec, ListKind, Operand, Role, Split};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Axis {
+#[doc(hidden)]
+pub enum Axis {
     M,
     N,
     /// The columns of a gated `c`, or of one of two weights.
@@ -39,7 +40,8 @@ impl Axis {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Dimensions {
+#[doc(hidden)]
+pub struct Dimensions {
     /// Of one problem's part: two for a matrix, one for a vector, and none for a scalar.
     pub axes: &'static [Axis],
     /// Whether there is a part for each problem, a stride apart.
@@ -51,7 +53,7 @@ pub(crate) struct Dimensions {
 }
 
 impl Dimensions {
-    pub(super) fn of(spec: &KernelSpec, family: Family, argument: &Argument) -> Self {
+    pub fn of(spec: &KernelSpec, family: Family, argument: &Argument) -> Self {
         use Axis::{AllColumns, Count, HalfN, HalfOfAllColumns, K, M, N, One, Pairs, Two};
         let (role, is_independent) = (argument.role(), family == Family::Independent);
         let axes: &[Axis] = match (role, spec.scope_of(argument)) {

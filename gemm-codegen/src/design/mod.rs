@@ -9,7 +9,7 @@ use gemm_dsl::{
     Argument, Direction, ElementType, KernelSpec, LayoutKind, Operand, PolicyKind, Role, SpecError, Split, TileOrder,
 };
 
-pub(crate) use self::dimensions::{Axis, Dimensions};
+pub use self::dimensions::{Axis, Dimensions};
 pub(crate) use self::parameters::{Parameter, Slot};
 
 /// The alignment of a repacked operand where the spec asks for none.

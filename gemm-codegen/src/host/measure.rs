@@ -43,13 +43,17 @@ pub(super) fn sizes(design: &KernelDesign, values: &[Value<'_>]) -> Checked<Size
 }
 
 pub(super) fn placement(axes: &[Axis], sizes: &Sizes<Saturating>, value: &Value<'_>) -> Placement<Saturating> {
-    let (address, leading, stride) = match value.shape {
-        Shape::Matrices(extent) => (value.address, extent.leading, if extent.count > 1 { extent.stride } else { 0 }),
-        Shape::Vector(len) => (value.address, 0, Some(sizes.of(axes[0]).0).filter(|&one| len > one).unwrap_or(0)),
-        Shape::Scalar(scalar) => (scalar.to_bits().into(), 0, 0),
-        Shape::List(_) | Shape::Groups { .. } => (value.address, 0, 0),
+    let (leading, stride) = match value.shape {
+        Shape::Matrices(extent) => (extent.leading, if extent.count > 1 { extent.stride } else { 0 }),
+        Shape::Vector(len) => (0, Some(sizes.of(axes[0]).0).filter(|&one| len > one).unwrap_or(0)),
+        Shape::Scalar(_) | Shape::List(_) | Shape::Groups { .. } => (0, 0),
     };
-    Placement { address: address.into(), leading: leading.into(), stride: stride.into() }
+    Placement { address: address(value).into(), leading: leading.into(), stride: stride.into() }
+}
+
+/// A scalar has its bits in place of one.
+pub(super) fn address(value: &Value<'_>) -> u64 {
+    if let Shape::Scalar(scalar) = value.shape { scalar.to_bits().into() } else { value.address }
 }
 
 impl Arguments<'_> {

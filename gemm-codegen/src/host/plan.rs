@@ -5,6 +5,7 @@ use gemm_dsl::{PolicyKind, Tile};
 
 use super::machine::Evaluator;
 use super::{Checked, Cores, Launch, ShapeError, Sizes, Tiling, auto, measure, small};
+use crate::design::Slot;
 use crate::source::Source;
 
 /// Room for the parameters of the largest signature, and the sync address.
@@ -116,6 +117,16 @@ impl Plan {
 }
 
 impl Source {
+    /// Makes a plan serve other values of the same shapes. MX scales must start on an even byte.
+    #[doc(hidden)]
+    pub fn move_plan(&self, plan: &mut Plan, values: &[Value<'_>]) {
+        for (slot, parameter) in plan.values.iter_mut().zip(&self.units()[plan.choice.unit].design.parameters) {
+            if let Slot::Address(index) | Slot::Scalar(index) = parameter.slot {
+                *slot = measure::address(&values[index]);
+            }
+        }
+    }
+
     /// `values` are in the order of the spec's arguments.
     #[doc(hidden)]
     pub fn plan(&self, values: &[Value<'_>], request: Request) -> Result<Plan, ShapeError> {

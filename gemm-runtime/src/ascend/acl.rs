@@ -100,6 +100,7 @@ functions!(Acl {
     fn aclrtFree(Handle) -> i32;
     fn aclrtMemcpy(*mut c_void, usize, *const c_void, usize, i32) -> i32;
     fn aclrtMemset(*mut c_void, usize, i32, usize) -> i32;
+    fn aclrtMemsetAsync(*mut c_void, usize, i32, usize, Handle) -> i32;
 });
 
 static LOADED: OnceLock<(Acl, &Library)> = OnceLock::new();

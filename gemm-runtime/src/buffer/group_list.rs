@@ -72,8 +72,8 @@ pub(crate) fn encode_entries(element: ElementType, entries: &[i64]) -> Result<Ve
     }
 }
 
-/// The inverse of [`encode_entries`].
-pub(crate) fn decode_entries(element: ElementType, bytes: &[u8]) -> Vec<i64> {
+/// The entries of a list as the device holds it.
+pub fn decode_entries(element: ElementType, bytes: &[u8]) -> Vec<i64> {
     match element.format().encoding {
         Encoding::I64 => bytes.as_chunks().0.iter().copied().map(i64::from_le_bytes).collect(),
         Encoding::I32 => bytes.as_chunks().0.iter().map(|&entry| i32::from_le_bytes(entry).into()).collect(),

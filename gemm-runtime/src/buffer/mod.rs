@@ -22,7 +22,7 @@ pub use self::geometry::Geometry;
 pub use self::group_list::GroupList;
 pub use self::tensor_list::TensorList;
 use crate::{Error, Result};
-pub(crate) use group_list::decode_entries;
+pub use group_list::decode_entries;
 #[cfg(feature = "tools")]
 pub(crate) use group_list::encode_entries;
 

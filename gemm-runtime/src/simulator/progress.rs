@@ -23,8 +23,17 @@ impl<'a> ProgressBar<'a> {
         Self { name, total, start: Instant::now(), shown_percent: Cell::new(None) }
     }
 
+    /// For a host that draws the line itself.
+    pub fn report(&self, done: u64) {
+        gemm_sim::Watch::report(|| line(self.name, self.percent(done)));
+    }
+
+    fn percent(&self, done: u64) -> usize {
+        (100.0 * done.min(self.total) as f64 / self.total.max(1) as f64) as usize
+    }
+
     pub fn show(&self, done: u64) {
-        let percent = (100.0 * done.min(self.total) as f64 / self.total.max(1) as f64) as usize;
+        let percent = self.percent(done);
         if self.start.elapsed() > DELAY && self.shown_percent.get() != Some(percent) && can_redraw() {
             self.shown_percent.set(Some(percent));
             draw(&line(self.name, percent));

@@ -70,6 +70,7 @@ impl SimulatedStream {
 
         let bar = ProgressBar::new(launch.module.spec().name(), launch.plan.multiply_adds());
         let show = |progress: Progress| {
+            bar.report(progress.multiply_adds());
             if options.progress {
                 bar.show(progress.multiply_adds());
             }

@@ -9,7 +9,7 @@ use gemm_dsl::internal::{Owner, Value};
 use gemm_dsl::{Argument, Role, Tile};
 
 use super::work::State;
-use crate::backend::Launch;
+use crate::backend::{Launch, Memory};
 use crate::buffer::{Allocation, spans};
 use crate::{Buffer, Error, LaunchArguments, Module, Result, Stream};
 
@@ -68,8 +68,9 @@ impl Stream {
         if plan.blocks() == 0 {
             return Ok(());
         }
-        if let Some(limited) = self.within_core_limit(module, values, options, &plan)? {
-            plan = limited;
+        if options.blocks.is_none() {
+            let room = options.workspace.map_or(u64::MAX, |given| Allocation::of(given).bytes);
+            self.keep_to_core_limit(module, values, options.tile, room, &mut plan)?;
         }
         let workspace_bytes = plan.workspace_bytes();
         let workspace = match options.workspace {
@@ -102,29 +103,43 @@ impl Stream {
         queue.launch(Launch { module, plan: &mut plan, values, workspace })
     }
 
-    /// A plan for the cores that the stream is limited to, if `plan` has more, and the kernel and the caller allow it.
-    fn within_core_limit(
+    /// Queues a plan on memory that its owner answers for. The workspace comes with its size.
+    pub(crate) fn submit_unchecked(
         &self,
         module: &Module,
         values: &[Value],
-        options: &LaunchOptions,
-        plan: &Plan,
-    ) -> Result<Option<Plan>> {
-        if options.blocks.is_some() {
-            return Ok(None);
-        }
+        plan: &mut Plan,
+        (workspace, room): (&dyn Memory, u64),
+    ) -> Result<()> {
+        self.device.check_owns(module.device(), "the module")?;
+        self.keep_to_core_limit(module, values, None, room, plan)?;
+        let workspace = Some((workspace, plan.workspace_bytes()));
+        self.work.lock().queue.launch(Launch { module, plan, values, workspace })
+    }
+
+    /// Plans again for the cores that the stream is limited to, if the kernel and the workspace's `room` allow it.
+    fn keep_to_core_limit(
+        &self,
+        module: &Module,
+        values: &[Value],
+        tile: Option<Tile>,
+        room: u64,
+        plan: &mut Plan,
+    ) -> Result<()> {
         let (source, mut blocks, mut limited) = (module.source(), plan.blocks(), None);
         let mut mixed = source.units()[plan.unit()].is_mixed();
         // On fewer cores, the auto policy may go over to a kernel that needs vector cores too.
         while let Some(cores) = self.work.lock().queue.core_limit(mixed)?.filter(|&cores| cores < blocks) {
-            let Ok(plan) = source.plan(values, Request { cores, tile: options.tile, ..module.request(None) }) else {
+            let Ok(plan) = source.plan(values, Request { cores, tile, ..module.request(None) }) else {
                 break;
             };
             (blocks, mixed) = (plan.blocks(), source.units()[plan.unit()].is_mixed());
             limited = Some(plan);
         }
-        let room = options.workspace.map_or(u64::MAX, |given| Allocation::of(given).bytes);
-        Ok(limited.filter(|plan| plan.workspace_bytes() <= room))
+        if let Some(limited) = limited.filter(|limited| limited.workspace_bytes() <= room) {
+            *plan = limited;
+        }
+        Ok(())
     }
 
     fn check_workspace(&self, given: Arc<Allocation>, bytes: u64) -> Result<Arc<Allocation>> {

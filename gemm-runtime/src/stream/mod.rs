@@ -44,7 +44,6 @@ impl Stream {
     }
 
     /// Lends the back end's own queue, whose type the caller knows from the device.
-    #[cfg(feature = "tools")]
     pub(crate) fn with_queue<Q: Queue, R>(&self, visit: impl FnOnce(&mut Q) -> R) -> R {
         visit((&mut *self.work.lock().queue as &mut dyn std::any::Any).downcast_mut().expect("the device was checked"))
     }

@@ -10,7 +10,7 @@ use std::time::Duration;
 use super::tape::Player;
 use super::{Tape, TapeUse, limits};
 use crate::memory::{ADDRESSES, Extents};
-use crate::{CoreKind, Error, FaultKind, Launch};
+use crate::{CoreKind, Error, FaultKind, Launch, Watch};
 
 const CHUNK_WORDS: usize = 8192;
 const MOST_PARAMETERS: usize = 256;
@@ -95,6 +95,10 @@ impl Running {
     }
 
     fn resume(&mut self, core: u32, answer: u64, words: &mut Vec<u64>) -> Ending {
+        if Watch::is_stopped() {
+            words.clear();
+            return Ending::Failed(FaultKind::Crash, "the launch was stopped".into());
+        }
         self.exchange(core, answer, words).unwrap_or_else(|error| {
             words.clear();
             if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut) {

@@ -19,7 +19,7 @@ _acl = ctypes.CDLL("libascendcl.so", ctypes.RTLD_GLOBAL)
 _acl.aclInit(None)
 _tasks = []
 _streams = {}
-_fractal_addresses = set()
+_capturing = []
 
 
 def _load_backend():
@@ -30,7 +30,7 @@ def _load_backend():
         library.parent.mkdir(parents=True, exist_ok=True)
         partial = library.with_suffix(f".{os.getpid()}")
         # conda's PyTorch keeps its headers and libraries in the environment's own directories.
-        roots = [home, sys.prefix, os.environ["ASCEND_HOME_PATH"]]
+        roots = [home, sys.base_prefix, os.environ["ASCEND_HOME_PATH"]]
         paths = [flag for root in roots for flag in (f"-I{root}/include", f"-L{root}/lib")]
         flags = ["-std=c++20", "-shared", "-fPIC", "-ltorch_cpu", "-lc10"]
         subprocess.run(["c++", source, *paths, *flags, "-o", partial], check=True)
@@ -79,6 +79,39 @@ def _current_stream(device):
     if device.index not in _streams:
         _streams[device.index] = Stream(device)
     return _streams[device.index]
+
+
+def _raw_stream(index):
+    return (_streams.get(index) or _current_stream(torch.device("npu", index))).npu_stream
+
+
+def _synchronize(device=None):
+    stream = _current_stream(device or torch.device("npu", _current_device()))
+    assert stream.npu_stream
+    stream.wait()
+
+
+class NPUGraph:
+    def __init__(self):
+        self._handle = ctypes.c_size_t()
+
+    def replay(self):
+        _succeed(_acl.standInReplay(self._handle, ctypes.c_void_p(_raw_stream(_current_device()))))
+
+
+@contextlib.contextmanager
+def _graph(graph):
+    """Only launches and memsets can be captured. A copy or a wait aborts the process."""
+    _synchronize()
+    _capturing.append(graph)
+    torch.ops.npu._set_capturing(True)
+    _acl.standInBeginCapture()
+    try:
+        yield
+    finally:
+        _acl.standInEndCapture(ctypes.byref(graph._handle))
+        torch.ops.npu._set_capturing(False)
+        _capturing.pop()
 
 
 def _set_stream(stream):
@@ -133,16 +166,18 @@ def npu_format_cast(tensor, acl_format):
     packed = (
         padded.unflatten(-1, (-1, line)).transpose(-3, -2).flatten().to(tensor.device)
     )
-    _fractal_addresses.add(packed.data_ptr())
+    torch.ops.npu._mark_fractal(packed)
     return packed[: tensor.numel()].view(*stack, rows, columns).data
 
 
 def get_npu_format(tensor):
-    return 29 if tensor.untyped_storage().data_ptr() in _fractal_addresses else 2
+    return torch.ops.npu.get_npu_format(tensor)
 
 
 def get_storage_size(tensor):
-    return tensor.untyped_storage().nbytes() // tensor.element_size()
+    """In the elements that the storage was made with."""
+    base = tensor if tensor._base is None else tensor._base
+    return tensor.untyped_storage().nbytes() // base.element_size()
 
 
 class _Hooks(torch._C._acc.PrivateUse1Hooks):
@@ -158,18 +193,24 @@ class _Hooks(torch._C._acc.PrivateUse1Hooks):
 
 npu = types.ModuleType("torch.npu")
 vars(npu).update(
+    NPUGraph=NPUGraph,
     Stream=Stream,
     config=types.SimpleNamespace(allow_internal_format=False),
     current_device=_current_device,
     current_stream=_current_stream,
     device=_device,
     device_count=lambda: 2,
+    graph=_graph,
     is_available=lambda: True,
+    is_current_stream_capturing=lambda: bool(_capturing),
     is_initialized=lambda: True,
     manual_seed_all=lambda seed: None,
     set_stream=_set_stream,
+    synchronize=_synchronize,
     _is_in_bad_fork=lambda: False,
 )
+
+_C = types.SimpleNamespace(_npu_getCurrentRawStream=_raw_stream)
 
 torch.utils.rename_privateuse1_backend("npu")
 torch._register_device_module("npu", npu)

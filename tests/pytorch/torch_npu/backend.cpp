@@ -8,7 +8,13 @@
 #include <c10/core/DeviceGuard.h>
 #include <torch/library.h>
 
+#include <map>
+#include <mutex>
+#include <set>
+
 #include "acl/acl.h"
+
+extern "C" int standInMallocForTorch(void** address, size_t bytes);
 
 namespace {
 
@@ -37,14 +43,43 @@ struct Guard : c10::impl::NoOpDeviceGuardImpl<NPU> {
     c10::DeviceIndex deviceCount() const noexcept override { return 2; }
 };
 
-// It never frees: like a caching allocator, it leaves memory valid for the work that is queued.
+// Like torch_npu's, it keeps freed memory for the next tensor of that size. What a graph allocates stays the graph's.
 struct Allocator : c10::Allocator {
+    struct Block {
+        void* address;
+        std::pair<c10::DeviceIndex, size_t> kind;
+        bool isGraphs;
+    };
+    static inline std::mutex mutex;
+    static inline auto& spare = *new std::map<std::pair<c10::DeviceIndex, size_t>, std::vector<void*>>;
+    static inline auto& fractals = *new std::set<const void*>;
+    static inline bool isCapturing = false;
+
     c10::DataPtr allocate(size_t bytes) override
     {
         const c10::Device device = Guard().getDevice();
+        if (bytes == 0) {
+            return {nullptr, device};
+        }
+        const std::lock_guard lock(mutex);
+        std::vector<void*>& blocks = spare[{device.index(), bytes}];
         void* address = nullptr;
-        TORCH_CHECK(bytes == 0 || aclrtMalloc(&address, bytes, ACL_MEM_MALLOC_HUGE_FIRST) == ACL_SUCCESS);
-        return {address, device};
+        if (blocks.empty()) {
+            TORCH_CHECK(standInMallocForTorch(&address, bytes) == ACL_SUCCESS);
+        } else {
+            address = blocks.back();
+            blocks.pop_back();
+        }
+        return {address, new Block{address, {device.index(), bytes}, isCapturing}, Free, device};
+    }
+    static void Free(void* context)
+    {
+        const std::unique_ptr<Block> block(static_cast<Block*>(context));
+        const std::lock_guard lock(mutex);
+        fractals.erase(block->address);
+        if (!block->isGraphs) {
+            spare[block->kind].push_back(block->address);
+        }
     }
     void copy_data(void*, const void*, size_t) const override { TORCH_CHECK(false, "not supported"); }
 } allocator;
@@ -81,6 +116,20 @@ void OnCpu(const c10::OperatorHandle& op, torch::jit::Stack* stack) { at::native
 
 C10_REGISTER_GUARD_IMPL(PrivateUse1, Guard);
 static c10::AllocatorRegisterer<NPU> registered(&allocator);
+
+// An operator, as torch_npu's is, so that it costs a dispatch here too.
+TORCH_LIBRARY(npu, library)
+{
+    library.def("get_npu_format", [](const at::Tensor& self) -> int64_t {
+        const std::lock_guard lock(Allocator::mutex);
+        return Allocator::fractals.count(self.storage().data()) ? 29 : 2;
+    });
+    library.def("_mark_fractal", [](const at::Tensor& self) {
+        const std::lock_guard lock(Allocator::mutex);
+        Allocator::fractals.insert(self.storage().data());
+    });
+    library.def("_set_capturing", [](bool isCapturing) { Allocator::isCapturing = isCapturing; });
+}
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library)
 {

@@ -11,7 +11,7 @@ use super::frame::{Frame, Part};
 use super::quantise::Quantising;
 use super::reference::Reference;
 use super::{Fill, HostTensor, Tensors};
-use crate::threads::map_on_all_cores;
+use crate::threads::{check_wanted, map_on_all_cores};
 use crate::{Error, Result};
 
 /// The most elements, and the most rows, that one block has.
@@ -155,7 +155,8 @@ impl Comparison<'_> {
             .iter()
             .flat_map(|part| blocks(part, self.frame.spec.has_prologue() || self.frame.spec.resolved().digits()))
             .collect();
-        let tallies = map_on_all_cores(&blocks, |(part, rows)| self.block(part, rows.clone()));
+        let tallies =
+            map_on_all_cores(&blocks, |(part, rows)| check_wanted().and_then(|()| self.block(part, rows.clone())));
         let tallies = tallies.into_iter().collect::<Result<Vec<_>>>()?;
 
         let accuracy = tallies.iter().fold(Accuracy::default(), |sum, tally| sum.and(tally.accuracy));

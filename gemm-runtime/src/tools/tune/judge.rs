@@ -85,6 +85,9 @@ impl<'a> Judge<'a> {
     fn estimate(&self, spec: KernelSpec, kernel: &Module, launch: ProfileOptions) -> Result<Trial> {
         let profile = profile(kernel, self.problem, launch)?;
         self.bar.inc(1);
+        gemm_sim::Watch::report(|| {
+            format!("tuning {}: {}, {} estimated", self.problem, self.bar.message(), self.bar.position())
+        });
         let instructions = profile.estimate().instructions();
         Ok(Trial { spec, estimated_us: profile.estimated_us(), instructions, measured: None })
     }

@@ -1,6 +1,7 @@
 //! Device memory is the simulator's, so the host cannot touch it. As in ACL, nothing here waits for a stream.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, LazyLock, Mutex};
 use std::{env, slice};
 
@@ -28,17 +29,27 @@ fn capacity() -> u64 {
     env::var("STAND_IN_MEMORY").map_or(u64::MAX, |bytes| bytes.parse().unwrap())
 }
 
+fn allocate(bytes: u64) -> Outcome<u64> {
+    let (device, mut all) = (device::current()?, ALLOCATIONS.lock().unwrap());
+    let used: u64 = all.values().map(|(_, allocation)| allocation.size()).sum();
+    require(used + bytes <= capacity(), 207_001, "the device is full")?;
+    let allocation = MEMORY.allocate(bytes).map_err(|error| Failure(207_001, error.to_string()))?;
+    let address = allocation.address();
+    all.insert(address, (device, Arc::new(allocation)));
+    Ok(address)
+}
+
 export! {
     fn aclrtMalloc(address: *mut u64, bytes: usize, policy: i32) {
-        let device = device::current()?;
+        device::current()?;
         stream::forbid_while_capturing("aclrtMalloc");
         require(bytes > 0 && policy == 0, INVALID_PARAMETER, "size 0, or an unexpected policy")?;
-        let mut all = ALLOCATIONS.lock().unwrap();
-        let used: u64 = all.values().map(|(_, allocation)| allocation.size()).sum();
-        require(used + bytes as u64 <= capacity(), 207_001, "the device is full")?;
-        let allocation = MEMORY.allocate(bytes as u64).map_err(|error| Failure(207_001, error.to_string()))?;
-        *address = allocation.address();
-        all.insert(allocation.address(), (device, Arc::new(allocation)));
+        *address = allocate(bytes as u64)?;
+    }
+
+    // torch_npu's allocator relaxes the capture mode around its own calls.
+    fn standInMallocForTorch(address: *mut u64, bytes: usize) {
+        *address = allocate(bytes as u64)?;
     }
 
     fn aclrtFree(address: u64) {
@@ -56,6 +67,17 @@ export! {
         match kind {
             1 => allocation.write(offset, slice::from_raw_parts(source, bytes)).unwrap(),
             _ => allocation.read(offset, slice::from_raw_parts_mut(target, bytes)).unwrap(),
+        }
+    }
+
+    fn aclrtMemsetAsync(address: u64, capacity: usize, value: i32, bytes: usize, handle: usize) {
+        require(bytes > 0 && bytes <= capacity && value == 0, INVALID_PARAMETER, "bad size, or a value other than 0")?;
+        if !stream::DISCARDING.load(Ordering::SeqCst) {
+            let (allocation, offset) = find(address, bytes as u64)?;
+            stream::Stream::find(handle)?.submit(Arc::new(move || {
+                allocation.zero(offset, bytes as u64).unwrap();
+                Ok(())
+            }));
         }
     }
 

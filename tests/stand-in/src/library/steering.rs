@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_char};
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::SeqCst;
 
-use super::stream::{CAPTURE, DISCARDING, HELD, LAST_LAUNCH, Stream, Task};
+use super::stream::{CAPTURE, DISCARDING, HELD, LAST_LAUNCH, LAUNCH_DELAY_MS, Stream, Task};
 use super::{CALLS, export};
 
 static GRAPHS: Mutex<Vec<Vec<Task>>> = Mutex::new(Vec::new());
@@ -20,6 +20,10 @@ export! {
 
     fn standInHold(held: bool) {
         HELD.store(held, SeqCst);
+    }
+
+    fn standInBlockLaunch(milliseconds: u64) {
+        LAUNCH_DELAY_MS.store(milliseconds, SeqCst);
     }
 
     fn standInDiscard(discarding: bool) {

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{CStr, c_char};
 use std::path::Path;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, LazyLock, Mutex, OnceLock, mpsc};
 use std::time::{Duration, Instant};
 use std::{env, slice, thread};
@@ -24,6 +24,8 @@ pub(super) type Task = Arc<dyn Fn() -> Outcome + Send + Sync>;
 pub(super) static HELD: AtomicBool = AtomicBool::new(false);
 /// While set, a launch is counted and dropped, which leaves only the caller's own cost.
 pub(super) static DISCARDING: AtomicBool = AtomicBool::new(false);
+/// How long the next launch blocks its caller, as one does when its stream is full.
+pub(super) static LAUNCH_DELAY_MS: AtomicU64 = AtomicU64::new(0);
 /// The tasks submitted since a capture began.
 pub(super) static CAPTURE: Mutex<Option<Vec<Task>>> = Mutex::new(None);
 /// The stream, the block count and the arguments.
@@ -258,6 +260,7 @@ export! {
         if DISCARDING.load(SeqCst) {
             return Ok(());
         }
+        thread::sleep(Duration::from_millis(LAUNCH_DELAY_MS.swap(0, SeqCst)));
         let (queue, slots) = (Stream::find(stream)?, slice::from_raw_parts(slots, len).to_vec());
         require((1..=65_535).contains(&blocks), 107_000, "the block count is out of range")?;
         if CStr::from_ptr(architecture).to_str() != Ok(device::SOC.architecture()) {

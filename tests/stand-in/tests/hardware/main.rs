@@ -16,6 +16,7 @@ mod kernels;
 mod limits;
 mod plans;
 mod project;
+mod python;
 mod pytorch;
 mod releases;
 mod streams;

@@ -1,0 +1,109 @@
+//! What a call needs of PyTorch, looked up once, since each look-up would cost more than its use.
+
+use pyo3::intern;
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+use pyo3::types::{PyDict, PyTuple, PyType};
+
+use crate::array::Dtype;
+
+pub struct Torch {
+    pub tensor: Py<PyType>,
+    parameter: Py<PyType>,
+    /// The `__torch_dispatch__` of tensors that hold their own data.
+    plain_dispatch: Py<PyAny>,
+    is_grad_enabled: Py<PyAny>,
+    empty_strided: Py<PyAny>,
+    increment_version: Py<PyAny>,
+    dtypes: Vec<(Dtype, Py<PyAny>)>,
+}
+
+/// The same of `torch_npu`.
+pub struct TorchNpu {
+    pub format_of: Py<PyAny>,
+    /// Takes a device's index. It first drains the task queue.
+    pub raw_stream: Py<PyAny>,
+}
+
+impl Torch {
+    /// `None` while the program has not imported it.
+    pub fn imported(py: Python<'_>) -> PyResult<Option<&'static Self>> {
+        static TORCH: PyOnceLock<Torch> = PyOnceLock::new();
+        if TORCH.get(py).is_none() && !py.import("sys")?.getattr("modules")?.contains("torch")? {
+            return Ok(None);
+        }
+        TORCH.get_or_try_init(py, || Self::look_up(&py.import("torch")?)).map(Some)
+    }
+
+    fn look_up(torch: &Bound<'_, PyModule>) -> PyResult<Self> {
+        let tensor = torch.getattr("Tensor")?.cast_into::<PyType>()?;
+        let dtype = |&dtype: &Dtype| Some((dtype, torch.getattr(dtype.name()).ok()?.unbind()));
+        Ok(Self {
+            plain_dispatch: tensor.getattr("__torch_dispatch__")?.unbind(),
+            tensor: tensor.unbind(),
+            parameter: torch.getattr("nn")?.getattr("Parameter")?.cast_into::<PyType>()?.unbind(),
+            is_grad_enabled: torch.getattr("is_grad_enabled")?.unbind(),
+            empty_strided: torch.getattr("empty_strided")?.unbind(),
+            increment_version: torch.getattr("autograd")?.getattr("graph")?.getattr("increment_version")?.unbind(),
+            dtypes: Dtype::ALL.iter().filter_map(dtype).collect(),
+        })
+    }
+
+    pub fn dtype_of(&self, tensor: &Bound<'_, PyAny>) -> PyResult<Option<Dtype>> {
+        let dtype = tensor.getattr(intern!(tensor.py(), "dtype"))?;
+        Ok(self.dtypes.iter().find(|(_, known)| known.is(&dtype)).map(|(dtype, _)| *dtype))
+    }
+
+    /// Whether a tensor's memory is not its own to give, as a fake one's or a distributed one's is not.
+    pub fn is_wrapper(&self, tensor: &Bound<'_, PyAny>) -> PyResult<bool> {
+        let class = tensor.get_type();
+        if class.is(&self.tensor) || class.is(&self.parameter) {
+            return Ok(false);
+        }
+        Ok(!class.getattr(intern!(tensor.py(), "__torch_dispatch__"))?.is(&self.plain_dispatch))
+    }
+
+    pub fn needs_gradient(&self, tensor: &Bound<'_, PyAny>) -> PyResult<bool> {
+        let py = tensor.py();
+        Ok(tensor.getattr(intern!(py, "requires_grad"))?.is_truthy()?
+            && self.is_grad_enabled.call0(py)?.is_truthy(py)?)
+    }
+
+    /// Lets autograd notice that a tensor which it saved has changed.
+    pub fn mark_written(&self, tensor: &Bound<'_, PyAny>) -> PyResult<()> {
+        self.increment_version.call1(tensor.py(), (tensor,)).map(drop)
+    }
+
+    pub fn empty<'py>(
+        &self,
+        device: &Bound<'py, PyAny>,
+        dtype: Dtype,
+        shape: &[u64],
+        strides: &[i64],
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let (py, options) = (device.py(), PyDict::new(device.py()));
+        match self.dtypes.iter().find(|(known, _)| *known == dtype) {
+            Some((_, dtype)) => options.set_item(intern!(py, "dtype"), dtype)?,
+            None => return Err(crate::error::bad_type(format!("this PyTorch has no {}", dtype.name()))),
+        }
+        options.set_item(intern!(py, "device"), device)?;
+        self.empty_strided.bind(py).call((PyTuple::new(py, shape)?, PyTuple::new(py, strides)?), Some(&options))
+    }
+}
+
+impl TorchNpu {
+    pub fn get(py: Python<'_>) -> PyResult<&'static Self> {
+        static TORCH_NPU: PyOnceLock<TorchNpu> = PyOnceLock::new();
+        TORCH_NPU.get_or_try_init(py, || {
+            let module = py.import("ascend_gemm._npu")?;
+            Ok(Self {
+                format_of: module.getattr("format_of")?.unbind(),
+                raw_stream: module.getattr("raw_stream")?.unbind(),
+            })
+        })
+    }
+}
+
+pub fn address_of(tensor: &Bound<'_, PyAny>) -> PyResult<u64> {
+    tensor.call_method0(intern!(tensor.py(), "data_ptr"))?.extract()
+}
