@@ -94,3 +94,8 @@ def test_the_stubs_describe_the_native_module(tmp_path):
     classes = [each for each in vars(ag._native).values() if isinstance(each, type) and not issubclass(each, Exception)]
     names = [name for each in [ag._native, *classes] for name in vars(each) if not name.startswith("__")]
     assert [name for name in names if not any(f"{start}{name}" in stub for start in ("def ", "class ", "\n"))] == []
+
+
+def test_the_manuals_example():
+    page = (Path(__file__).parents[2] / "docs/python.md").read_text()
+    subprocess.run([sys.executable, "-c", page.split("```python")[1].split("```")[0]], check=True)

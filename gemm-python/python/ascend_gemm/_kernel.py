@@ -71,9 +71,9 @@ class Kernel:
             results = self._native.call(operands, arguments, False)
             if results is not NotImplemented:
                 return results
-        from . import _custom_op
+        from . import torch_ops
 
-        return _custom_op.call(self, operands, arguments)
+        return torch_ops.call(self, operands, arguments)
 
     def pack(self, weight: Any) -> Any:
         """Makes `b` ready, once, on the device where it is. Pass the result as `b`.

@@ -26,4 +26,4 @@ class Signature(NamedTuple):
 
 
 def parameter(fields: dict[str, Any]) -> Parameter:
-    return Parameter(**fields | {name: tuple(fields[name]) for name in ("dtypes", "axes")})
+    return Parameter(**fields)._replace(dtypes=tuple(fields["dtypes"]), axes=tuple(fields["axes"]))

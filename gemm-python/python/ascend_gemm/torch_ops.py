@@ -2,6 +2,7 @@
 
 Two operators serve every kernel. Each takes the spec's text, so a graph that is cached or saved needs nothing else. Its
 `labels` say what each tensor is: the argument's name, then "=" and the label of a packed weight.
+Importing this module registers them, and it has no other public interface.
 """
 
 from typing import Any
@@ -40,7 +41,7 @@ def call(kernel: Kernel, operands: tuple[Any, ...], arguments: dict[str, Any]) -
     written = [each for each in signature.parameters if each.is_written]
     if not isinstance(given["a"][0] if isinstance(given["a"], list) else given["a"], torch.Tensor):
         return kernel._native.call(operands, arguments, True)
-    is_into = any([each.name in given for each in written])
+    is_into = any(each.name in given for each in written)
     if is_into:
         given.update(new_outputs(signature, given, signature.family == "rows"))
 
@@ -48,7 +49,7 @@ def call(kernel: Kernel, operands: tuple[Any, ...], arguments: dict[str, Any]) -
     labels, inputs = _labelled(signature, given, False)
     if is_into:
         out_labels, out = _labelled(signature, given, True)
-        if torch.is_grad_enabled() and any([tensor.requires_grad for tensor in inputs + out]):
+        if torch.is_grad_enabled() and any(tensor.requires_grad for tensor in inputs + out):
             raise RuntimeError("a kernel has no gradient, and one of its tensors requires that; use torch.no_grad()")
         run_into(kernel._text, ",".join(labels + out_labels), inputs, scalars, out)
         results = [given[each.name] for each in written]
