@@ -4,6 +4,7 @@
 use std::process::Command;
 
 use gemm_codegen::generate;
+use gemm_dsl::ArchKind;
 use gemm_runtime::internal::catalogue;
 
 const PRELUDE: &str = "#include <stddef.h>
@@ -20,12 +21,17 @@ const PRELUDE: &str = "#include <stddef.h>
 const FLAGS: &str =
     "-std=c++17 -x cuda --cuda-device-only -nocudainc -nocudalib -fsyntax-only -Werror=double-promotion -isystem";
 
-fn complaint(text: &str) -> Option<String> {
+/// The chip's number, and the stem of the macro that names a kind of core.
+const CHIPS: [(ArchKind, u32, &str); 2] = [(ArchKind::AtlasA2, 2201, "C220"), (ArchKind::Ascend950, 3510, "C310")];
+
+fn complaint(text: &str, number: u32, stem: &str) -> Option<String> {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, format!("{PRELUDE}{text}")).unwrap();
-    ["-D__DAV_C220_CUBE__", "-D__DAV_C220_VEC__"].into_iter().find_map(|core| {
+    ["CUBE", "VEC"].into_iter().find_map(|core| {
+        let macros =
+            [format!("-D__NPU_ARCH__={number}"), format!("-D__DAV_{stem}_{core}__"), format!("-D__DAV_{core}__")];
         let include = concat!(env!("CARGO_MANIFEST_DIR"), "/../gemm-sim/include");
-        let output = Command::new("clang++").args(FLAGS.split(' ')).args([include, core]).arg(file.path()).output();
+        let output = Command::new("clang++").args(FLAGS.split(' ')).arg(include).args(macros).arg(file.path()).output();
         let output = output.expect("this test needs clang++");
         (!output.status.success()).then(|| String::from_utf8_lossy(&output.stderr).into_owned())
     })
@@ -33,12 +39,18 @@ fn complaint(text: &str) -> Option<String> {
 
 #[test]
 fn pointers_and_functions_have_their_qualifiers() {
-    let kernels: Vec<_> = catalogue().iter().map(|sample| generate(&sample.spec).unwrap().to_string()).collect();
-    if let Some(errors) = complaint(&kernels.concat()) {
-        panic!("{errors}");
-    }
-    for (qualifier, words) in [("__gm__ ", "__gm__"), ("__aicore__ ", "__host__ function")] {
-        let errors = complaint(&kernels[0].replacen(qualifier, "", 1));
-        assert!(errors.as_ref().is_some_and(|errors| errors.contains(words)), "without one {qualifier}: {errors:?}");
+    for (arch, number, stem) in CHIPS {
+        let samples = catalogue().into_iter().filter(|sample| sample.spec.arch() == arch);
+        let kernels: Vec<_> = samples.map(|sample| generate(&sample.spec).unwrap().to_string()).collect();
+        if let Some(errors) = complaint(&kernels.concat(), number, stem) {
+            panic!("{errors}");
+        }
+        for (qualifier, words) in [("__gm__ ", "__gm__"), ("__aicore__ ", "__host__ function")] {
+            let errors = complaint(&kernels[0].replacen(qualifier, "", 1), number, stem);
+            assert!(
+                errors.as_ref().is_some_and(|errors| errors.contains(words)),
+                "without one {qualifier}: {errors:?}"
+            );
+        }
     }
 }
