@@ -113,7 +113,7 @@ def test_other_threads_run_during_a_blocked_launch(npu):
 @pytest.mark.parametrize(
     ("work", "shown"),
     [
-        ("kernel(*[np.ones((16384, 16384), np.float16)] * 2)", b"simulating plain"),
+        ("x = np.zeros((8192, 16384), np.float16); kernel(x, x.T)", b"simulating plain"),
         ("kernel.tune(16384, 16384, 16384)", b"tuning 16384x16384x16384"),
     ],
 )
