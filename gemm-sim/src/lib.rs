@@ -35,5 +35,5 @@ pub use region::Region;
 pub use report::{Core, CoreKind, Fault, FaultKind, Report, SourceLine};
 pub use soc::Soc;
 #[doc(hidden)]
-pub use timing::Fitted;
+pub use timing::{Calibration, Fitted};
 pub use timing::{CoreTime, Estimate, EstimateOptions, LoadCost, Span};

@@ -168,6 +168,12 @@ impl Soc {
         product.map_or(0.0, |product| product.rate(hf32)) * f64::from(self.cube_cores * self.clock_mhz) * 1e6
     }
 
+    /// The timing model's parameters for its architecture.
+    #[doc(hidden)]
+    pub fn calibration(&self) -> &'static crate::Calibration {
+        &self.arch.timing.calibration
+    }
+
     /// Whether it has half of its series' memory system.
     pub(crate) fn is_halved(&self) -> bool {
         self.is_halved

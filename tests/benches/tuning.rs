@@ -1,8 +1,9 @@
-//! The default, auto and tuned kernels on matmuls from real language models, by estimate for a 910B4-1.
+//! The default, auto and tuned kernels on matmuls from real language models, by estimate.
 //!
 //! `cargo bench -p gemm-tests --bench tuning [-- WORD..]` prints the tables of `docs/tuning.md`, for the workloads whose
-//! names have one of the words. The shapes and the vendor's times in `workloads.csv` are figures from msopmodeling 1.0.9
-//! (Huawei, MulanPSL-2.0).
+//! names have one of the words. The word `soc=NAME` picks another chip than the 910B4-1, and `mx=f8e4m3` or `mx=f4e2m1`
+//! runs the bf16 workloads in that MX format. The shapes and the vendor's times in `workloads.csv` are figures from
+//! msopmodeling 1.0.9 (Huawei, MulanPSL-2.0).
 
 use std::time::Instant;
 
@@ -12,6 +13,11 @@ use gemm_runtime::internal::parse_group_sizes;
 use gemm_runtime::profile::{Bound, ProfileOptions, profile};
 use gemm_runtime::tune::{TuneOptions, tune};
 use gemm_runtime::{Device, SimulatorOptions};
+
+/// Where the vendor's times were measured.
+const VENDOR_SOC: &str = "910B4-1";
+const MX_SCALES: &str = "xs = { type = 'e8m0', scales = 'a', block = [1, 32] }
+    ws = { type = 'e8m0', scales = 'b', block = [32, 1], layout = 'column-major' }\n";
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -31,7 +37,7 @@ struct Workload {
 }
 
 impl Workload {
-    fn spec(&self) -> Result<KernelSpec> {
+    fn spec(&self, architecture: &str) -> Result<KernelSpec> {
         let Self { element, layout, .. } = self;
         let column = |name: &str, element: &str| format!("{name} = {{ type = '{element}', per = 'column' }}\n");
         let (epilogue, mut inputs) = match self.inputs.as_str() {
@@ -43,11 +49,16 @@ impl Workload {
             }
             other => return Err(format!("unknown inputs {other}").into()),
         };
+        if !matches!(element.as_str(), "bf16" | "i8") {
+            inputs += MX_SCALES;
+        }
         if !self.groups.is_empty() {
             inputs += "groups = { type = 'i64', split = 'm', list = 'cumulative' }";
         }
         let matrices = format!("a = '{element}'\nb = {{ type = '{element}', layout = '{layout}' }}\nc = 'bf16'");
-        Ok(KernelSpec::from_toml(&format!("epilogue = '{epilogue}'\n[args]\n{matrices}\n{inputs}"))?)
+        Ok(KernelSpec::from_toml(&format!(
+            "arch = '{architecture}'\nepilogue = '{epilogue}'\n[args]\n{matrices}\n{inputs}"
+        ))?)
     }
 
     fn problem(&self) -> Result<Problem> {
@@ -67,7 +78,7 @@ struct Outcome {
 }
 
 fn measure(device: &Device, workload: Workload) -> Result<Outcome> {
-    let (spec, problem) = (workload.spec()?, workload.problem()?);
+    let (spec, problem) = (workload.spec(device.soc().architecture())?, workload.problem()?);
     let start = Instant::now();
     let tuned = tune(device, &spec, &problem, TuneOptions::new().progress(true))?;
     let seconds = start.elapsed().as_secs_f64();
@@ -84,8 +95,9 @@ fn measure(device: &Device, workload: Workload) -> Result<Outcome> {
     };
     let Outcome { workload: Workload { name, m, n, k, vendor_us, .. }, default, auto, tuned: best, bound, .. } =
         &outcome;
+    let vendor = if device.soc().name() == VENDOR_SOC { format!(" {vendor_us:.1} |") } else { String::new() };
     println!(
-        "| {name} | {m}x{n}x{k} | {default:.1} | {auto:.1} | {best:.1} | {:.1} | {vendor_us:.1} | {} |",
+        "| {name} | {m}x{n}x{k} | {default:.1} | {auto:.1} | {best:.1} | {:.1} |{vendor} {} |",
         bound.us(),
         technique(tuned.best().spec())
     );
@@ -113,13 +125,21 @@ fn summarise(outcomes: &[Outcome], title: &str, figure: impl Fn(&Outcome) -> Opt
 }
 
 fn main() -> Result<()> {
-    let words: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let device = Device::simulator_with(SimulatorOptions::new().soc("910B4-1".parse()?))?;
-    println!("| Workload | Shape | Default | Auto | Tuned | Bound | Vendor, measured | The tuned kernel |");
-    println!("|---|---|--:|--:|--:|--:|--:|---|");
+    let given = std::env::args().skip(1).filter(|word| !word.starts_with('-'));
+    let (settings, words): (Vec<String>, _) = given.partition(|word| word.contains('='));
+    let setting = |key: &str| settings.iter().find_map(|each| each.strip_prefix(key));
+    let device = Device::simulator_with(SimulatorOptions::new().soc(setting("soc=").unwrap_or(VENDOR_SOC).parse()?))?;
+    let (vendor, rule) = if device.soc().name() == VENDOR_SOC { (" Vendor, measured |", "--:|") } else { ("", "") };
+    println!("| Workload | Shape | Default | Auto | Tuned | Bound |{vendor} The tuned kernel |");
+    println!("|---|---|--:|--:|--:|--:|{rule}---|");
     let mut outcomes = Vec::new();
     for workload in csv::Reader::from_reader(include_str!("workloads.csv").as_bytes()).deserialize::<Workload>() {
-        let workload = workload?;
+        let mut workload = workload?;
+        match setting("mx=") {
+            Some(element) if workload.element == "bf16" => workload.element = element.into(),
+            Some(_) => continue,
+            None => {}
+        }
         if words.is_empty() || words.iter().any(|word| workload.name.contains(word)) {
             outcomes.push(measure(&device, workload)?);
         }
@@ -132,9 +152,9 @@ fn main() -> Result<()> {
     });
     summarise(&outcomes, "Auto time over tuned", |each| Some(each.auto / each.tuned));
     summarise(&outcomes, "Tuned time over the bound", |each| Some(each.tuned / each.bound.us()));
-    summarise(&outcomes, "Tuned share of cube peak, bf16 prefill with k of 1024 or more", |each| {
+    summarise(&outcomes, "Tuned share of cube peak, float prefill with k of 1024 or more", |each| {
         let Workload { category, element, k, .. } = &each.workload;
-        (category == "prefill" && element == "bf16" && *k >= 1024).then_some(each.bound.cube_us() / each.tuned)
+        (category == "prefill" && element != "i8" && *k >= 1024).then_some(each.bound.cube_us() / each.tuned)
     });
     summarise(&outcomes, "Tuned TB/s with the launch, decode above 25 MB", |each| {
         let megabytes = each.bound.bytes() as f64 / 1e6;

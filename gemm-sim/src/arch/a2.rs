@@ -67,36 +67,7 @@ pub(crate) const A2: Arch = Arch {
         has_shift: true,
     },
     vector: a2_vector::UNIT,
-    timing: Timing {
-        mmad_gap: 10.0,
-        mmad_latency: 52.0,
-        l0a_rate: 256.0,
-        l0b_rate: 128.0,
-        // It has no scales, and its other memories are taken to match L0B.
-        scale_rate: 128.0,
-        other_rate: 128.0,
-        on_chip_gap: 4.0,
-        on_chip_latency: 39.0,
-        vector_gap: 22.0,
-        vector_latency: 11.0,
-        ub_banks: Banks { span: 64 << 10, read_conflict: 1.0, write_conflict: 0.77 },
-        vector_rate: 256.0,
-        slow_function_rate: 32.0,
-        has_slow_reciprocals: false,
-        reduction_cycles: 7.0,
-        gather_rate: 5.0,
-        block_gather_rate: 2.625,
-        sort_rate: 2.0,
-        cube_read_rate: 128.0,
-        cube_write_rate: 68.0,
-        vector_port_rate: 64.0,
-        // Huawei's nominal figure. 5.0 TB/s was measured into L1.
-        l2_bytes_per_second: 5.2e12,
-        block_us: 0.14,
-        mixed_block_us: 0.41,
-        single_flag_cycles: 0.0,
-        fitted: Fitted::default,
-    },
+    timing: a2_timing::TIMING,
 };
 
 /// zZ.

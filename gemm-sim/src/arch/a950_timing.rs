@@ -1,9 +1,11 @@
 //! The timing model's figures for Ascend 950. Those that Huawei does not publish are A2's.
 
 use super::{A2, Banks, Timing};
-use crate::Fitted;
+use crate::timing::{Calibration, Fitted, Requests, calibration};
 
 pub(super) const TIMING: Timing = Timing {
+    mmad_gap: 9.0,
+    mmad_latency: 83.0,
     l0a_rate: 256.0,
     l0b_rate: 256.0,
     scale_rate: 32.0,
@@ -19,10 +21,40 @@ pub(super) const TIMING: Timing = Timing {
     l2_bytes_per_second: 5.2e12,
     // It does not leave the block, so it is taken to be as quick as a move inside a core.
     single_flag_cycles: A2.timing.on_chip_latency,
-    fitted,
+    requests: Requests::Sectors,
+    // Rows of 128 bytes were measured to take 29% longer than rows of 512.
+    line_visit_bytes: 55.0,
+    calibration: CALIBRATION,
     ..A2.timing
 };
 
-fn fitted() -> Fitted {
-    Fitted::default()
-}
+const ON_A2: Fitted = A2.timing.calibration.shipped;
+
+const CALIBRATION: Calibration = calibration! {
+    free {
+        request_cycles = 1.3, prior 1.3 in 1.0 to 4.0;
+        split_write = 2.0, prior 2.0 in 0.0 to 8.0;
+        miss_ns = 1.6, prior 1.6 in 0.0 to 4.0;
+        launch_us = 1.3, prior 1.3 in 0.4 to 4.0;
+        block_us = 0.07, prior 0.07 in 0.0 to 0.3;
+        mixed_block_us = 0.03, prior 0.03 in 0.0 to 0.3;
+    }
+    fixed {
+        store_rate = 80.0;
+        vector_request_cycles = 2.0;
+        split_read = 1.0;
+        // What short and misaligned bursts cost at HBM is in `line_visit_bytes`.
+        split_miss_ns = 0.0;
+        run_ns = 0.0;
+        // Rows 16 KiB apart were measured to load as fast as L2 allows.
+        pitch_conflict = 0.0;
+        // Cores that read in one order were measured to take 97% longer than HBM needs.
+        same_address_ns = 0.156;
+        transfer_gap = ON_A2.transfer_gap;
+        loaded_miss = ON_A2.loaded_miss;
+        l2_latency_ns = ON_A2.l2_latency_ns;
+        hbm_latency_ns = ON_A2.hbm_latency_ns;
+        issue_cycles = ON_A2.issue_cycles;
+        halved_slowdown = 1.0;
+    }
+};

@@ -2,6 +2,7 @@
 //! which. What every generation shares is in `hardware`, or with its instruction.
 
 mod a2;
+mod a2_timing;
 mod a2_vector;
 mod a950;
 mod a950_timing;
@@ -16,10 +17,11 @@ pub(crate) use a2::A2;
 pub(crate) use a950::A950;
 use quant_modes::QUANT_MODES;
 
+use crate::CoreKind;
 use crate::element::{CubeInput, Element};
 use crate::hardware::{Pipe, Space};
 use crate::instructions::Function;
-use crate::{CoreKind, Fitted};
+use crate::timing::{Calibration, Requests};
 
 const ALL: &[&Arch] = &[&A2, &A950];
 
@@ -229,19 +231,16 @@ pub(crate) struct Timing {
     pub sort_rate: f64,
     /// Bytes per cycle from L2 to a cube core.
     pub cube_read_rate: f64,
-    /// Bytes per cycle from a cube core to L2.
-    pub cube_write_rate: f64,
     /// Bytes per cycle between L2 and a vector core.
     pub vector_port_rate: f64,
     /// For all cores together.
     pub l2_bytes_per_second: f64,
-    /// Microseconds that each block adds to a launch, if it has one kind of core and if it has both.
-    pub block_us: f64,
-    pub mixed_block_us: f64,
+    pub requests: Requests,
+    /// What HBM loses each time that a burst enters a line, as the bytes that it could have moved.
+    pub line_visit_bytes: f64,
     /// Cycles that a flag of mode 4 takes. The others go by way of L2.
     pub single_flag_cycles: f64,
-    /// The parameters that are fitted to this architecture's measurements.
-    pub fitted: fn() -> Fitted,
+    pub calibration: Calibration,
 }
 
 /// UB's blocks go round 16 groups of banks.

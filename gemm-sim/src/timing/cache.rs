@@ -2,11 +2,11 @@
 //!
 //! Lines are taken to be hashed into sets, each of which drops its least recently used line. So the chance that a line
 //! has gone follows from how many others were used since, and misses grow gradually as the data nears the capacity.
-//! That count is kept by generations of uses.
+//! That count is kept by generations of uses. Where L2 fetches sectors by themselves, each counts as a line here.
 
 use std::collections::VecDeque;
 
-use super::parameters::{L2_WAYS, LINE};
+use super::parameters::L2_WAYS;
 use crate::Region;
 use crate::memory::ADDRESSES;
 
@@ -24,14 +24,17 @@ pub(super) struct Cache {
     oldest: u32,
     lines: u64,
     capacity: u64,
+    /// The logarithm of a line's bytes.
+    shift: u32,
     /// The fraction of a line that was lost but not yet counted as a miss.
     lost: f64,
 }
 
 impl Cache {
-    pub fn new(bytes: u64) -> Self {
-        let pages = vec![None; ((ADDRESSES.end - ADDRESSES.start) / LINE / PAGE_LINES) as usize];
-        Self { pages, sizes: VecDeque::from([0]), oldest: 1, lines: 0, capacity: bytes / LINE, lost: 0.0 }
+    pub fn new(bytes: u64, line: u64) -> Self {
+        let pages = vec![None; ((ADDRESSES.end - ADDRESSES.start) / line / PAGE_LINES) as usize];
+        let (capacity, shift) = (bytes / line, line.ilog2());
+        Self { pages, sizes: VecDeque::from([0]), oldest: 1, lines: 0, capacity, shift, lost: 0.0 }
     }
 
     /// The generation that a use now belongs to.
@@ -46,11 +49,12 @@ impl Cache {
 
     /// Uses every line of a region of GM, and returns how many were absent.
     pub fn touch(&mut self, region: Region) -> u64 {
-        let (now, mut new, mut renewed) = (self.generation(), 0, 0);
+        let (now, shift, mut new, mut renewed) = (self.generation(), self.shift, 0, 0);
         // Neighbouring lines were mostly last used together.
         let (mut known, mut chance) = (now, 0.0);
         for row in region.row_ranges() {
-            for line in (row.start - ADDRESSES.start) / LINE..(row.end - ADDRESSES.start).div_ceil(LINE) {
+            for line in (row.start - ADDRESSES.start) >> shift..(row.end - ADDRESSES.start + (1 << shift) - 1) >> shift
+            {
                 let page = self.pages[(line / PAGE_LINES) as usize].get_or_insert_with(empty_page);
                 let last_use = std::mem::replace(&mut page[(line % PAGE_LINES) as usize], now);
                 if last_use < self.oldest {
@@ -98,8 +102,8 @@ pub(super) struct Dirty {
 }
 
 impl Dirty {
-    pub fn new(l2_bytes: u64) -> Self {
-        Self { capacity: l2_bytes / LINE, arrivals: 0, writes: VecDeque::new() }
+    pub fn new(l2_bytes: u64, line: u64) -> Self {
+        Self { capacity: l2_bytes / line, arrivals: 0, writes: VecDeque::new() }
     }
 
     /// Returns how many written lines these push out.
@@ -121,6 +125,7 @@ fn empty_page() -> Box<[u32; PAGE_LINES as usize]> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::timing::parameters::{LINE, SECTOR};
 
     const MIB: u64 = 1 << 20;
 
@@ -134,7 +139,7 @@ mod tests {
     fn a_second_sweep_misses_more_as_it_nears_and_passes_the_capacity() {
         // The shares are P(X >= 16) for a Poisson X of mean 4, 12, 16, 24 and 64.
         for (size, expected) in [(2, 0.0), (6, 0.156), (8, 0.533), (12, 0.966), (32, 1.0)] {
-            let (mut cache, lines) = (Cache::new(8 * MIB), size * MIB / LINE);
+            let (mut cache, lines) = (Cache::new(8 * MIB, LINE), size * MIB / LINE);
             assert_eq!(sweep(&mut cache, 0..size), lines);
             let share = sweep(&mut cache, 0..size) as f64 / lines as f64;
             assert!((share - expected).abs() < 0.01, "{size} MiB: {share}");
@@ -143,7 +148,7 @@ mod tests {
 
     #[test]
     fn lines_in_use_outlive_a_stream() {
-        let mut cache = Cache::new(8 * MIB);
+        let mut cache = Cache::new(8 * MIB, LINE);
         sweep(&mut cache, 0..1);
         for start in 8..40 {
             sweep(&mut cache, start..start + 1);
@@ -152,9 +157,11 @@ mod tests {
     }
 
     #[test]
-    fn a_short_burst_brings_in_its_whole_line() {
-        let mut cache = Cache::new(MIB);
+    fn a_short_burst_brings_in_its_whole_line_unless_sectors_come_alone() {
         let column = |offset| Region::strided(ADDRESSES.start + offset, 128, 4, 2048);
-        assert_eq!([0, 384, 448].map(|offset| cache.touch(column(offset))), [4, 0, 4]);
+        for (line, misses) in [(LINE, [4, 0, 4]), (SECTOR, [4, 4, 4])] {
+            let mut cache = Cache::new(MIB, line);
+            assert_eq!([0, 384, 448].map(|offset| cache.touch(column(offset))), misses);
+        }
     }
 }

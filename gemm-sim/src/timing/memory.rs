@@ -8,7 +8,7 @@ use std::collections::{BinaryHeap, HashMap};
 
 use super::cache::{Cache, Dirty};
 use super::estimate::{LoadCost, Traffic};
-use super::parameters::{Fitted, LINE};
+use super::parameters::{Fitted, LINE, Requests};
 use super::transfer::Transfer;
 use crate::arch::Timing;
 use crate::{CoreKind, Region, Soc};
@@ -50,7 +50,7 @@ pub(super) struct MemorySystem {
 
 impl MemorySystem {
     pub fn new(soc: Soc, fitted: Fitted) -> Self {
-        let hertz = f64::from(soc.clock_mhz()) * 1e6;
+        let (hertz, fill) = (f64::from(soc.clock_mhz()) * 1e6, soc.arch().timing.requests.fill());
         Self {
             timing: &soc.arch().timing,
             fitted,
@@ -58,12 +58,12 @@ impl MemorySystem {
             slowdown: if soc.is_halved() { fitted.halved_slowdown } else { 1.0 },
             hbm_rate: soc.hbm_bytes_per_second() / hertz,
             l2_rate: soc.l2_bytes_per_second() / hertz,
-            cache: Cache::new(soc.l2_bytes()),
+            cache: Cache::new(soc.l2_bytes(), fill),
             recent: HashMap::new(),
             hbm_free: 0.0,
             l2_free: 0.0,
             coming_writes: BinaryHeap::new(),
-            dirty: Dirty::new(soc.l2_bytes()),
+            dirty: Dirty::new(soc.l2_bytes(), fill),
             write_back: 0.0,
             traffic: Traffic::default(),
             load_cycles: Default::default(),
@@ -87,17 +87,18 @@ impl MemorySystem {
     /// Returns when the pipe is free again, and the latency of the data after that.
     pub fn read(&mut self, transfer: &Transfer, kind: CoreKind, start: f64) -> (f64, f64) {
         let (missed, earlier_reader) = self.look_up(transfer, false);
-        let hbm_bytes = if transfer.bypasses_l2 { transfer.moved() } else { missed * LINE };
+        let hbm_bytes = if transfer.bypasses_l2 { transfer.moved() } else { missed * self.timing.requests.fill() };
         let port = if kind == CoreKind::Cube { self.timing.cube_read_rate } else { self.timing.vector_port_rate };
-        let splits = transfer.splits();
-        let [bytes, bursts, misaligned] = self.port_cycles(transfer, kind, port, splits * self.fitted.split_read);
+        let (requests, splits) = transfer.requests(self.timing.requests);
+        let [bytes, bursts, misaligned] =
+            self.port_cycles(transfer, kind, port, requests, splits * self.fitted.split_read);
         let per_miss_ns = self.cycles_per_ns * self.slowdown;
         let miss_ns = hbm_bytes as f64 / LINE as f64 * self.fitted.miss_ns + transfer.runs(missed) * self.fitted.run_ns;
         let unloaded = miss_ns * per_miss_ns;
         // A core has only so many requests under way, so HBM's queue slows it long before HBM is saturated.
         let load = ((self.hbm_free - start) / (bytes + bursts + unloaded)).clamp(0.0, 1.0);
         let growth = 1.0 + self.fitted.loaded_miss * load;
-        let missed_splits = splits * (missed as f64 / transfer.lines().max(1) as f64).min(1.0);
+        let missed_splits = splits * (missed as f64 / requests.max(1.0)).min(1.0);
         let (misses, misaligned) =
             (unloaded * growth, misaligned + missed_splits * self.fitted.split_miss_ns * per_miss_ns * growth);
         let alone = start + bytes + bursts + misaligned + misses;
@@ -107,16 +108,17 @@ impl MemorySystem {
         self.l2_free = self.l2_free.max(start) + transfer.moved() as f64 / self.l2_rate * (1.0 + crowding);
         let after_l2 = alone.max(self.l2_free);
         let l2_wait = (after_l2 - alone) / (1.0 + crowding);
-        let turn = transfer.lines() as f64 * self.fitted.same_address_ns * self.cycles_per_ns;
-        let mut hbm_waits = [0.0; 3];
+        let turn = requests * self.fitted.same_address_ns * self.cycles_per_ns;
+        let mut hbm_waits = [0.0; 4];
         if hbm_bytes > 0 {
             // L2 cannot merge reads that bypass it, so cores that are at one address together take turns at HBM.
             let streaming = hbm_bytes as f64 / self.hbm_rate;
             let crowded = streaming * crowding;
-            let queued = if earlier_reader > start { (turn - streaming - crowded).max(0.0) } else { 0.0 };
-            let held = streaming + crowded + queued;
+            let scattered = streaming * transfer.scattering(self.timing.line_visit_bytes);
+            let queued = if earlier_reader > start { (turn - streaming - crowded - scattered).max(0.0) } else { 0.0 };
+            let held = streaming + crowded + queued + scattered;
             let wait = (self.hold_hbm(start, held) - after_l2).max(0.0);
-            hbm_waits = [streaming, crowded, queued].map(|cycles| wait * cycles / held);
+            hbm_waits = [streaming, crowded, queued, scattered].map(|cycles| wait * cycles / held);
         }
         let after_hbm = after_l2 + hbm_waits.iter().sum::<f64>();
         let end = after_hbm.max(earlier_reader + turn);
@@ -124,7 +126,9 @@ impl MemorySystem {
             recent.served = end;
         }
 
-        let [streaming, crowded, queued] = hbm_waits;
+        let [streaming, crowded, queued, scattered] = hbm_waits;
+        let (bursts, misaligned) =
+            if splits > 0.0 { (bursts, misaligned + scattered) } else { (bursts + scattered, misaligned) };
         let waits = [l2_wait, streaming, queued + end - after_hbm];
         let costs = [bytes, bursts, misaligned, l2_wait * crowding + crowded, misses].into_iter().chain(waits);
         self.load_cycles.iter_mut().zip(costs).for_each(|(sum, cycles)| *sum += cycles);
@@ -139,14 +143,21 @@ impl MemorySystem {
         if transfer.bypasses_l2 {
             self.owe(transfer.moved());
         }
-        self.traffic.hbm_written += if transfer.bypasses_l2 { transfer.moved() } else { missed * LINE };
+        self.traffic.hbm_written +=
+            if transfer.bypasses_l2 { transfer.moved() } else { missed * self.timing.requests.fill() };
         // An atomic add reads as well as writes.
         let passes = if transfer.atomic { 2 } else { 1 };
         self.coming_writes.push(Reverse((start.to_bits(), passes * transfer.moved())));
         self.serve_writes(0.0);
-        let port = if kind == CoreKind::Cube { self.timing.cube_write_rate } else { self.timing.vector_port_rate };
-        let splits = transfer.splits() * self.fitted.split_write;
-        passes as f64 * self.port_cycles(transfer, kind, port, splits).iter().sum::<f64>()
+        let port = if kind == CoreKind::Cube { self.fitted.store_rate } else { self.timing.vector_port_rate };
+        let (requests, splits) = transfer.requests(self.timing.requests);
+        let splits = match (self.timing.requests, kind) {
+            (Requests::ByAlignment, _) => splits * self.fitted.split_write,
+            // Fixpipe makes a row piece by piece, so every piece of a misaligned one is split.
+            (Requests::Sectors, CoreKind::Cube) => requests * transfer.straddling() * self.fitted.split_write,
+            (Requests::Sectors, CoreKind::Vector) => splits,
+        };
+        passes as f64 * self.port_cycles(transfer, kind, port, requests, splits).iter().sum::<f64>()
     }
 
     fn owe(&mut self, written_bytes: u64) {
@@ -178,12 +189,12 @@ impl MemorySystem {
     }
 
     /// The cycles for the bytes, those lost on short bursts, and those lost on `splits` further requests.
-    fn port_cycles(&self, transfer: &Transfer, kind: CoreKind, rate: f64, splits: f64) -> [f64; 3] {
+    fn port_cycles(&self, transfer: &Transfer, kind: CoreKind, rate: f64, requests: f64, splits: f64) -> [f64; 3] {
         let request =
             if kind == CoreKind::Cube { self.fitted.request_cycles } else { self.fitted.vector_request_cycles };
-        let (bytes, lines) = (transfer.moved() as f64 / rate, transfer.lines() as f64);
-        let aligned = bytes.max(lines * request);
-        let misaligned = ((lines + splits) * request - aligned).max(0.0);
+        let bytes = transfer.moved() as f64 / rate;
+        let aligned = bytes.max(requests * request);
+        let misaligned = ((requests + splits) * request - aligned).max(0.0);
         [bytes, aligned - bytes + self.fitted.transfer_gap, misaligned].map(|cycles| cycles * self.slowdown)
     }
 
@@ -204,7 +215,7 @@ impl MemorySystem {
             recent.generation = self.cache.generation();
             let missed = transfer.regions().map(|region| self.cache.touch(region)).sum();
             let pushed_out = self.dirty.admit(missed, writes);
-            self.owe(pushed_out * LINE);
+            self.owe(pushed_out * self.timing.requests.fill());
             missed
         };
         (missed, served)

@@ -14,7 +14,8 @@ mod transfer;
 use estimate::Timeline;
 pub use estimate::{CoreTime, Estimate, LoadCost, Span};
 use memory::MemorySystem;
-pub use parameters::Fitted;
+pub use parameters::{Calibration, Fitted};
+pub(crate) use parameters::{Parameter, Requests, calibration};
 use signals::Signals;
 pub(crate) use transfer::Transfer;
 
@@ -56,7 +57,7 @@ impl EstimateOptions {
     }
 
     fn fitted_for(&self, soc: Soc) -> Fitted {
-        self.fitted.unwrap_or_else(soc.arch().timing.fitted)
+        self.fitted.unwrap_or(soc.calibration().shipped)
     }
 }
 
@@ -103,7 +104,8 @@ fn run(launch: &Launch<'_>, options: EstimateOptions, memory: MemorySystem) -> R
     let (topology, per_us) = (streams.topology(), f64::from(soc.clock_mhz()));
     let (fitted, timing) = (options.fitted_for(soc), &soc.arch().timing);
     let has = |kind| launch.program.kernel_type().cores_per_block(kind) > 0;
-    let block_us = if has(CoreKind::Cube) && has(CoreKind::Vector) { timing.mixed_block_us } else { timing.block_us };
+    let is_mixed = has(CoreKind::Cube) && has(CoreKind::Vector);
+    let block_us = fitted.block_us + if is_mixed { fitted.mixed_block_us } else { 0.0 };
     let mut chip = Chip {
         timing,
         issue_cycles: fitted.issue_cycles,

@@ -1,6 +1,6 @@
 //! The GM side of an instruction, as the bursts that it is made of.
 
-use super::parameters::{LINE, SECTOR};
+use super::parameters::{LINE, Requests, SECTOR};
 use crate::Region;
 use crate::instructions::Tensor;
 
@@ -44,8 +44,34 @@ impl Transfer {
         self.matrices * self.bursts * self.burst_bytes.div_ceil(LINE)
     }
 
-    /// The further requests that it does take. A burst is cut into pieces no longer than its start is aligned.
-    pub fn splits(&self) -> f64 {
+    /// The requests that it would take if it were aligned, and the further ones that it does take.
+    #[inline]
+    pub fn requests(&self, kind: Requests) -> (f64, f64) {
+        match kind {
+            Requests::ByAlignment => (self.lines() as f64, self.splits()),
+            Requests::Sectors => {
+                let each = touched(self.region.start, self.bursts, self.burst_bytes, self.pitch, SECTOR);
+                let sectors = (self.moved() / SECTOR) as f64;
+                (sectors, (self.matrices * self.bursts) as f64 * each - sectors)
+            }
+        }
+    }
+
+    /// The share of its bursts that do not start a sector, and reach into the next.
+    pub fn straddling(&self) -> f64 {
+        touched(self.region.start, self.bursts, self.burst_bytes.min(SECTOR), self.pitch, SECTOR) - 1.0
+    }
+
+    /// The share by which it holds HBM longer than whole lines would, if entering a line costs so many bytes.
+    #[inline]
+    pub fn scattering(&self, visit_bytes: f64) -> f64 {
+        let Region { start, rows, row_bytes, stride } = self.region;
+        let lines = row_bytes.next_multiple_of(SECTOR).max(SECTOR) as f64 / LINE as f64;
+        (touched(start, rows, row_bytes, stride, LINE) / lines - 1.0) * visit_bytes / (LINE as f64 + visit_bytes)
+    }
+
+    /// A burst is cut into pieces no longer than its start is aligned.
+    fn splits(&self) -> f64 {
         let lowest_bit = |value: u64| 1u64 << (value | LINE).trailing_zeros();
         let (first, step) = (lowest_bit(self.region.start), lowest_bit(if self.bursts > 1 { self.pitch } else { 0 }));
         let each = if first < step {
@@ -82,5 +108,29 @@ impl Transfer {
         }
         let period = 1u64 << (self.pitch | LONGEST_PERIOD).trailing_zeros();
         period as f64 / self.burst_bytes.max(LINE) as f64 / 32.0
+    }
+}
+
+/// The mean number of aligned units that a burst touches. The starts go round every multiple of the pitch's lowest bit.
+#[inline]
+fn touched(start: u64, bursts: u64, bytes: u64, pitch: u64, unit: u64) -> f64 {
+    let step = 1u64 << (if bursts > 1 { pitch | unit } else { unit }).trailing_zeros();
+    let last = (start & (step - 1)) + bytes.max(1) - 1;
+    (last & !(step - 1)) as f64 / unit as f64 + 1.0
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_units_that_bursts_touch_are_those_counted_one_by_one() {
+        for (start, bytes, pitch) in [(0, 512, 1024), (256, 512, 1024), (0, 1024, 8152), (6, 64, 224), (3, 1, 7)] {
+            for unit in [SECTOR, LINE] {
+                let each = |burst: u64| (start + burst * pitch + bytes - 1) / unit - (start + burst * pitch) / unit + 1;
+                let mean = (0..512).map(each).sum::<u64>() as f64 / 512.0;
+                assert_eq!(touched(start, 512, bytes, pitch, unit), mean, "{start} {bytes} {pitch} {unit}");
+            }
+        }
     }
 }

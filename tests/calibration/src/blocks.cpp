@@ -4,10 +4,7 @@ class Schedule {
 public:
     __aicore__ inline explicit Schedule(const Params& params) : p(params)
     {
-        const uint64_t down = p.blocks / DivideUp(p.n, CORE_N);
-        top = p.core % down * CORE_M;
-        left = p.core / down * CORE_N;
-        passRows = down * CORE_M;
+        Take(p.core);
     }
 
     __aicore__ inline bool Next(Tile& tile)
@@ -24,12 +21,22 @@ public:
         tile.columns = MinOf(TILE_N, columns - column);
         if (++next == down * DivideUp(columns, TILE_N)) {
             next = 0;
-            top += passRows;
+            Take(block + p.blocks);
         }
         return true;
     }
 
 private:
+    // The blocks go in passes over as many rows of them as the cores can share evenly, or else over all rows.
+    __aicore__ inline void Take(uint64_t index)
+    {
+        const uint64_t across = DivideUp(p.n, CORE_N);
+        const uint64_t down = p.blocks % across == 0 ? p.blocks / across : DivideUp(p.m, CORE_M);
+        block = index;
+        top = (block / (down * across) * down + block % down) * CORE_M;
+        left = block / down % across * CORE_N;
+    }
+
     const Params& p;
-    uint64_t top, left, passRows, next = 0;
+    uint64_t block, top, left, next = 0;
 };

@@ -95,8 +95,3 @@ pub fn problem([m, n, k]: [u32; 3], groups: &str) -> Result<Problem> {
     }
     Ok(problem.with_groups(&groups.split(';').map(str::parse).collect::<Result<Vec<_>, _>>()?))
 }
-
-/// Larger products are scored, but left out of the fits to keep them quick.
-pub fn is_quick(sizes: [u32; 3]) -> bool {
-    sizes.map(u64::from).iter().product::<u64>() <= 5000u64.pow(3)
-}

@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use gemm_dsl::{Argument, Direction, ElementType, KernelSpec, LayoutKind, Operand, PolicyKind, Role, Tile, TileOrder};
 use gemm_runtime::profile::ProfileOptions;
-use gemm_runtime::{Device, LoadOptions, SimulatorOptions};
+use gemm_runtime::{Device, SimulatorOptions};
 use gemm_sim::{Compiler, Program, Source};
 use rayon::prelude::*;
 use tempfile::TempDir;
 
 use crate::Result;
 use crate::case::{self, Case, Kernel};
+use crate::edits::Edits;
 use crate::row::Row;
 
 /// The copy kernel, for cube cores and for vector cores.
@@ -20,6 +21,9 @@ pub struct Copiers {
 }
 
 pub fn cases(rows: &[Row]) -> Result<Vec<Case>> {
+    if rows.is_empty() {
+        return Ok(Vec::new());
+    }
     let files = TempDir::new()?;
     let compile = |cores: &str| -> Result<Program> {
         let text = format!("#define KERNEL_TYPE KERNEL_TYPE_{cores}_ONLY\n{}", include_str!("copy.cpp"));
@@ -46,10 +50,8 @@ fn copy_kernel(row: &Row, copiers: Arc<Copiers>) -> Result<Kernel> {
 
 fn product_kernel(row: &Row) -> Result<Kernel> {
     let spec = with_order(with_pipeline(signature(row)?, row), row)?;
-    let options = match row.core_m.zip(row.core_n) {
-        Some(block) if row.groups.is_empty() && !row.has("split_k_2") => in_blocks(&spec, block)?,
-        _ => LoadOptions::new(),
-    };
+    let block = row.core_m.zip(row.core_n).filter(|_| row.groups.is_empty() && !row.has("split_k_2"));
+    let options = Edits { block, scale_span: None }.apply(&spec)?;
     Ok(Kernel::Product {
         module: Device::simulator_with(SimulatorOptions::new().soc(row.soc()?))?.load_with(&spec, &options)?,
         problem: case::problem([row.m, row.n, row.k.ok_or("no k")?], &row.groups)?,
@@ -116,14 +118,4 @@ fn with_order(spec: KernelSpec, row: &Row) -> Result<KernelSpec> {
         _ => TileOrder::identity(3, Direction::Rows),
     };
     Ok(spec.with_swizzle(order))
-}
-
-/// The generated kernel, edited so that each core owns a block of `c`.
-fn in_blocks(spec: &KernelSpec, (core_m, core_n): (u32, u32)) -> Result<LoadOptions> {
-    let text = gemm_codegen::generate(spec)?.to_string();
-    let (before, after) = text.split_once("struct Schedule {").ok_or("the generated kernel has no Schedule")?;
-    let sizes = format!("constexpr uint64_t CORE_M = {core_m}, CORE_N = {core_n};");
-    let ours = include_str!("blocks.cpp");
-    let (_, after) = after.split_once("\n};\n").ok_or("the generated Schedule has no end")?;
-    Ok(LoadOptions::new().source("blocks.cpp", format!("{before}{sizes}\n{ours}{after}")))
 }

@@ -4,7 +4,8 @@ use gemm_runtime::Soc;
 use serde::Deserialize;
 
 use crate::Result;
-use crate::case::{self, Measurement, Metric, Use};
+use crate::case::{Measurement, Metric, Use};
+use crate::suite;
 
 /// A line of `measurements.csv`, whose README explains the columns.
 #[derive(Clone, Debug, Deserialize)]
@@ -61,7 +62,7 @@ impl Row {
             },
             us: self.total_us,
             // The longer runs of pto-dsl's sweep over m repeat what the shorter ones show.
-            suits_fits: case::is_quick([*m, *n, k.unwrap_or(1)]) && (family != "pto-dsl" || *m <= 1152),
+            suits_fits: suite::A2.is_quick([*m, *n, k.unwrap_or(1)]) && (family != "pto-dsl" || *m <= 1152),
         }
     }
 

@@ -92,7 +92,7 @@ mod tests {
 
     #[test]
     fn errors_and_pairs_are_counted_as_stated() {
-        let rows = row::read(crate::MEASUREMENTS).unwrap();
+        let rows = row::read(crate::suite::A2.described).unwrap();
         let rows: Vec<_> =
             rows.iter().filter(|row| row.id.ends_with("-1152x8192")).map(row::Row::measurement).collect();
         // Measured: 1215.6, 681.1, 700.3 and 581.9, so the middle two make no pair. A tie is not the right order.

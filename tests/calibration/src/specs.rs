@@ -8,15 +8,13 @@ use serde::Deserialize;
 
 use crate::Result;
 use crate::case::{self, Case, Kernel, Measurement, Metric, Use};
-
-pub const SEEN: &str = include_str!("../specs.csv");
-/// These play no part in the model.
-pub const UNSEEN: &str = include_str!("../unseen.csv");
+use crate::edits::Edits;
+use crate::suite::Suite;
 
 /// A line of either file. The README explains the columns.
 #[derive(Deserialize)]
-struct Row {
-    id: String,
+pub struct Row {
+    pub id: String,
     family: String,
     r#use: Use,
     pair: Option<String>,
@@ -29,6 +27,9 @@ struct Row {
     warm: bool,
     spec: String,
     total_us: f64,
+    core_m: Option<u32>,
+    core_n: Option<u32>,
+    scale_span: Option<u32>,
 }
 
 impl Row {
@@ -36,43 +37,57 @@ impl Row {
         Ok(KernelSpec::from_toml(&self.spec.replace("\\n", "\n"))?)
     }
 
+    fn edits(&self) -> Edits {
+        Edits { block: self.core_m.zip(self.core_n), scale_span: self.scale_span }
+    }
+
     fn kernel(&self) -> Result<Kernel> {
         let device = Device::simulator_with(SimulatorOptions::new().soc(self.soc.parse()?))?;
+        let spec = self.spec()?;
         Ok(Kernel::Product {
-            module: device.load(&self.spec()?)?,
+            module: device.load_with(&spec, &self.edits().apply(&spec)?)?,
             problem: case::problem([self.m, self.n, self.k], &self.groups)?,
             options: ProfileOptions::new().blocks(self.blocks).warm(self.warm),
         })
     }
 
-    fn into_case(self) -> Result<Case> {
-        let kernel = self.kernel();
-        let Self { id, family, r#use: usage, pair: contest, total_us: us, m, n, k, .. } = self;
-        let suits_fits = case::is_quick([m, n, k]);
-        Case::new(Measurement { id, family, usage, contest, metric: Metric::Task, us, suits_fits }, kernel)
+    fn case(&self, suite: &Suite) -> Result<Case> {
+        let measured = Measurement {
+            id: self.id.clone(),
+            family: self.family.clone(),
+            usage: self.r#use,
+            contest: self.pair.clone(),
+            metric: Metric::Task,
+            us: self.total_us,
+            suits_fits: suite.is_quick([self.m, self.n, self.k]),
+        };
+        Case::new(measured, self.kernel())
     }
 }
 
-fn read(text: &str) -> Result<Vec<Row>> {
+pub fn read(text: &str) -> Result<Vec<Row>> {
     Ok(csv::Reader::from_reader(text.as_bytes()).deserialize().collect::<Result<_, _>>()?)
 }
 
-pub fn cases(text: &str) -> Result<Vec<Case>> {
-    read(text)?.into_par_iter().map(Row::into_case).collect()
+pub fn cases(rows: &[Row], suite: &Suite) -> Result<Vec<Case>> {
+    rows.par_iter().map(|row| row.case(suite)).collect()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::suite::{A2, A950};
 
     #[test]
     fn every_row_describes_a_valid_kernel_and_no_family_is_in_both_files() {
-        let (seen, unseen) = (read(SEEN).unwrap(), read(UNSEEN).unwrap());
-        assert_eq!((seen.len(), unseen.len()), (118, 32));
-        assert!(unseen.iter().all(|row| seen.iter().all(|other| other.family != row.family)));
-        for row in seen.iter().chain(&unseen) {
-            let spec = row.spec().unwrap_or_else(|error| panic!("{}: {error}", row.id));
-            assert!(gemm_codegen::generate(&spec).is_ok(), "{}", row.id);
+        for (suite, counts) in [(A2, (118, 32)), (A950, (55, 31))] {
+            let (seen, unseen) = (read(suite.seen).unwrap(), read(suite.unseen).unwrap());
+            assert_eq!((seen.len(), unseen.len()), counts);
+            assert!(unseen.iter().all(|row| seen.iter().all(|other| other.family != row.family)));
+            for row in seen.iter().chain(&unseen) {
+                let text = row.spec().and_then(|spec| row.edits().text(&spec));
+                text.unwrap_or_else(|error| panic!("{}: {error}", row.id));
+            }
         }
     }
 }

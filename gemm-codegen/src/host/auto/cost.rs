@@ -1,25 +1,27 @@
 //! A rule of thumb for a launch's time, cheap enough to try on several tiles at launch. It only ranks choices.
 
-use gemm_dsl::internal::{Encoding, Finish, Pipeline, Saturating};
+use gemm_dsl::internal::{Encoding, Finish, MX_BLOCK, MX_SPAN, Pipeline, Saturating};
 use gemm_dsl::{Tile, Widening};
 
+use super::chips::{self, Figures};
 use super::methods;
 use super::quick::{Limited, round_up};
-use super::rows::{Load, READ_RATE, Rows, splits};
+use super::rows::{Load, READ_RATE, Rows};
 use super::rule::Rule;
 use super::work::Work;
-use crate::design::{KernelDesign, Scheduler, Side};
+use crate::design::{KernelDesign, Repack, Scheduler, Side};
 use crate::host::plan::Choice;
 
 /// Multiply-adds a cycle, on 16-bit operands.
 const HALF_MACS: f32 = 4096.0;
 /// Bytes a cycle.
 const L0A_RATE: f32 = 256.0;
-const L0B_RATE: f32 = 128.0;
-const WRITE_RATE: f32 = 68.0;
+const SCALE_RATE: f32 = 32.0;
+/// From L0C into both UBs.
+const DIRECT_RATE: f32 = 256.0;
 const VECTOR_RATE: f32 = 64.0;
-/// One band of the default tiles.
-const FIRST_WAVE_ROWS: f32 = 384.0;
+/// The rows of tiles in one band of the default order.
+const FIRST_WAVE: u32 = 3;
 /// Cycles for each element and term, at one instruction a term and a second pass over some.
 const PROLOGUE_TERM: f32 = 1.5 / 64.0;
 const QUANTISING_TERMS: usize = 8;
@@ -28,11 +30,14 @@ const QUANTISING_TERMS: usize = 8;
 pub(super) struct Costs<'a> {
     kernel: &'a KernelDesign,
     rule: &'a Rule,
+    figures: &'static Figures,
     work: Work,
     element: f32,
     /// Cycles for a multiply-add.
     product: f32,
     operands: [Rows; 2],
+    /// The bytes of MX scales for each element of an operand.
+    scales: f32,
     /// What no choice of tile changes.
     fixed: f32,
     block: f32,
@@ -86,12 +91,13 @@ struct Loading {
 
 impl<'a> Costs<'a> {
     pub fn new(kernel: &'a KernelDesign, work: Work, rule: &'a Rule) -> Self {
+        let figures = chips::of(kernel.spec.arch());
         let element = kernel.pipeline.element.format().bits as f32 / 8.0;
         let product = match kernel.pipeline.element.format().encoding {
             Encoding::I4 | Encoding::F4E2M1 => 0.25 / HALF_MACS,
             Encoding::I8 | Encoding::F8E4M3 | Encoding::F8E5M2 => 0.5 / HALF_MACS,
             Encoding::F16 | Encoding::Bf16 => 1.0 / HALF_MACS,
-            Encoding::F32 => (if kernel.spec.is_hf32() { 2.0 } else { 4.0 }) / HALF_MACS,
+            Encoding::F32 => (if kernel.spec.is_hf32() { 2.0 } else { figures.f32_slowdown }) / HALF_MACS,
             Encoding::I32 | Encoding::I64 | Encoding::E8M0 => {
                 unreachable!("the cube does not multiply these")
             }
@@ -106,15 +112,17 @@ impl<'a> Costs<'a> {
         let moved = weights * stored + 2.0 * (weights * element - rule.l2_bytes).at_least(0.0);
         let widening = (weights * per_weight / (2 * work.cores) as f32).at_least(moved / rule.hbm_rate);
         let widening = if kernel.method.widening == Widening::Once { widening } else { 0.0 };
-        let (operands, repacking) = ([a, b], repacking_a + repacking_b + widening);
+        let (operands, repacking) = ([a, b], repacking_a + repacking_b + widening + pairing(kernel, &work, rule));
         let repacks = repacking > 0.0;
         Self {
             kernel,
             rule,
+            figures,
             work,
             element,
             product,
             operands,
+            scales: if kernel.method.is_mx { 1.0 / MX_BLOCK as f32 } else { 0.0 },
             fixed: rule.launch
                 + preparing(kernel, &work, rule)
                 + if repacks { repacking + rule.handover + rule.barrier } else { 0.0 },
@@ -207,6 +215,9 @@ impl<'a> Costs<'a> {
         let (Grid { down, across, rounds, busy, rows, columns, depth, stages, .. }, cores) = (*grid, cores as f32);
         let [a, b] = &self.operands;
         let mut loads = [a.load(rule, rows, tile.m(), stages[0]), b.load(rule, columns, tile.n(), stages[1])];
+        if self.kernel.pipeline.pushed {
+            loads[1] = Load { warm: 0.0, cold: 0.0, l2: 0.0, ..loads[1] };
+        }
         let mut lead_in = (loads[0].warm + rule.first_misses * loads[0].cold) * stages[0]
             + (loads[1].warm + rule.first_misses * loads[1].cold) * stages[1];
 
@@ -234,6 +245,17 @@ impl<'a> Costs<'a> {
                 together[other] = sharing[other];
             }
         }
+        if rule.turn > 0.0 {
+            let turns = |index: usize, lanes: f32| (together[index].at_most(busy) - 1.0) * lanes * stages[index];
+            lead_in += rule.turn * self.element * turns(0, rows).at_least(turns(1, columns));
+        }
+        if self.kernel.method.is_mx {
+            let (span, scales) = (depth.at_most(MX_SPAN as f32), (rows + columns) * rule.lane_scales);
+            lead_in += scales * rule.first_misses;
+            loads[0].warm += scales / span;
+            loads[0].l2 += (rows + columns) * READ_RATE / (span * rule.l2_rate);
+            loads.iter_mut().for_each(|load| load.streaming *= 1.0 + self.scales / self.element);
+        }
         let cold_shares = [together[0] / sharing[0], together[1] / sharing[1]];
         let cold_share = cold_shares[0].at_least(cold_shares[1]);
         let misses = |index: usize| {
@@ -256,6 +278,9 @@ impl<'a> Costs<'a> {
         let per_k = self.multiply(rows.at_least(16.0), columns.at_least(16.0), choice.step as f32);
         let (store, vector) = (self.store(rows, columns, tile.n()), self.vector(rows, columns, tile.n()));
         let (beside, last_work) = self.beside_the_cube(&grid, store);
+        let is_direct = self.kernel.direct_sums.is_some();
+        // UB holds one tile's sums, so the next are sent only when those are finished.
+        let sending = if is_direct && self.kernel.finish == Finish::Tiles { store } else { 0.0 };
         let vector = vector + beside;
         let cube = match self.kernel.pipeline {
             Pipeline { l0c_stages: 2.., .. } => (per_k * depth).at_least(store + rule.store_latency),
@@ -273,13 +298,14 @@ impl<'a> Costs<'a> {
         let (waiting, turn) = (per_k * depth + rule.latency * depth / streamed_stage, 1.0 / turns);
         let item = |load_per_k: f32| {
             let load = load_per_k.at_least(l2) * depth;
-            overlapped(load.at_least((load + waiting) * turn), cube.at_least(vector), rule.interference) + rule.tile
+            overlapped(load.at_least((load + waiting) * turn), cube.at_least(vector + sending), rule.interference)
+                + rule.tile
         };
         let item = cold_share * item(cold) + (1.0 - cold_share) * item(warm);
 
         let (tail, elements) = (items - (rounds - 1.0) * cores, rows * columns);
         let mut finish = match self.kernel.finish {
-            Finish::Tiles => vector - beside + rule.handover,
+            Finish::Tiles => vector - beside + if is_direct { rule.direct_handover } else { rule.handover },
             Finish::Rows => {
                 self.reduction((items / choice.splits as f32).at_most(2.0 * cores) * elements, choice.splits as f32)
             }
@@ -295,7 +321,8 @@ impl<'a> Costs<'a> {
                 let reduction = self.reduction(tail * elements, cores / tail + 1.0);
                 finish = finish.at_least(reduction - (rounds - 1.0) * item);
                 let alone = alone.at_least(per_k) * depth;
-                alone.at_least(item) * round_up(steps * tail / cores) / steps + 1.5 * elements * (4.0 / WRITE_RATE)
+                alone.at_least(item) * round_up(steps * tail / cores) / steps
+                    + 1.5 * elements * (4.0 / self.figures.store_rate)
             }
             _ if self.work.uneven_rows && rounds > 1.0 => item * (tail / cores + rule.straggler),
             _ => item,
@@ -320,15 +347,21 @@ impl<'a> Costs<'a> {
         let (kernel, rule) = (self.kernel, self.rule);
         if kernel.has_ring() {
             let widening = methods::widening(kernel, self.per_weight, depth, columns);
-            // Each is read as it is stored, written to L2, and read back.
+            // Each is read as it is stored, and unless it goes straight into L1, written to L2 and read back.
             let stored = methods::stored_bytes(kernel);
-            let l2 = busy * depth * ((2.0 * columns + rows) * self.element + columns * stored) / rule.l2_rate;
-            return (widening.at_least(l2), widening * stages[1] / depth + rule.handover);
+            let (passes, handover) =
+                if kernel.pipeline.pushed { (0.0, rule.direct_handover) } else { (2.0, rule.handover) };
+            let l2 = busy * depth * ((passes * columns + rows) * self.element + columns * stored) / rule.l2_rate;
+            return (widening.at_least(l2), widening * stages[1] / depth + handover);
         }
         if !kernel.scales_groups() {
             return (0.0, 0.0);
         }
         let groups = kernel.groups_in(Saturating(self.work.k.into())).0 as f32;
+        if kernel.method.scales_on_chip() {
+            let each = (0.5 * rows * rule.group_sum + rule.group_column) * columns;
+            return (groups * each.at_least(store), each + rule.direct_handover);
+        }
         let scaling = groups * methods::scaling(kernel, rows, columns);
         (scaling.at_least(groups * store.at_least(0.5 * (store + rule.store_latency))), scaling + rule.handover)
     }
@@ -337,18 +370,22 @@ impl<'a> Costs<'a> {
     fn multiply(&self, rows: f32, columns: f32, step: f32) -> f32 {
         let ((left, right), rule, steps) = (self.stored(rows, columns), self.rule, 1.0 / step);
         let overhead = rule.step_loads + rule.band_load * left * (1.0 / 16.0);
-        let feeding = (left / L0A_RATE + right / L0B_RATE) * self.element + overhead * steps;
+        let feeding = (left / L0A_RATE + right / self.figures.l0b_rate) * self.element
+            + (left + right) * self.scales / SCALE_RATE
+            + overhead * steps;
         (rows * columns * self.product + rule.step_gap * steps).at_least(feeding).at_least(rule.shortest_step * steps)
     }
 
     /// Fixpipe's time for a tile.
     fn store(&self, rows: f32, columns: f32, tile_columns: u32) -> f32 {
-        match self.kernel.finish {
-            Finish::Tiles | Finish::Rows => self.writing(rows, columns, (4, u64::from(4 * tile_columns)), WRITE_RATE),
-            Finish::Fixpipe(_) | Finish::Atomic => {
-                self.writing(rows, columns, self.rows_of_c(tile_columns), WRITE_RATE)
-            }
-        }
+        let (size, starts) = match self.kernel.finish {
+            _ if self.kernel.direct_sums.is_some() => return rows * columns * (4.0 / DIRECT_RATE),
+            Finish::Tiles | Finish::Rows => (4, u64::from(4 * tile_columns)),
+            Finish::Fixpipe(_) | Finish::Atomic => self.rows_of_c(tile_columns),
+        };
+        self.writing(rows, columns, size, self.figures.store_rate, |bytes| {
+            self.figures.requests.of_store(starts, bytes)
+        })
     }
 
     /// The time that its two vector cores take over a tile.
@@ -356,9 +393,13 @@ impl<'a> Costs<'a> {
         if self.kernel.finish != Finish::Tiles {
             return 0.0;
         }
-        let working = rows * columns * self.epilogue.at_least(4.0 / VECTOR_RATE) * 0.5;
+        let reading = if self.kernel.direct_sums.is_some() { 0.0 } else { 4.0 / VECTOR_RATE };
+        let working = rows * columns * self.epilogue.at_least(reading) * 0.5;
+        let ((size, starts), requests) = (self.rows_of_c(tile_columns), self.figures.requests);
         // A vector core's requests take twice as long.
-        working.at_least(self.writing(rows, columns, self.rows_of_c(tile_columns), 2.0 * VECTOR_RATE))
+        working.at_least(
+            self.writing(rows, columns, size, 2.0 * VECTOR_RATE, |bytes| (1.0, requests.splits(starts, bytes))),
+        )
     }
 
     /// The bytes of an element of `c`, and what the starts of a tile's rows are multiples of.
@@ -370,10 +411,12 @@ impl<'a> Costs<'a> {
         if self.is_transposed { (columns, rows) } else { (rows, columns) }
     }
 
-    fn writing(&self, rows: f32, columns: f32, (size, starts): (u64, u64), rate: f32) -> f32 {
+    /// `requests` gives those of an aligned row of so many bytes, and the further ones.
+    fn writing(&self, rows: f32, columns: f32, size: u64, rate: f32, requests: impl Fn(f32) -> (f32, f32)) -> f32 {
         let (outer, inner) = self.stored(rows, columns);
         let bytes = inner * size as u8 as f32;
-        outer * (bytes / rate).at_least(self.rule.request + splits(starts, bytes) * self.rule.split_write)
+        let (aligned, splits) = requests(bytes);
+        outer * (bytes / rate).at_least(aligned * self.rule.request + splits * self.rule.split_write)
     }
 
     /// All vector cores add up so many parts of so many elements.
@@ -383,6 +426,19 @@ impl<'a> Costs<'a> {
     }
 }
 
+/// How long vector cores take to copy MX scales that the cube cannot read in place.
+fn pairing(kernel: &KernelDesign, work: &Work, rule: &Rule) -> f32 {
+    if !kernel.method.is_mx {
+        return 0.0;
+    }
+    let blocks = work.k.div_ceil(MX_BLOCK);
+    let is_copied =
+        |side: &Side| kernel.scales_repack(*side).is_some_and(|when| when == Repack::Always || blocks % 2 == 1);
+    let lanes = |side: Side| side.pick(work.m as f32 * work.problems as f32, work.n as f32 * work.weights as f32);
+    let bytes = Side::BOTH.into_iter().filter(is_copied).map(lanes).sum::<f32>() * blocks as f32;
+    (bytes * rule.repack / (2 * work.cores) as f32).at_least(bytes / rule.hbm_rate)
+}
+
 /// How long the cube waits for a prologue: for its first wave, unless cores start all over the rows.
 fn preparing(kernel: &KernelDesign, work: &Work, rule: &Rule) -> f32 {
     if !kernel.has_prologue {
@@ -390,7 +446,11 @@ fn preparing(kernel: &KernelDesign, work: &Work, rule: &Rule) -> f32 {
     }
     let all_rows = work.m as f32 * work.problems as f32;
     let starts_anywhere = matches!(kernel.scheduler, Scheduler::StreamK | Scheduler::Contiguous);
-    let rows = if starts_anywhere { all_rows } else { all_rows.at_most(FIRST_WAVE_ROWS) };
+    let rows = if starts_anywhere {
+        all_rows
+    } else {
+        all_rows.at_most((FIRST_WAVE * chips::of(kernel.spec.arch()).full_tile[0]) as f32)
+    };
     let terms = kernel.spec.formulas().next().map_or(0, |prologue| prologue.expression.nodes().len())
         + QUANTISING_TERMS * usize::from(kernel.scales_rows() || kernel.planes() > 1);
     rows * work.k as f32 / (2 * work.cores) as f32 * terms as f32 * PROLOGUE_TERM + rule.barrier

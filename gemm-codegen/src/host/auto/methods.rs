@@ -23,7 +23,8 @@ pub(super) fn stored_bytes(kernel: &KernelDesign) -> f32 {
 /// The cycles of one vector core for each weight.
 pub(super) fn per_weight(kernel: &KernelDesign) -> f32 {
     let (stored, spec) = (kernel.operand(Side::B).element(), &kernel.spec);
-    let decoding = if stored.is_float() { 8.0 } else { 1.0 };
+    // A float that the chip has no cast for is decoded bit by bit.
+    let decoding = if stored.is_float() && !spec.arch().multiplies(stored) { 8.0 } else { 1.0 };
     let is_in_halves =
         kernel.pipeline.element == F16 && kernel.weight_scales().is_none_or(|scales| scales.element() == F16);
     let (converting, each) = match kernel.pipeline.element {
@@ -35,7 +36,8 @@ pub(super) fn per_weight(kernel: &KernelDesign) -> f32 {
     let is_short = |scales: &Argument| (1..64).contains(&scales.block()[0]);
     let idles = kernel.operand(Side::B).layout().is_transposed() && kernel.weight_scales().is_some_and(is_short);
     let each = if idles { 2.0 * each } else { each };
-    let correcting = each * f32::from(kernel.weight_scales().is_some()) + 2.0 * f32::from(spec.zeros().is_some());
+    let correcting = each * f32::from(kernel.weight_scales().is_some() && !kernel.method.is_mx)
+        + 2.0 * f32::from(spec.zeros().is_some());
     (decoding + converting + correcting) / PASS
 }
 

@@ -2,11 +2,13 @@
 //!
 //! A launch ranks a short list of tiles by [`cost::Costs`]. The tuner starts from the long list.
 
+mod chips;
 mod cost;
 mod memo;
 mod methods;
 mod quick;
 mod recipes;
+mod requests;
 mod rows;
 mod rule;
 mod tiles;
@@ -35,7 +37,8 @@ const MOST_WIDENED_BYTES: u64 = 2 << 30;
 pub(crate) fn auto_variants(name: &str, spec: &KernelSpec) -> Vec<KernelDesign> {
     let method = spec.design().expect("it has been validated").method;
     let preload = spec.with_policy(PolicyKind::Preload);
-    let shuffled = preload.with_shuffle_k(!spec.resolved().batch_invariant());
+    let figures = chips::of(spec.arch());
+    let shuffled = preload.with_shuffle_k(figures.shuffles && !spec.resolved().batch_invariant());
     let is_direct = method.widening == Widening::Never && !method.leaves_parts();
     let plain = if method.group.is_some() || method.widening == Widening::Ring { preload } else { shuffled };
     // Holding an operand makes up for the smaller tile that a second accumulator leaves.
@@ -54,8 +57,12 @@ pub(crate) fn auto_variants(name: &str, spec: &KernelSpec) -> Vec<KernelDesign> 
     add("_split", &plain.with_split_k(2), true);
     add("_streamed", &plain.with_stream_k(true), is_direct || is_once);
     // Without the unit flag, only a second accumulator lets the cube go on during a store.
-    add("_paired", &plain.with_l0c_stages(2), is_direct && !plain.resolved().unit_flag());
-    add("_padded", &plain.with_padding(method.element.format().elements_in(LINE.into()) as u32), is_direct);
+    add("_paired", &plain.with_l0c_stages(2), is_direct && (!figures.pads || !plain.resolved().unit_flag()));
+    add(
+        "_padded",
+        &plain.with_padding(method.element.format().elements_in(LINE.into()) as u32),
+        is_direct && figures.pads,
+    );
     add("_ring", &preload.with_widen(Widening::Ring), method.leaves_parts());
     let once = shuffled.with_widen(Widening::Once);
     add("_once", &once, !is_direct && !is_once);
@@ -150,8 +157,8 @@ impl Weighing<'_> {
             let pads = kernel.spec.settings().padding.is_some();
             let widened = u64::from(self.work.weights) * u64::from(self.work.n);
             // Windows of rows would fetch widened weights again and again, unless L2 holds them.
-            let most =
-                if kernel.scheduler == Scheduler::Aswt { Rule::FITTED.l2_bytes as u64 } else { MOST_WIDENED_BYTES };
+            let l2_bytes = chips::of(kernel.spec.arch()).rule.l2_bytes as u64;
+            let most = if kernel.scheduler == Scheduler::Aswt { l2_bytes } else { MOST_WIDENED_BYTES };
             let is_modest = kernel.method.widening != Widening::Once
                 || kernel.pipeline.element.format().bytes(widened.saturating_mul(self.work.k.into())) <= most;
             *index == 0

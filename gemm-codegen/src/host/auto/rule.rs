@@ -1,5 +1,8 @@
 //! The constants of the auto policy's rule of thumb. `cargo run --release --bin auto-rule -- --fit` takes them from the
-//! timing model, and writes `fitted.rs`. They are fitted together to rank well, so one may stand in for another.
+//! timing model, and writes them into `chips/`. They are fitted together to rank well, so one may stand in for another.
+//! One that is 0 is of something that the architecture lacks, and stays 0.
+
+use gemm_dsl::ArchKind;
 
 macro_rules! rule {
     ($($(#[$doc:meta])* $name:ident,)*) => {
@@ -12,7 +15,9 @@ macro_rules! rule {
 
         #[doc(hidden)]
         impl Rule {
-            pub const FITTED: Self = include!("fitted.rs");
+            pub fn fitted(arch: ArchKind) -> Self {
+                super::chips::of(arch).rule
+            }
 
             pub fn constants_mut(&mut self) -> Vec<&mut f32> {
                 vec![$(&mut self.$name),*]
@@ -100,4 +105,16 @@ rule! {
     term,
     /// Repacking a byte on one core.
     repack,
+    /// The share of a line's time that HBM loses on each further line that a row enters.
+    scattering,
+    /// What each byte of a first stage waits for each other core that reads it too.
+    turn,
+    /// Loading one lane's MX scales for a span of k.
+    lane_scales,
+    /// `handover`, if the sums go straight to UB.
+    direct_handover,
+    /// Scaling a group's sums in UB: for each sum on one core.
+    group_sum,
+    /// And for each column.
+    group_column,
 }

@@ -3,9 +3,9 @@
 use gemm_dsl::Tile;
 use gemm_dsl::internal::{Feed, MX_SPAN};
 
+use super::chips;
 use super::cost::Costs;
 use super::recipes::Recipe;
-use super::rule::Rule;
 use super::work::{LINE, Work};
 use crate::design::{KernelDesign, MOST_RUN_TIME_STAGES, Scheduler, Side};
 use crate::host::plan::Choice;
@@ -28,7 +28,7 @@ pub(super) struct Variant<'a> {
 
 impl<'a> Variant<'a> {
     pub fn new(index: usize, kernel: &'a KernelDesign, work: Work) -> Self {
-        let costs = Costs::new(kernel, work, &Rule::FITTED);
+        let costs = Costs::new(kernel, work, &chips::of(kernel.spec.arch()).rule);
         Self { index, kernel, useful_cores: costs.useful_cores(), costs, scheduler: kernel.scheduler, work }
     }
 
@@ -36,7 +36,7 @@ impl<'a> Variant<'a> {
         let mut last = None;
         for tile in recipes.iter().map(|&recipe| self.tile(recipe)).filter(|&tile| last.replace(tile) != Some(tile)) {
             let splits = if self.scheduler == Scheduler::SplitK { self.work.cores / self.count(tile) } else { 1 };
-            self.choice(tile[0], tile[1], splits).into_iter().for_each(&mut offer);
+            self.choices(tile, splits, &mut offer);
         }
     }
 
@@ -89,12 +89,12 @@ impl<'a> Variant<'a> {
             for columns in sizes(n, unit.n(), self.widest(rows)) {
                 let tiles = self.count([rows, columns]);
                 if self.scheduler != Scheduler::SplitK {
-                    self.choice(rows, columns, 1).into_iter().for_each(&mut offer);
+                    self.choices([rows, columns], 1, &mut offer);
                     continue;
                 }
                 let mut splits = [1, 2, 3].map(|rounds| rounds * cores / tiles).to_vec();
                 splits.dedup();
-                splits.into_iter().filter_map(|splits| self.choice(rows, columns, splits)).for_each(&mut offer);
+                splits.into_iter().for_each(|splits| self.choices([rows, columns], splits, &mut offer));
             }
         }
     }
@@ -132,6 +132,19 @@ impl<'a> Variant<'a> {
         let (fixed, per_lane) = pipeline.l1_beside_operands(MOST_RUN_TIME_STAGES);
         let scales = pipeline.mx_bytes(rows + columns, Feed { stages: MOST_RUN_TIME_STAGES, depth: MX_SPAN });
         pipeline.capacities.l1 - fixed - scales - per_lane * u64::from(if pipeline.swapped { rows } else { columns })
+    }
+
+    /// The ways to divide L1 for a tile. Rows shorter than a line let the cube start sooner, where they load as fast.
+    #[inline]
+    fn choices(&self, [rows, columns]: [u32; 2], splits: u32, offer: &mut impl FnMut(Choice)) {
+        let Some(deep) = self.choice(rows, columns, splits) else { return };
+        offer(deep);
+        let depth = self.kernel.spec.arch().full_rate_depth(self.kernel.pipeline.element);
+        let is_short = u64::from(depth) < self.elements_in(LINE.into());
+        if is_short && depth < deep.tile.k().min(self.work.k) && self.kernel.resident().is_none() {
+            // Two stages of whole lines fit, so these do.
+            offer(self.fitted(Tile::new(rows, columns, depth), [depth; 2], [MOST_RUN_TIME_STAGES; 2], deep.splits));
+        }
     }
 
     /// Fills L1 with rows of whole lines where it can. `None` if k is too short to split.

@@ -1,18 +1,42 @@
 //! How far an estimate can be trusted: the model's error on measured launches of the same kind.
 
-use gemm_dsl::internal::Scope;
-use gemm_dsl::{ArchKind, ElementType, Widening};
+use gemm_dsl::internal::{Chip, Scope};
+use gemm_dsl::{ElementType, Widening};
 
 use super::{LoadCost, Profile};
+use crate::Soc;
 
 /// Below this many microseconds, starting the cores and their first loads are much of the time.
 const SHORT_US: f64 = 30.0;
 /// A launch is ragged if its reads spend this share of their time on misalignment.
 const RAGGED_SHARE: f64 = 0.15;
-/// The size of L2 on the chips from which no known kernel has been timed.
-const UNMEASURED_L2: u64 = 168 << 20;
-/// The architectures whose launches the bands rest on.
-const MEASURED: [ArchKind; 1] = [ArchKind::AtlasA2];
+
+const RING: &str = "widening through a ring";
+const GROUPS: &str = "groups";
+const STREAM_K: &str = "stream-K";
+
+/// What the measured launches of one architecture show.
+struct Record {
+    /// Whether a known kernel has been timed on a chip with this memory system.
+    has_chip: fn(Soc) -> bool,
+    /// Those of the features that [`Profile::unmeasured`] looks for which one of them had.
+    features: &'static [&'static str],
+    /// For each regime: the launches, and the median and 90th percentile of their errors. The calibration's `accuracy`
+    /// command prints these.
+    bands: [(usize, f64, f64); 4],
+}
+
+const ATLAS_A2: Record = Record {
+    has_chip: |soc| soc.l2_bytes() != 168 << 20,
+    features: &[],
+    bands: [(49, 0.33, 0.44), (10, 0.08, 0.16), (16, 0.09, 0.13), (53, 0.11, 0.24)],
+};
+
+const ASCEND_950: Record = Record {
+    has_chip: |soc| soc.name().starts_with("950PR"),
+    features: &[RING, GROUPS, STREAM_K],
+    bands: [(14, 0.32, 0.47), (0, 0.0, 0.0), (7, 0.10, 0.17), (20, 0.03, 0.14)],
+};
 
 /// A kind of launch on which the model's error is known. A launch is of the first kind that fits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -51,17 +75,6 @@ impl Regime {
             Self::Dense => "dense",
         }
     }
-
-    /// The calibration's `accuracy` command prints these.
-    fn band(self) -> ErrorBand {
-        let (launches, median, p90) = match self {
-            Self::Short => (49, 0.33, 0.44),
-            Self::Ragged => (10, 0.08, 0.16),
-            Self::Streaming => (16, 0.09, 0.13),
-            Self::Dense => (53, 0.11, 0.24),
-        };
-        ErrorBand { launches, median, p90 }
-    }
 }
 
 impl ErrorBand {
@@ -96,7 +109,7 @@ impl Profile {
 
     /// The error on measured launches of this regime, unless [something here](Self::unmeasured) was never measured.
     pub fn error_band(&self) -> Option<ErrorBand> {
-        self.unmeasured().is_empty().then(|| self.regime().band())
+        self.unmeasured().is_empty().then(|| self.band())
     }
 
     /// What this launch has that no measured one had.
@@ -105,27 +118,42 @@ impl Profile {
         let (a, c) = (spec.operand_element(), spec.arguments()[2].element());
         let method = spec.design().expect("it was launched").method;
         let reduces = spec.formulas().any(|formula| formula.scope != Scope::Prologue && formula.reduction().is_some());
+        let record = self.record();
         let features = [
-            (self.estimate.soc().l2_bytes() == UNMEASURED_L2 || !MEASURED.contains(&spec.arch()), "this chip"),
+            (!(record.has_chip)(self.estimate.soc()), "this chip"),
+            (self.regime() == Regime::Ragged && self.band().launches == 0, "long launches with misaligned rows"),
             (a == ElementType::F32, "f32 operands"),
             (method.widening == Widening::Once || settings.padding().is_some(), "repacking"),
-            (method.widening == Widening::Ring, "widening through a ring"),
-            (method.element.is_nibble(), "i4 on the cube"),
+            (method.widening == Widening::Ring, RING),
+            (method.element == ElementType::I4, "i4 on the cube"),
             (method.leaves_parts(), "digits or groups along k"),
-            (self.problem.groups().is_some() || spec.arguments().iter().any(|each| each.is_list()), "groups"),
+            (self.problem.groups().is_some() || spec.arguments().iter().any(|each| each.is_list()), GROUPS),
             (spec.is_batched(), "batches"),
-            (settings.stream_k(), "stream-K"),
+            (settings.stream_k(), STREAM_K),
             (settings.atomic(), "atomics"),
             (settings.bypass_l2(), "bypassing L2"),
             (spec.gated().is_some() || c == ElementType::I8 || reduces, "finishing whole rows"),
             (spec.has_prologue(), "a prologue"),
             (spec.arguments().iter().any(|each| each.holds_fixpipe_scales()), "scaling in Fixpipe"),
         ];
-        features.into_iter().filter_map(|(is_here, name)| is_here.then_some(name)).collect()
+        let here = features.into_iter().filter_map(|(is_here, name)| is_here.then_some(name));
+        here.filter(|name| !record.features.contains(name)).collect()
+    }
+
+    fn record(&self) -> &'static Record {
+        match self.launched.arch().chip() {
+            Chip::AtlasA2 => &ATLAS_A2,
+            Chip::Ascend950 => &ASCEND_950,
+        }
+    }
+
+    fn band(&self) -> ErrorBand {
+        let (launches, median, p90) = self.record().bands[self.regime() as usize];
+        ErrorBand { launches, median, p90 }
     }
 
     pub(super) fn describe_accuracy(&self) -> String {
-        let (regime, ErrorBand { launches, median, p90 }) = (self.regime().name(), self.regime().band());
+        let (regime, ErrorBand { launches, median, p90 }) = (self.regime().name(), self.band());
         let [median, p90] = [median, p90].map(|share| (100.0 * share).round());
         match &self.unmeasured()[..] {
             [] => format!(

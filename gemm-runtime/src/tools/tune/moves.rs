@@ -7,9 +7,6 @@ use super::TuneOptions;
 use crate::Soc;
 use crate::check::Problem;
 
-/// The tiles of `c` that fill the accumulator, and so read least for what they multiply.
-const FULL_TILES: [[u32; 2]; 2] = [[128, 256], [256, 128]];
-
 /// What the kernel is tuned for.
 pub(super) struct Context<'a> {
     pub problem: &'a Problem,
@@ -39,6 +36,13 @@ fn edited(spec: &KernelSpec, edit: impl FnOnce(&mut Settings)) -> KernelSpec {
 /// The elements of k in a row that moves at the full rate.
 fn full_rate_depth(spec: &KernelSpec) -> u32 {
     spec.arch().full_rate_depth(spec.design().map_or(spec.operand_element(), |design| design.method.element))
+}
+
+/// The tiles of `c` that fill the accumulator, and so read least for what they multiply. They may be one square.
+fn full_tiles(spec: &KernelSpec) -> [[u32; 2]; 2] {
+    let sums = (spec.arch().capacities().l0c / size_of::<f32>() as u64) as u32;
+    let short = 1 << (sums.ilog2() / 2);
+    [[short, sums / short], [sums / short, short]]
 }
 
 /// The same tile of `c`, with two equal stages of this depth.
@@ -78,7 +82,8 @@ fn resident_operand(spec: &KernelSpec, Context { problem, soc }: &Context<'_>) -
         let depths = [spec.l1().k(), full_rate_depth(spec), full_rate_depth(spec) / 2];
         depths.map(|depth| with_block_tile(spec, tile, depth).with_resident(operand)).into_iter().find(holds_k)
     };
-    let tiles = [[spec.l1().m(), spec.l1().n()], FULL_TILES[0], FULL_TILES[1]];
+    let [wide, tall] = full_tiles(spec);
+    let tiles = [[spec.l1().m(), spec.l1().n()], wide, tall];
     tiles.into_iter().flat_map(|tile| [(Operand::A, tile), (Operand::B, tile)]).filter_map(holding).collect()
 }
 
@@ -135,7 +140,7 @@ fn split_last_round(spec: &KernelSpec, Context { problem, soc }: &Context<'_>) -
     // A tile that was shrunk to suit the core count can be full again.
     let full = full_rate_depth(spec);
     let [wide, tall] =
-        FULL_TILES.map(|tile| with_block_tile(spec, tile, full).with_stream_k(true).with_shuffle_k(true));
+        full_tiles(spec).map(|tile| with_block_tile(spec, tile, full).with_stream_k(true).with_shuffle_k(true));
     let fits = |spec: &KernelSpec| spec.l1().m() as usize <= problem.m() && spec.l1().n() as usize <= problem.n();
     specs.extend([wide.with_a_depth(2 * full), tall.with_b_depth(2 * full)].into_iter().filter(fits));
     specs

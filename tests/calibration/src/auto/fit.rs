@@ -41,8 +41,8 @@ impl Example<'_> {
 pub fn fit(examples: &[Example<'_>], start: Rule) -> Rule {
     let loss = |mut rule: Rule| {
         let mut origin = start;
-        let moves =
-            rule.constants_mut().into_iter().zip(origin.constants_mut()).map(|(now, first)| (*now / *first).ln());
+        let pairs = rule.constants_mut().into_iter().zip(origin.constants_mut());
+        let moves = pairs.filter(|(_, first)| **first > 0.0).map(|(now, first)| (*now / *first).ln());
         let pull = PULL * f64::from(moves.map(|change| change * change).sum::<f32>());
         let losses: Vec<_> = examples.par_iter().map(|example| example.loss(&rule)).collect();
         pull + losses.iter().sum::<f64>() / losses.len() as f64

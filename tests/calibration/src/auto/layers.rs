@@ -3,53 +3,21 @@
 use std::fmt;
 
 use fastrand::Rng;
-use gemm_dsl::KernelSpec;
 use gemm_runtime::check::Problem;
 
-/// A signature that layers are drawn for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Kind {
-    pub name: &'static str,
-    is_quantised: bool,
-    is_grouped: bool,
-    /// Of `b`.
-    layout: &'static str,
-}
-
-pub const KINDS: [Kind; 7] = [
-    Kind { name: "bf16", is_quantised: false, is_grouped: false, layout: "column-major" },
-    Kind { name: "w8a8", is_quantised: true, is_grouped: false, layout: "column-major" },
-    Kind { name: "bf16 experts", is_quantised: false, is_grouped: true, layout: "row-major" },
-    Kind { name: "w8a8 experts, packed", is_quantised: true, is_grouped: true, layout: "fractal-nz" },
-    Kind { name: "bf16, b row-major", is_quantised: false, is_grouped: false, layout: "row-major" },
-    Kind { name: "w8a8, packed", is_quantised: true, is_grouped: false, layout: "fractal-nz" },
-    Kind { name: "bf16 experts, b column-major", is_quantised: false, is_grouped: true, layout: "column-major" },
-];
-/// The kinds of successive layers. A linear layer as PyTorch stores it is the most common.
-const TURNS: [usize; 10] = [0, 1, 2, 0, 3, 4, 0, 5, 1, 6];
-
-impl Kind {
-    pub fn auto(&self) -> KernelSpec {
-        let scales = "channel = { type = 'f32', per = 'column' }\ntoken = { type = 'f32', per = 'row' }";
-        let (element, epilogue, scales) =
-            if self.is_quantised { ("i8", "acc * channel * token", scales) } else { ("bf16", "acc", "") };
-        let groups = if self.is_grouped { "groups = { type = 'i64', split = 'm', list = 'counts' }" } else { "" };
-        let matrices = format!("a = '{element}'\nb = {{ type = '{element}', layout = '{}' }}\nc = 'bf16'", self.layout);
-        let text = format!("policy = 'auto'\nepilogue = '{epilogue}'\n[args]\n{matrices}\n{scales}\n{groups}");
-        KernelSpec::from_toml(&text).expect("every kind is valid")
-    }
-}
+use crate::kinds::{Kind, Kinds};
 
 #[derive(Clone, Debug)]
 pub struct Layer {
-    /// An index into [`KINDS`].
+    /// An index into [`Kinds::all`].
     pub kind: usize,
+    pub name: &'static str,
     pub problem: Problem,
 }
 
 impl fmt::Display for Layer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (problem, kind) = (&self.problem, KINDS[self.kind].name);
+        let (problem, kind) = (&self.problem, self.name);
         write!(f, "{}x{}x{} {kind}", problem.m(), problem.n(), problem.k())?;
         problem.groups().map_or(Ok(()), |groups| write!(f, " of {}", groups.len()))
     }
@@ -57,15 +25,15 @@ impl fmt::Display for Layer {
 
 /// Sizes are uniform in their logarithm. A layer is drawn again if estimating it takes more `effort`, which is its
 /// multiply-adds with at least 64 rows to each weight.
-pub fn draw(seed: u64, effort: f64) -> impl Iterator<Item = Layer> {
+pub fn draw(kinds: &'static Kinds, seed: u64, effort: f64) -> impl Iterator<Item = Layer> {
     let mut rng = Rng::with_seed(seed);
-    TURNS.into_iter().cycle().map(move |kind| {
+    kinds.turns.iter().cycle().map(move |&kind| {
         let is_quick = |problem: &Problem| {
             let rows = problem.m().max(64 * problem.groups().map_or(1, <[u64]>::len));
             rows as f64 * problem.n() as f64 * problem.k() as f64 <= effort
         };
-        let problem = std::iter::repeat_with(|| problem(&KINDS[kind], &mut rng)).find(is_quick);
-        Layer { kind, problem: problem.expect("the draws never end") }
+        let problem = std::iter::repeat_with(|| problem(&kinds.all[kind], &mut rng)).find(is_quick);
+        Layer { kind, name: kinds.all[kind].name, problem: problem.expect("the draws never end") }
     })
 }
 

@@ -1,6 +1,7 @@
 //! Fits the auto policy's rule to the timing model, and judges it on other layers. `docs/tuning.md` has the result.
 
 mod fit;
+mod kinds;
 mod layers;
 
 use std::fs;
@@ -14,13 +15,14 @@ use gemm_runtime::{Device, Module, SimulatorOptions, Soc};
 use rayon::prelude::*;
 
 use crate::fit::Example;
-use crate::layers::{KINDS, Layer};
+use crate::kinds::{ARCHITECTURES, Kind, Kinds};
+use crate::layers::Layer;
 
 type Result<T, E = Box<dyn std::error::Error + Send + Sync>> = std::result::Result<T, E>;
 
-const FITTED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../gemm-codegen/src/host/auto/fitted.rs");
-/// The seed, number and most effort of the layers that the fit sees.
-const FITTING: (u64, usize, f64) = (1, 1200, 4e10);
+const RULES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../gemm-codegen/src/host/auto/chips");
+/// The seed and most effort of the layers that the fit sees.
+const FITTING: (u64, f64) = (1, 4e10);
 /// How many of the long list are estimated besides the short one.
 const LIKELIEST: usize = 4;
 const JUDGING_EFFORT: f64 = 1e12;
@@ -39,6 +41,7 @@ struct Args {
     seed: u64,
     #[arg(long, default_value_t = 60)]
     layers: usize,
+    /// The chip, whose architecture decides the rule and the kinds of layer
     #[arg(long, default_value = "910B4-1")]
     soc: Soc,
 }
@@ -65,13 +68,16 @@ impl Auto {
 fn main() -> Result<()> {
     let args = Args::parse();
     let device = Device::simulator_with(SimulatorOptions::new().soc(args.soc))?;
-    let load = |kind: &layers::Kind| -> Result<Auto> {
-        Ok(Auto { source: gemm_codegen::generate(&kind.auto())?, module: device.load(&kind.auto())? })
+    let kinds = ARCHITECTURES.iter().find(|kinds| kinds.architecture == args.soc.architecture());
+    let kinds = kinds.ok_or("the architecture has no kinds of layer")?;
+    let load = |kind: &Kind| -> Result<Auto> {
+        let spec = kind.auto(kinds.architecture);
+        Ok(Auto { source: gemm_codegen::generate(&spec)?, module: device.load(&spec)? })
     };
-    let autos = KINDS.par_iter().map(load).collect::<Result<Vec<_>>>()?;
-    let layers = layers::draw(args.seed, JUDGING_EFFORT);
+    let autos = kinds.all.par_iter().map(load).collect::<Result<Vec<_>>>()?;
+    let layers = layers::draw(kinds, args.seed, JUDGING_EFFORT);
     match args {
-        Args { fit: true, .. } => refit(&autos, args.soc),
+        Args { fit: true, .. } => refit(kinds, &autos, args.soc),
         Args { sweep: true, .. } => {
             sweep(&autos, layers.filter(|layer| layer.problem.groups().is_none()).take(args.layers))
         }
@@ -79,9 +85,9 @@ fn main() -> Result<()> {
     }
 }
 
-fn refit(autos: &[Auto], soc: Soc) -> Result<()> {
-    let (seed, count, effort) = FITTING;
-    let example = |Layer { kind, problem }: Layer| {
+fn refit(kinds: &'static Kinds, autos: &[Auto], soc: Soc) -> Result<()> {
+    let (seed, effort) = FITTING;
+    let example = |Layer { kind, problem, .. }: Layer| {
         let weighing = autos[kind].weighing(&problem)?;
         let mut choices = weighing.short_list();
         let others =
@@ -90,9 +96,10 @@ fn refit(autos: &[Auto], soc: Soc) -> Result<()> {
         let cycles = |choice| Ok((choice, autos[kind].estimate(&problem, Some(choice))? * f64::from(soc.clock_mhz())));
         Ok(Example { weighing, estimates: choices.into_iter().map(cycles).collect::<Result<_>>()? })
     };
-    let layers: Vec<_> = layers::draw(seed, effort).take(count).collect();
+    let layers: Vec<_> = layers::draw(kinds, seed, effort).take(kinds.fitted_layers).collect();
     let examples = layers.into_par_iter().with_max_len(1).map(example).collect::<Result<Vec<_>>>()?;
-    Ok(fs::write(FITTED, format!("{:#?}\n", fit::fit(&examples, Rule::FITTED)))?)
+    let rule = fit::fit(&examples, Rule::fitted(autos[0].source.spec().arch()));
+    Ok(fs::write(format!("{RULES}/{}", kinds.file), format!("{rule:#?}\n"))?)
 }
 
 fn judge(device: &Device, autos: &[Auto], layers: impl Iterator<Item = Layer>) -> Result<()> {
@@ -111,7 +118,7 @@ fn judge(device: &Device, autos: &[Auto], layers: impl Iterator<Item = Layer>) -
 /// Every m that ends a fractal or starts one, up to 512, and then steps of a sixteenth or so.
 fn sweep(autos: &[Auto], layers: impl Iterator<Item = Layer>) -> Result<()> {
     let mut ratios = Vec::new();
-    for Layer { kind, problem } in layers {
+    for Layer { kind, name, problem } in layers {
         let step = |m: &usize| Some(m + 16.max((m + 1).next_power_of_two() / 32));
         let ends =
             std::iter::successors(Some(0), step).take_while(|m| m * problem.n() * problem.k() < 1 << 36 && *m <= 8192);
@@ -120,7 +127,7 @@ fn sweep(autos: &[Auto], layers: impl Iterator<Item = Layer>) -> Result<()> {
         let times = rows.par_iter().with_max_len(1).map(estimate).collect::<Result<Vec<_>>>()?;
         let over_larger = |index: usize| times[index] / times[index..].iter().copied().fold(f64::INFINITY, f64::min);
         let worst = (0..times.len()).max_by(|&a, &b| over_larger(a).total_cmp(&over_larger(b))).expect("m starts at 1");
-        println!("{}x{}x{} {}: {:.3}", rows[worst], problem.n(), problem.k(), KINDS[kind].name, over_larger(worst));
+        println!("{}x{}x{} {}: {:.3}", rows[worst], problem.n(), problem.k(), name, over_larger(worst));
         ratios.extend((0..times.len()).map(over_larger));
     }
     summarise("An m's time over the least of any larger m", ratios, 1.05);

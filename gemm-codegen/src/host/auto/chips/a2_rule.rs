@@ -38,4 +38,10 @@ Rule {
     part: 196.0,
     term: 0.0148,
     repack: 0.069,
+    scattering: 0.0,
+    turn: 0.0,
+    lane_scales: 0.0,
+    direct_handover: 0.0,
+    group_sum: 0.0,
+    group_column: 0.0,
 }
