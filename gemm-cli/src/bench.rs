@@ -23,7 +23,7 @@ Examples:
 const DEFAULT_SHAPES: [[usize; 3]; 5] =
     [[1, 4096, 4096], [128, 4096, 4096], [1024, 1024, 1024], [2048, 11008, 4096], [4096, 4096, 4096]];
 
-/// Time a kernel on an NPU, beside aclnnMatmul or aclnnGroupedMatmulV4
+/// Time a kernel on an NPU, beside the vendor's operator that computes the same
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
@@ -66,10 +66,12 @@ pub(crate) fn run(args: Args) -> Result<()> {
             .map_err(|error| error.context(problem))?;
     }
     let (stream, load_options) = (device.stream()?, args.source.load_options()?);
-    let operator = vendor_operator(&spec).unwrap_or("vendor");
+    let operator = vendor_operator(&spec).ok();
+    let heading = format!("{} us", operator.as_deref().unwrap_or("vendor"));
+    let width = heading.len().max(24) + 2;
     if !args.json {
         say!("{} on {device}; results are not checked", spec.name());
-        say!("{:>10}{:>10}{:>26}{:>10}  shape", "us", "TFLOP/s", format!("{operator} us"), "speed-up");
+        say!("{:>10}{:>10}{heading:>width$}{:>10}  shape", "us", "TFLOP/s", "speed-up");
     }
     let (mut results, mut told) = (Vec::new(), None);
     for NamedProblem { name, problem } in &rows {
@@ -80,7 +82,9 @@ pub(crate) fn run(args: Args) -> Result<()> {
         let ours = workload.time(&kernel, args.blocks, None).map_err(in_row)?;
         // Our own times are still worth having where the vendor's operator is missing or declines.
         let vendor = match workload.time_vendor() {
-            Err(error) if error.kind() == ErrorKind::Kernel => return Err(in_row(error).context(operator)),
+            Err(error) if error.kind() == ErrorKind::Kernel => {
+                return Err(in_row(error).context(operator.unwrap_or_default()));
+            }
             vendor => vendor.map_err(|error| error.to_string()),
         };
         let (us, vendor_us) = (median_us(&ours), vendor.as_ref().ok().map(median_us));
@@ -88,7 +92,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
         if !args.json {
             let [theirs, ratio] = [vendor_us, vendor_us.map(|theirs| theirs / us)]
                 .map(|figure| figure.map_or("-".into(), |figure| format!("{figure:.2}")));
-            say!("{us:>10.2}{tflops:>10.2}{theirs:>26}{ratio:>10}  {label}");
+            say!("{us:>10.2}{tflops:>10.2}{theirs:>width$}{ratio:>10}  {label}");
         }
         if let Some(why) = vendor.as_ref().err().filter(|&why| told.as_ref() != Some(why)) {
             note!("note: {}", told.insert(why.clone()));
@@ -105,8 +109,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
         }));
     }
     if args.json {
-        let (soc, operator) = (device.soc().to_string(), vendor_operator(&spec).ok());
-        let device = device.name().to_string();
+        let (soc, device) = (device.soc().to_string(), device.name().to_string());
         say!(
             "{:#}",
             json!({"kernel": spec.name(), "device": device, "soc": soc, "operator": operator, "results": results})

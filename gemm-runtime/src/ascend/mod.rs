@@ -25,7 +25,7 @@ pub use self::context::shut_down;
 use self::memory::DeviceMemory;
 use self::queue::AclStream;
 #[cfg(feature = "tools")]
-pub(crate) use self::vendor::{VendorCall, VendorTensor, time_vendor_calls};
+pub(crate) use self::vendor::{Operator, Slot, ToldAs, VendorCall, VendorTensor, time_vendor_calls};
 use crate::backend::{Backend, Compiler, Job, Memory, Program, Queue};
 use crate::cache::Artifact;
 use crate::cann::{Bisheng, LIBRARY_FILE};

@@ -4,16 +4,18 @@
 
 mod rows;
 mod shapes;
+mod vendor;
 
 use std::num::NonZero;
 use std::time::Duration;
 
 use gemm_codegen::{Plan, Request};
-use gemm_dsl::internal::Family;
-use gemm_dsl::{ElementType, KernelSpec, LayoutKind, Split, Tile};
+use gemm_dsl::{KernelSpec, Tile};
 
 pub use self::shapes::{MAX_SHAPE_LIST_BYTES, NamedProblem, ShapeList, parse_group_sizes, parse_shape_list};
-use crate::ascend::{VendorCall, VendorTensor, time_vendor_calls};
+use self::vendor::Counterpart;
+pub use self::vendor::vendor_operator;
+use crate::ascend::time_vendor_calls;
 use crate::check::{Case, Fill, MAX_BYTES, Operands, Problem, least_work, with_planned_values};
 use crate::{Device, Error, LaunchOptions, Module, Result, Stream};
 
@@ -86,38 +88,13 @@ impl<'a> Workload<'a> {
         })
     }
 
-    /// Times the bare product, with no epilogue, by the operator that [`vendor_operator`] names.
+    /// Times the operators that [`vendor_operator`] names.
     pub fn time_vendor(&mut self) -> Result<Timing> {
-        vendor_operator(&self.spec)?;
-        let (stream, spec, problem) = (self.stream, self.spec, self.problem.clone());
-        let family = spec.design()?.family;
-        let sizes: Vec<i64> = problem.groups().unwrap_or_default().iter().map(|&size| size as i64).collect();
-        let list = stream.upload_bytes(ElementType::I64, bytemuck::cast_slice(&sizes))?;
-        let (m, n, k) = (problem.m(), problem.n(), problem.k());
-        let stacks = match family {
-            Family::Batched => [Some(problem.batch()); 3],
-            Family::Grouped(Split::M, _) => [None, Some(sizes.len()), None],
-            Family::Grouped(..) => [None, None, Some(sizes.len())],
-            _ => [None; 3],
-        };
+        let (stream, problem, counterpart) = (self.stream, self.problem.clone(), Counterpart::new(&self.spec)?);
+        let extras = self.copies.iter().map(|_| counterpart.upload(stream, &problem)).collect::<Result<Vec<_>>>()?;
         self.rounds(|copies, turns| {
-            let call = |&turn: &usize| {
-                let tensor = |index: usize, sides: [usize; 2]| VendorTensor {
-                    buffer: copies[turn].matrices(index).expect("the vendor's operator takes no lists"),
-                    dims: stacks[index].into_iter().chain(sides).collect(),
-                    transposed: spec.arguments()[index].layout().is_transposed(),
-                };
-                let list = VendorTensor { buffer: &list, dims: vec![sizes.len()], transposed: false };
-                let groups = if let Family::Grouped(split, _) = family { Some((list, split)) } else { None };
-                VendorCall {
-                    a: tensor(0, [m, k]),
-                    b: tensor(1, [k, n]),
-                    c: tensor(2, [m, n]),
-                    groups,
-                    hf32: spec.is_hf32(),
-                }
-            };
-            time_vendor_calls(stream, &turns.iter().map(call).collect::<Vec<_>>())
+            let calls = turns.iter().flat_map(|&turn| counterpart.calls(&problem, &copies[turn], &extras[turn]));
+            time_vendor_calls(stream, &calls.collect::<Vec<_>>())
         })
     }
 
@@ -141,21 +118,4 @@ pub(crate) fn plan(device: &Device, spec: &KernelSpec, problem: &Problem, blocks
     device.check_serves(spec)?;
     let request = Request { cores: device.cube_cores(), blocks, tile: None, choice: None };
     with_planned_values(spec, problem, |values| source.plan(values, request))?.map_err(Error::input)
-}
-
-/// The vendor's operator that multiplies this kernel's very operands, or why there is none.
-pub fn vendor_operator(spec: &KernelSpec) -> Result<&'static str> {
-    let [a, b, c] = [0, 1, 2].map(|index| spec.arguments()[index]);
-    let transposed = (a.layout().is_transposed(), b.layout().is_transposed());
-    let is_plain_float = [ElementType::F16, ElementType::Bf16, ElementType::F32].contains(&a.element());
-    let needs = match spec.design()?.family {
-        _ if [a, b, c].iter().any(|x| x.element() != a.element()) || !is_plain_float => "one float type",
-        _ if [a, b, c].iter().any(|x| x.is_list() || x.layout().is_fractal()) => "single, unpacked tensors",
-        _ if c.layout() != LayoutKind::RowMajor || spec.gated().is_some() => "a row-major c of n columns",
-        Family::Grouped(Split::M, _) if transposed.0 => "a row-major a",
-        Family::Grouped(Split::K, _) if transposed != (true, false) => "a column-major a and a row-major b",
-        Family::Grouped(..) => return Ok("aclnnGroupedMatmulV4"),
-        _ => return Ok("aclnnMatmul"),
-    };
-    Err(Error::input(format!("the vendor's operator is timed only on {needs}")))
 }

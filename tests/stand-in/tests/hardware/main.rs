@@ -19,3 +19,4 @@ mod project;
 mod pytorch;
 mod releases;
 mod streams;
+mod vendor;
