@@ -32,12 +32,14 @@ const ON_A2: Fitted = A2.timing.calibration.shipped;
 
 const CALIBRATION: Calibration = calibration! {
     free {
-        request_cycles = 1.3, prior 1.3 in 1.0 to 4.0;
-        split_write = 2.0, prior 2.0 in 0.0 to 8.0;
-        miss_ns = 1.6, prior 1.6 in 0.0 to 4.0;
-        launch_us = 1.3, prior 1.3 in 0.4 to 4.0;
-        block_us = 0.07, prior 0.07 in 0.0 to 0.3;
-        mixed_block_us = 0.03, prior 0.03 in 0.0 to 0.3;
+        // 32 cores were measured to read L2 at 5.2 TB/s, which allows no more.
+        request_cycles = 1.3, prior 1.3 in 1.0 to 1.3;
+        split_write = 2.078, prior 2.0 in 0.0 to 8.0;
+        // With HBM far from busy, cores were measured to load 2 MiB that L2 lacked in 16.8 us, which allows no more.
+        miss_ns = 1.7, prior 1.6 in 0.0 to 1.7;
+        launch_us = 1.141, prior 1.3 in 0.4 to 4.0;
+        block_us = 0.056, prior 0.07 in 0.0 to 0.3;
+        mixed_block_us = 0.021, prior 0.03 in 0.0 to 0.3;
     }
     fixed {
         store_rate = 80.0;

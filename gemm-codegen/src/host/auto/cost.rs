@@ -290,6 +290,8 @@ impl<'a> Costs<'a> {
             .at_least(store + rule.store_latency),
             _ => per_k * depth + store + rule.store_latency,
         };
+        // The cube cannot run ahead of those that take each group's sums from it.
+        let cube = if self.kernel.method.scales_on_chip() { cube.at_least(beside) } else { cube };
         // A stage is loaded again only when it has been multiplied.
         let (streamed_stage, turns) = match self.resident {
             Some(side) => (stages[1 - side.index()], choice.stages[1 - side.index()] as f32),
@@ -359,7 +361,7 @@ impl<'a> Costs<'a> {
         }
         let groups = kernel.groups_in(Saturating(self.work.k.into())).0 as f32;
         if kernel.method.scales_on_chip() {
-            let each = (0.5 * rows * rule.group_sum + rule.group_column) * columns;
+            let each = (0.5 * rows * rule.group_sum + rule.group_column) * columns + rule.group;
             return (groups * each.at_least(store), each + rule.direct_handover);
         }
         let scaling = groups * methods::scaling(kernel, rows, columns);

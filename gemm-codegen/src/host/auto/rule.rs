@@ -117,4 +117,6 @@ rule! {
     group_sum,
     /// And for each column.
     group_column,
+    /// And for the group.
+    group,
 }

@@ -44,4 +44,5 @@ Rule {
     direct_handover: 0.0,
     group_sum: 0.0,
     group_column: 0.0,
+    group: 0.0,
 }

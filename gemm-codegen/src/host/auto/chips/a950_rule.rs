@@ -30,9 +30,9 @@ Rule {
     interference: 0.133,
     queueing: 0.246,
     edges: 0.883,
-    launch: 2600.0,
-    block: 115.0,
-    mixed_block: 165.0,
+    launch: 1900.0,
+    block: 92.0,
+    mixed_block: 127.0,
     handover: 2000.0,
     barrier: 544.0,
     part: 196.0,
@@ -44,4 +44,5 @@ Rule {
     direct_handover: 700.0,
     group_sum: 0.031,
     group_column: 2.2,
+    group: 200.0,
 }
