@@ -29,7 +29,7 @@ pub(crate) struct Args {
     /// Which kernel to print, counted from 0, where a table or the auto policy chooses among several [default: 0]
     #[arg(long, value_name = "N")]
     unit: Option<usize>,
-    /// Write a CMake project here: the kernel, a checked C interface and a PyTorch op
+    /// Write a CMake project here: every kernel, a checked C interface and a PyTorch op
     #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::DirPath, conflicts_with_all = ["launcher", "unit"])]
     project: Option<PathBuf>,
     /// Replace files of the project that are there already with other contents
@@ -55,7 +55,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
 
 /// No file is replaced until every one is ready.
 fn write_project(spec: &SpecArgs, directory: &Path, force: bool) -> Result<()> {
-    let files = gemm_codegen::project(&gemm_codegen::generate(&spec.read()?)?).map_err(bad_input)?;
+    let files = gemm_codegen::project(&gemm_codegen::generate_table(&spec.read_table()?)?);
     fs::create_dir_all(directory)
         .map_err(|error| bad_input(format!("cannot make the directory {}: {error}", directory.display())))?;
     let (sources, mut changed) = (Sources::new([&spec.spec]), Vec::new());

@@ -42,15 +42,6 @@ pub(crate) struct SpecArgs {
 }
 
 impl SpecArgs {
-    /// The file's one kernel.
-    pub fn read(&self) -> Result<KernelSpec> {
-        let table = self.read_table()?;
-        if table.entries().len() > 0 {
-            return Err(bad_input(format!("{} is a tuning table, but this needs one kernel", self.spec.display())));
-        }
-        Ok(*table.fallback())
-    }
-
     /// The kernel that the file gives for this problem.
     pub fn read_for(&self, problem: &Problem) -> Result<KernelSpec> {
         Ok(*self.read_table()?.spec_for(problem.shape()))

@@ -48,6 +48,15 @@ impl Source {
         self.table.fallback()
     }
 
+    pub(crate) fn table(&self) -> &TuningTable {
+        &self.table
+    }
+
+    /// Each of the table's specs, with its units.
+    pub(crate) fn specs(&self) -> impl Iterator<Item = (&KernelSpec, Range<usize>)> {
+        self.table.specs().iter().zip(self.spans.iter().cloned())
+    }
+
     /// The spec that serves `[m, n, k]`, and its units.
     pub(crate) fn serving(&self, shape: [u64; 3]) -> (&KernelSpec, Range<usize>) {
         let index = self.table.index_for(shape);

@@ -26,6 +26,20 @@ def test_one_graph_serves_every_batch_size(load):
     assert counter.frame_count == 1
 
 
+def test_one_graph_serves_leading_axes(load):
+    linear, counter = load("linear"), CompileCounterWithBackend("aot_eager")
+
+    @torch.compile(backend=counter, fullgraph=True, dynamic=True)
+    def layer(x, weight, bias):
+        return linear.run(x, weight.t(), bias=bias, alpha=1.0)
+
+    weight, bias = whole(24, 40, dtype=F32), whole(24, 1, dtype=F32)
+    for rows in [(2, 5), (3, 7)]:
+        x = whole(*rows, 40, dtype=F32)
+        assert_equal(layer(*npu(x, weight, bias)), (x @ weight.t() + bias.t()).relu())
+    assert counter.frame_count == 1
+
+
 def test_an_in_place_result_survives_compilation(load):
     op, (x, weight, old, row) = (
         load("class"),
@@ -58,6 +72,8 @@ def test_the_fake_checks_shapes_and_builds_nothing(load):
         y, scales = torch.ops.ascend_gemm.requantised_op(a, b, channel, token)
         assert (y.shape, y.dtype, y.device) == ((5, 6), torch.int8, a.device)
         assert (scales.shape, scales.dtype) == ((5,), F32)
+        y, scales = op.run(a[None], b, channel=channel[None], token=token.view(1, 5, 1))
+        assert (y.shape, scales.shape) == ((1, 5, 6), (1, 5))
         with pytest.raises(ValueError, match=r"channel must be \[n\] with n = 6"):
             op.run(a, b, channel=token, token=channel)
     assert (

@@ -24,6 +24,29 @@ def test_linear(load, device, m, n, k):
     assert_equal(y, (0.5 * x @ weight.t() + bias).relu())
 
 
+def test_a_table_runs_its_entry_or_the_auto_policy(load):
+    words, length = (ctypes.c_uint64 * 2)(), ctypes.c_size_t(2)
+    weight, scales = whole(32, 96, dtype=I8), whole(1, 96)
+    # The entry's tile is a third of n wide, and the policy starts one core for so little.
+    for m, blocks in [(8, 3), (9, 1)]:
+        x = whole(m, 32)
+        a, b, s = npu(x, weight, scales)
+        assert_equal(load("tuned").run(a, b, scales=s), x @ (weight * scales))
+        ctypes.CDLL("libruntime.so").standInLastLaunch(words, ctypes.byref(length))
+        assert words[1] == blocks
+
+
+def test_leading_axes_and_unit_axes(load):
+    x, weight, scales = whole(2, 3, 32), whole(32, 96, dtype=I8), whole(96)
+    a, b, s = npu(x, weight, scales)
+    for given in (s, s[:, None], s[None]):
+        assert_equal(load("tuned").run(a, b, scales=given), x @ (weight * scales))
+    with pytest.raises(ValueError, match=r"a is \[3, 2, 32\].*make it contiguous"):
+        load("tuned").run(a.transpose(0, 1), b, scales=s)
+    with pytest.raises(ValueError, match=r"scales must be \[1, n\]"):
+        load("tuned").run(a, b, scales=s.view(2, 48))
+
+
 def test_slices_are_read_in_place(load):
     x, weight, bias = (
         whole(40, 90, dtype=F32),
@@ -178,7 +201,7 @@ def test_the_small_policy(load):
         ),
         (lambda a, b, v: (a, b.to("npu:1"), v), ValueError, "b is on npu:1"),
         (lambda a, b, v: (a.cpu(), b.cpu(), v.cpu()), ValueError, "runs on an NPU"),
-        (lambda a, b, v: (a[None], b, v), ValueError, "but has 3 axes"),
+        (lambda a, b, v: (a, b[None], v), ValueError, "but has 3 axes"),
         (lambda a, b, v: (a, b[1:], v), ValueError, "with k = 8"),
         (lambda a, b, v: (a, b.contiguous(), v), ValueError, "must be column-major"),
         (lambda a, b, v: (a[:1].expand(4, 8), b, v), ValueError, "must be row-major"),

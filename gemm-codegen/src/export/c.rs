@@ -1,14 +1,16 @@
 //! The C interface. It turns its caller's struct into extents, and all else is `host`'s own logic, printed.
 
+use std::mem;
+
 use askama::Template;
-use gemm_dsl::PolicyKind;
 use gemm_dsl::internal::{Extent, LIST_ENTRY, Number};
 
+use super::choice::{Choosing, cores, listed};
 use super::writer::CppWriter;
 use super::{Field, Project};
-use crate::host::{Checked, Cores, Launch, Machine, Placement, Sizes, Tiling, rules, small};
+use crate::host::{Checked, Launch, Machine, Placement, Sizes, Tiling, rules};
 use crate::ir::{Call, Index, Object, Type};
-use crate::target::cpp::{Lines, index};
+use crate::target::cpp::index;
 
 /// As a stride, it gives every product the same part.
 const SHARED: u64 = u64::MAX;
@@ -22,66 +24,74 @@ pub(super) struct Header<'a> {
 #[derive(Template)]
 #[template(path = "export/op.cpp", escape = "none")]
 pub(super) struct Library<'a> {
-    pub project: &'a Project<'a>,
+    project: &'a Project<'a>,
+    /// The bodies of `Measure`, which has `args`, and of `CheckCores`.
+    measuring: String,
+    checking_cores: String,
+    choosing: Choosing<'a>,
 }
 
-impl Library<'_> {
-    /// The body of `MakePlan`, which has `args`, `blocks`, `cores` and `physicalCores`.
-    fn plan(&self) -> String {
-        let mut writer = CppWriter { design: self.project.design, lines: Lines::at_depth(1) };
-        self.write_plan(&mut writer).expect("a printer refuses nothing");
-        writer.lines.into_text()
+impl<'a> Library<'a> {
+    pub fn new(project: &'a Project<'a>) -> Self {
+        let (design, absent) = (project.design, Index::from(0));
+        let sizes = Sizes { m: absent, n: absent, k: absent, count: absent, pairs: absent, all_columns: absent };
+        let mut launch = Launch::new(sizes, Tiling::from_array([absent; _]));
+        let measuring = CppWriter::body(design, |writer| measure(writer, project, &mut launch));
+        let checking_cores = CppWriter::body(design, |writer| cores().check(writer));
+        Self { project, measuring, checking_cores, choosing: Choosing::new(project, &launch) }
     }
 
-    fn write_plan(&self, writer: &mut CppWriter<'_>) -> Checked {
-        let design = self.project.design;
-        let sizes = self.sizes(writer)?;
-        rules::check_lists(writer, design, &sizes)?;
-        let mut placements = Vec::new();
-        for (argument, field) in self.project.fields.iter().enumerate() {
-            writer.lines.gap();
-            placements.push(place(writer, argument, field, &sizes)?);
-        }
+    fn most_parameters(&self) -> usize {
+        self.project.kernels.iter().map(|kernel| kernel.unit.design.parameters.len()).max().unwrap_or(0)
+    }
+}
 
+/// Prints the checks of the arguments, and a `Problem` of what they find. `launch` then says where in that each value is.
+fn measure(writer: &mut CppWriter<'_>, project: &Project, launch: &mut Launch<Index>) -> Checked {
+    launch.sizes = sizes(writer, project)?;
+    rules::check_lists(writer, project.design, &launch.sizes)?;
+    for (argument, field) in project.fields.iter().enumerate() {
         writer.lines.gap();
-        let [blocks, most, physical] = ["blocks", "cores", "physicalCores"].map(Index::named);
-        let is_given = !blocks.equals(0);
-        let cores =
-            Cores { physical, wanted: writer.define("wanted", Index::select(is_given, blocks, most)), is_given };
-        cores.check(writer)?;
-        let tiling = match design.spec.policy() {
-            PolicyKind::Small => {
-                small::tiling(writer, &design.pipeline, &sizes, cores.wanted, design.spec.settings().l1)?
-            }
-            _ => Tiling::of(&design.pipeline, design.splits()),
-        };
-        let mut launch = Launch::new(sizes, tiling);
-        launch.arguments[..placements.len()].copy_from_slice(&placements);
-        let bytes = launch.size(writer, design, cores)?;
-        let slots: Vec<_> = design.parameters.iter().map(|parameter| index(*launch.slot(parameter.slot))).collect();
-        writer.lines.statement(format!(
-            "return {{{}, {}, {{{}}}}}",
-            index(launch.blocks),
-            index(bytes),
-            slots.join(", ")
-        ));
-        Ok(())
+        launch.arguments[argument] = place(writer, argument, field, &launch.sizes)?;
     }
+    let leading = listed(project.fields.iter().zip(launch.arguments).take(3).map(|(field, placement)| {
+        let first = Index::named(format!("args.{}_tensors[0].ld", field.name));
+        let is_empty = launch.sizes.listed(project.design).equals(0);
+        if field.argument.is_list() { Index::select(is_empty, 0, first) } else { placement.leading }
+    }));
 
-    fn sizes(&self, writer: &mut CppWriter<'_>) -> Checked<Sizes<Index>> {
-        let design = self.project.design;
-        let [m, n, k, count, pairs] =
-            [("m", 0), ("n", 0), ("k", 0), ("count", 1), ("pairs", 0)].map(|(name, absent)| {
-                let is_given = self.project.sizes.iter().any(|(given, _)| *given == name);
-                if is_given { writer.define(name, arguments().index(name)) } else { absent.into() }
-            });
-        let mut sizes = Sizes { m, n, k, count, pairs, all_columns: n };
-        if design.is_independent() {
-            rules::check_limit(writer, "the number of problems", count)?;
-            sizes = rules::independent_sizes(writer, design, count)?;
-        }
-        rules::check_sizes(writer, design, &sizes).map(|()| sizes)
+    // What is constant stays so for the functions that read the problem.
+    let store = |path: &str, members: &mut [(&str, &mut Index)]| {
+        listed(members.iter_mut().map(|(name, value)| match value.as_number() {
+            Some(_) => **value,
+            None => mem::replace(*value, Index::named(format!("{path}.{name}"))),
+        }))
+    };
+    let Sizes { m, n, k, count, pairs, all_columns } = &mut launch.sizes;
+    let sizes = &mut [("m", m), ("n", n), ("k", k), ("count", count), ("pairs", pairs), ("allColumns", all_columns)];
+    writer.lines.gap();
+    writer.lines.open(format!("return {{{}, {{{leading}}},", store("problem", sizes)));
+    for (position, placement) in launch.arguments.iter_mut().enumerate().take(project.fields.len()) {
+        let Placement { address, leading, stride } = placement;
+        let members = &mut [("address", address), ("leading", leading), ("stride", stride)];
+        writer.lines.line(&format!("{{{}}},", store(&format!("problem.arguments[{position}]"), members)));
     }
+    writer.lines.close_with("}};");
+    Ok(())
+}
+
+fn sizes(writer: &mut CppWriter<'_>, project: &Project) -> Checked<Sizes<Index>> {
+    let design = project.design;
+    let [m, n, k, count, pairs] = [("m", 0), ("n", 0), ("k", 0), ("count", 1), ("pairs", 0)].map(|(name, absent)| {
+        let is_given = project.sizes.iter().any(|(given, _)| *given == name);
+        if is_given { writer.define(name, arguments().index(name)) } else { absent.into() }
+    });
+    let mut sizes = Sizes { m, n, k, count, pairs, all_columns: n };
+    if design.is_independent() {
+        rules::check_limit(writer, "the number of problems", count)?;
+        sizes = rules::independent_sizes(writer, design, count)?;
+    }
+    rules::check_sizes(writer, design, &sizes).map(|()| sizes)
 }
 
 fn arguments() -> Object {

@@ -5,6 +5,7 @@ use gemm_dsl::internal::FRACTAL_ROWS;
 use gemm_dsl::{ElementType, Role};
 
 use super::{Field, Project};
+use crate::design::Axis;
 
 /// Reserved by Python, or by the parser of PyTorch's schemas.
 const KEYWORDS: &str = "False None True and as assert async await break class continue def del elif else except \
@@ -50,6 +51,11 @@ impl Module<'_> {
             1 => "torch.Tensor".into(),
             count => format!("tuple[{}]", vec!["torch.Tensor"; count].join(", ")),
         }
+    }
+
+    fn takes_leading_axes(&self) -> bool {
+        let mut fields = self.project.fields.iter().filter(|field| field.name == "a" || field.argument.is_written());
+        fields.all(|field| field.all_axes()[0] == Axis::M.name())
     }
 
     fn mutated(&self) -> &'static str {

@@ -17,7 +17,14 @@ pub(super) struct CppWriter<'a> {
     pub lines: Lines,
 }
 
-impl CppWriter<'_> {
+impl<'a> CppWriter<'a> {
+    /// The body of a function.
+    pub fn body(design: &'a KernelDesign, write: impl FnOnce(&mut Self) -> Checked) -> String {
+        let mut writer = Self { design, lines: Lines::at_depth(1) };
+        write(&mut writer).expect("a printer refuses nothing");
+        writer.lines.into_text()
+    }
+
     /// The address and the extent of one tensor of a list.
     pub fn list_entry(&mut self, argument: usize, position: Index) -> (Index, Extent<Index>) {
         let name = self.design.spec.arguments()[argument].name();

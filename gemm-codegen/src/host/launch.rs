@@ -46,26 +46,46 @@ impl<N: Number> Sizes<N> {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Tiling<N> {
     pub m: N,
     pub n: N,
     pub k: N,
     /// The k of one Mmad.
     pub step: N,
-    /// The k of one L1 stage of `a` and of `b`.
+    /// The k of one L1 stage of `a` and of `b`. Each is a multiple of the tile's k.
     pub depths: [N; 2],
     pub stages: [N; 2],
     pub splits: N,
 }
 
-impl<N: Number> Tiling<N> {
+impl Tiling<u32> {
     pub fn of(pipeline: &Pipeline, splits: u32) -> Self {
         let Pipeline { l1, l0, a, b, .. } = pipeline;
-        let [m, n, k, step, a, b, splits] =
-            [l1.m(), l1.n(), l1.k(), l0.k(), a.depth, b.depth, splits].map(|size| u64::from(size).into());
-        let stages = [pipeline.a, pipeline.b].map(|feed| u64::from(feed.stages).into());
-        Self { m, n, k, step, depths: [a, b], stages, splits }
+        let (depths, stages) = ([a.depth, b.depth], [a.stages, b.stages]);
+        Self { m: l1.m(), n: l1.n(), k: l1.k(), step: l0.k(), depths, stages, splits }
+    }
+
+    pub fn numbers<N: Number>(self) -> Tiling<N> {
+        self.map(|size| u64::from(size).into())
+    }
+}
+
+impl<N> Tiling<N> {
+    /// What printed code calls the items of [`to_array`](Self::to_array).
+    pub const FIELDS: [&str; 9] = ["m", "n", "k", "step", "depthA", "depthB", "stagesA", "stagesB", "splits"];
+
+    pub fn to_array(self) -> [N; 9] {
+        let Self { m, n, k, step, depths: [depth_a, depth_b], stages: [stages_a, stages_b], splits } = self;
+        [m, n, k, step, depth_a, depth_b, stages_a, stages_b, splits]
+    }
+
+    pub fn from_array([m, n, k, step, depth_a, depth_b, stages_a, stages_b, splits]: [N; 9]) -> Self {
+        Self { m, n, k, step, depths: [depth_a, depth_b], stages: [stages_a, stages_b], splits }
+    }
+
+    pub fn map<T>(self, change: impl FnMut(N) -> T) -> Tiling<T> {
+        Tiling::from_array(self.to_array().map(change))
     }
 }
 

@@ -1,7 +1,8 @@
 //! The host's side of a launch: check the shapes, choose tile and block count, size the workspace, fill the slots.
 //!
 //! `rules`, `small`, `launch` and `workspace` are written for any [`Machine`]. `plan` runs them on numbers, and a launch
-//! that succeeds allocates nothing; `export` runs them on expressions, which prints them as C++.
+//! that succeeds allocates nothing; `export` runs them on expressions, which prints them as C++. `auto` does the same
+//! with an arithmetic of its own, which has floats.
 
 /// Returns a [`ShapeError`].
 macro_rules! reject {
@@ -20,7 +21,7 @@ macro_rules! require {
     };
 }
 
-mod auto;
+pub(crate) mod auto;
 mod launch;
 mod machine;
 mod measure;

@@ -36,31 +36,25 @@ impl Request {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Choice {
     pub(super) unit: usize,
-    pub(super) tile: Tile,
-    /// The k of one Mmad.
-    pub(super) step: u32,
-    /// The k of one L1 stage of `a` and of `b`. Each is a multiple of the tile's k.
-    pub(super) depths: [u32; 2],
-    pub(super) stages: [u32; 2],
-    pub(super) splits: u32,
+    pub(super) tiling: Tiling<u32>,
 }
 
 impl Choice {
     /// The first kernel, with this pipeline's tile.
-    pub(super) fn fixed(pipeline: &Pipeline, splits: u32) -> Self {
-        Self::first(Tiling::of(pipeline, splits))
+    fn fixed(pipeline: &Pipeline, splits: u32) -> Self {
+        Self { unit: 0, tiling: Tiling::of(pipeline, splits) }
     }
 
-    fn first(Tiling { m, n, k, step, depths, stages, splits }: Tiling<Saturating>) -> Self {
-        let [m, n, k, step, splits] = [m, n, k, step, splits].map(|size| size.0 as u32);
-        let [depths, stages] = [depths, stages].map(|pair| pair.map(|size| size.0 as u32));
-        Self { unit: 0, tile: Tile::new(m, n, k), step, depths, stages, splits }
+    fn first(tiling: Tiling<Saturating>) -> Self {
+        Self { unit: 0, tiling: tiling.map(|size| size.0 as u32) }
+    }
+
+    pub(super) fn tile(&self) -> Tile {
+        Tile::new(self.tiling.m, self.tiling.n, self.tiling.k)
     }
 
     pub(super) fn tiling(&self) -> Tiling<Saturating> {
-        let wide = |size: u32| u64::from(size).into();
-        let [m, n, k, step, splits] = [self.tile.m(), self.tile.n(), self.tile.k(), self.step, self.splits].map(wide);
-        Tiling { m, n, k, step, depths: self.depths.map(wide), stages: self.stages.map(wide), splits }
+        self.tiling.numbers()
     }
 }
 
@@ -84,7 +78,7 @@ impl Plan {
     }
 
     pub fn tile(&self) -> Tile {
-        self.choice.tile
+        self.choice.tile()
     }
 
     pub fn choice(&self) -> Choice {

@@ -61,7 +61,7 @@ pub(crate) fn tiling<M: Machine>(
     given: Option<Tile>,
 ) -> Checked<Tiling<M::Number>> {
     let Some(tile) = given else { return choose(machine, &Room::new(pipeline), sizes, cores) };
-    let (Sizes { m, n, count, .. }, tiling) = (*sizes, Tiling::<M::Number>::of(&pipeline.retiled(tile), 1));
+    let (Sizes { m, n, count, .. }, tiling) = (*sizes, Tiling::of(&pipeline.retiled(tile), 1).numbers::<M::Number>());
     let tiles = machine.define("tiles", m.div_ceil(tiling.m) * n.div_ceil(tiling.n) * count);
     require!(machine, tiles.at_most(cores), [tiles, cores]
         "{ONE_TILE}, but this is {tiles} tiles of {tile} on {cores} cores");

@@ -142,7 +142,7 @@ fn launch(design: &KernelDesign, kernel: &mut Kernel) -> Launch<Index> {
 }
 
 fn tiling(design: &KernelDesign, kernel: &mut Kernel) -> Tiling<Index> {
-    let numbers = Tiling::<Index>::of(&design.pipeline, design.splits());
+    let numbers = Tiling::of(&design.pipeline, design.splits()).numbers::<Index>();
     if design.run_time_tiles {
         return numbers;
     }

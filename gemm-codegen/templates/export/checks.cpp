@@ -33,7 +33,7 @@ constexpr uint64_t TOO_LARGE = UINT64_MAX;
 
 struct Number {
     uint64_t value;
-    Number(uint64_t initial = 0) : value(initial) {}
+    constexpr Number(uint64_t initial = 0) : value(initial) {}
 
     friend Number operator+(Number x, Number y) { return __builtin_add_overflow(x.value, y.value, &x.value) ? TOO_LARGE : x; }
     friend Number operator*(Number x, Number y) { return __builtin_mul_overflow(x.value, y.value, &x.value) ? TOO_LARGE : x; }

@@ -37,7 +37,7 @@ Device Describe(int32_t id)
         }
         device.cores = number;
     }
-{%- if project.unit.needs_sync_address() %}
+{%- if project.needs_sync_address() %}
 #ifdef ASCEND_GEMM_SYNC_ADDRESS_FROM_RT
     uint32_t length = 0;
     CheckAcl("rtGetC2cCtrlAddr", rtGetC2cCtrlAddr(&device.syncAddress, &length));
@@ -62,31 +62,34 @@ const Device& CurrentDevice()
 }
 
 // The cube cores that the host lets work on this stream use.
-uint64_t CoresOn(void* stream)
+uint64_t CoresOn(void* stream, bool isMixed)
 {
     uint64_t cores = CurrentDevice().cores;
     if (StreamResourceLimit != nullptr) {
         uint32_t limit = 0;
         CheckAcl("aclrtGetStreamResLimit", StreamResourceLimit(stream, 0, &limit));
         cores = std::min<uint64_t>(cores, limit);
-{%- if design.is_mixed() %}
-        CheckAcl("aclrtGetStreamResLimit", StreamResourceLimit(stream, 1, &limit));
-        cores = std::min<uint64_t>(cores, limit / 2);
-{%- endif %}
+        if (isMixed) {
+            CheckAcl("aclrtGetStreamResLimit", StreamResourceLimit(stream, 1, &limit));
+            cores = std::min<uint64_t>(cores, limit / 2);
+        }
     }
     return std::max<uint64_t>(cores, 1);
 }
 
-// Whether this thread has lately launched on the stream with no error.
-struct ProvenStreams {
-    struct { int32_t device; void* stream; } known[16];
-    uint64_t added = 0;
+using KernelSet = std::bitset<{{ project.kernels.len() }}>;
 
-    bool Has(int32_t device, void* stream) const
-    {
-        return std::any_of(known, known + std::min<uint64_t>(added, 16),
-                           [&](const auto& each) { return each.device == device && each.stream == stream; });
+// The kernels that this thread has launched on the stream with no error, if the stream is one of its latest.
+KernelSet& ProvenOn(int32_t device, void* stream)
+{
+    constexpr size_t STREAMS = 16;
+    struct Proven { int32_t device; void* stream; KernelSet kernels; };
+    thread_local Proven known[STREAMS];
+    thread_local size_t added;
+    for (Proven& each : known) {
+        if (each.device == device && each.stream == stream) {
+            return each.kernels;
+        }
     }
-    void Add(int32_t device, void* stream) { known[added++ % 16] = {device, stream}; }
-};
-thread_local ProvenStreams provenStreams;
+    return (known[added++ % STREAMS] = {device, stream, {}}).kernels;
+}

@@ -20,7 +20,9 @@ def _cached_build(project: Path) -> Path:
     toolkit = os.environ.get("ASCEND_HOME_PATH") or os.environ.get("ASCEND_TOOLKIT_HOME")
     if not toolkit:
         raise RuntimeError(f"{_OP} needs CANN to build its kernel; source CANN's set_env.sh")
-    names = ["CMakeLists.txt", f"{_OP}.h", f"{_OP}.cpp", f"{_KERNEL}.cpp", f"{_KERNEL}_launch.cpp"]
+    kernels = [_KERNEL, *(f"{_KERNEL}_{index}" for index in range(1, _KERNEL_COUNT))]
+    names = ["CMakeLists.txt", f"{_OP}.h", f"{_OP}.cpp"]
+    names += [kernel + end for kernel in kernels for end in (".cpp", "_launch.cpp")]
     versions = [
         Path(toolkit, f"{platform.machine()}-linux/ascend_toolkit_install.info"),
         Path(toolkit, "share/info/runtime/version.info"),
@@ -49,7 +51,8 @@ def _build(project: Path, entry: Path) -> None:
     with tempfile.TemporaryDirectory(prefix=f"{entry.name}.staging-", dir=entry.parent) as staging:
         build, built = f"{staging}/build", Path(staging, "lib")
         configure = ["-S", str(project), "-B", build]
-        for step in (configure, ["--build", build], ["--install", build, "--prefix", staging]):
+        make = ["--build", build, "--parallel", str(len(os.sched_getaffinity(0)))]
+        for step in (configure, make, ["--install", build, "--prefix", staging]):
             done = subprocess.run(["cmake", *step], capture_output=True, check=False)
             if done.returncode != 0:
                 log = (done.stdout + done.stderr).decode(errors="replace")

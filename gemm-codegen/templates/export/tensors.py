@@ -1,4 +1,47 @@
 
+def _canonical(values: _Values) -> tuple[_Values, list[int]]:
+    """Views of the inputs with the axes that the kernel has, and the axes of `a` that became m, if several did."""
+    a = values["a"]
+    rows = list(a.shape[:-1]) if _TAKES_LEADING_AXES and a.dim() > 2 else []
+    views = dict(values)
+    for argument in _TENSORS:
+        tensor = values.get(argument.name)
+        if not isinstance(tensor, torch.Tensor):
+            continue
+        if rows and argument.axes[0] == "m" and list(tensor.shape[: len(rows)]) == rows:
+            tensor = _viewed(argument, tensor, [math.prod(rows), *tensor.shape[len(rows) :]])
+        views[argument.name] = _without_unit_axes(argument, tensor)
+    return views, rows
+
+
+def _without_unit_axes(argument: _Argument, tensor: torch.Tensor) -> torch.Tensor:
+    """Checkpoints keep a value for each column as [n], [n, 1] or [1, n]."""
+    if tensor.dim() == len(argument.axes) and "1" not in argument.axes:
+        return tensor
+    stack = 1 if len(argument.axes) > 1 and argument.axes[0] == "count" else 0
+    axes, given = argument.axes[stack:], list(tensor.shape[stack:])
+    # Of a shareable input, [n, 1] could also be a batch; and two nibbles of a byte lie along one axis.
+    if argument.shareable or argument.nibbles or tensor.dim() < stack:
+        return tensor
+    if sum(axis != "1" for axis in axes) > 1 or sum(1 for length in given if length != 1) > 1:
+        return tensor
+    line = [1 if axis == "1" else math.prod(given) for axis in axes]
+    is_whole = math.prod(line) == math.prod(given)
+    return _viewed(argument, tensor, [*tensor.shape[:stack], *line]) if is_whole else tensor
+
+
+def _viewed(argument: _Argument, tensor: torch.Tensor, shape: list[int]) -> torch.Tensor:
+    try:
+        return tensor.view(shape)
+    except (RuntimeError, ValueError) as error:
+        found = f"{argument.name} is {list(tensor.shape)} with the strides {tensor.stride()}"
+        raise ValueError(f"{found}, and cannot be viewed as {shape}; make it contiguous") from error
+
+
+def _with_rows(output: torch.Tensor, rows: list[int]) -> torch.Tensor:
+    return output.view([*rows, *output.shape[1:]]) if rows else output
+
+
 def _measure(values: _Values) -> dict[str, int]:
     """Checks dtypes, devices and shapes, and finds the sizes. They may be symbolic."""
     sizes = {"1": 1, "2": 2}

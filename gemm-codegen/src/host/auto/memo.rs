@@ -2,16 +2,16 @@
 
 use std::sync::{Arc, Mutex};
 
-use super::work::Work;
+use super::arithmetic::Numbers;
+use super::work::Given;
 use crate::host::plan::Choice;
 
-const SLOTS: usize = 16;
+pub(crate) const REMEMBERED_CHOICES: usize = 16;
 
 /// All that a choice depends on.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Key {
-    pub work: Work,
-    pub physical_cores: u32,
+    pub given: Given<Numbers>,
     /// Which of a table's auto kernels.
     pub first_unit: usize,
 }
@@ -21,7 +21,7 @@ pub(crate) struct Memo(Arc<Mutex<Slots>>);
 
 #[derive(Debug, Default)]
 struct Slots {
-    known: [Option<(Key, Choice)>; SLOTS],
+    known: [Option<(Key, Choice)>; REMEMBERED_CHOICES],
     oldest: usize,
 }
 
@@ -34,7 +34,7 @@ impl Memo {
         }
         let (choice, oldest) = (choose(), slots.oldest);
         slots.known[oldest] = Some((key, choice));
-        slots.oldest = (oldest + 1) % SLOTS;
+        slots.oldest = (oldest + 1) % REMEMBERED_CHOICES;
         choice
     }
 }

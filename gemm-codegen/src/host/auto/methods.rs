@@ -3,7 +3,7 @@
 use gemm_dsl::Argument;
 use gemm_dsl::ElementType::{F16, F32};
 
-use super::quick::{Limited, round_up};
+use super::arithmetic::{Arithmetic, Real};
 use crate::design::{KernelDesign, Side};
 
 /// Elements a cycle, in an instruction on 16-bit values.
@@ -42,13 +42,18 @@ pub(super) fn per_weight(kernel: &KernelDesign) -> f32 {
 }
 
 /// The cycles that a block's two vector cores take to widen `depth` x `columns` weights.
-pub(super) fn widening(kernel: &KernelDesign, per_weight: f32, depth: f32, columns: f32) -> f32 {
+pub(super) fn widening<A: Arithmetic>(
+    kernel: &KernelDesign,
+    per_weight: f32,
+    depth: Real<A>,
+    columns: Real<A>,
+) -> Real<A> {
     let (outer, inner) = kernel.operand(Side::B).layout().stored(depth, columns);
-    let chunks = round_up(outer / CHUNK[0]) * (inner / CHUNK[1]).at_least(1.0);
+    let chunks = (outer / CHUNK[0]).round_up() * (inner / CHUNK[1]).at_least(1.0);
     0.5 * (depth * columns * per_weight + chunks * CHUNK_OVERHEAD)
 }
 
 /// The same to scale and add one group's sums of `rows` x `columns`, planes included.
-pub(super) fn scaling(kernel: &KernelDesign, rows: f32, columns: f32) -> f32 {
+pub(super) fn scaling<A: Arithmetic>(kernel: &KernelDesign, rows: Real<A>, columns: Real<A>) -> Real<A> {
     0.5 * rows * columns * (GROUP_PLANE + GROUP_SUM / kernel.planes() as f32)
 }

@@ -1,37 +1,43 @@
 //! The auto policy: a few kernels with run-time tiles, and the rule that picks one for each launch.
 //!
 //! A launch ranks a short list of tiles by [`cost::Costs`]. The tuner starts from the long list.
+//!
+//! Whatever depends on a launch is written for any [`Arithmetic`] and [`Flow`], so that `export` can print the search.
 
+mod arithmetic;
 mod chips;
 mod cost;
+mod flow;
 mod memo;
 mod methods;
-mod quick;
 mod recipes;
 mod requests;
 mod rows;
 mod rule;
+mod search;
 mod tiles;
 mod work;
 
 use std::ops::Range;
 
-use gemm_dsl::internal::{Saturating, Settings, Value};
+use gemm_dsl::internal::{Saturating, Settings, Shape, Value};
 use gemm_dsl::{KernelSpec, Operand, PolicyKind, TileOrder, Widening};
 
+use self::arithmetic::Numbers;
+pub(crate) use self::arithmetic::{Arithmetic, Count, Quantity, Scalar, Truth};
+use self::flow::Now;
+pub(crate) use self::flow::{Flow, Offer};
 use self::memo::Key;
-pub(crate) use self::memo::Memo;
-use self::recipes::Recipe;
+pub(crate) use self::memo::{Memo, REMEMBERED_CHOICES};
 pub use self::rule::Rule;
+pub(crate) use self::search::Search;
 use self::tiles::Variant;
-use self::work::{LINE, Work};
+pub(crate) use self::work::Given;
+use self::work::LINE;
 use super::plan::{Choice, Request};
-use super::{ShapeError, Sizes, measure};
+use super::{ShapeError, Sizes, Tiling, measure};
 use crate::design::{KernelDesign, Scheduler, Side};
-use crate::source::{Source, Unit};
-
-/// Widening all weights at once takes as much workspace as they then fill, and the policy asks for no more than this.
-const MOST_WIDENED_BYTES: u64 = 2 << 30;
+use crate::source::Source;
 
 /// The plain kernel comes first. A variant that the signature rules out is left out.
 pub(crate) fn auto_variants(name: &str, spec: &KernelSpec) -> Vec<KernelDesign> {
@@ -75,16 +81,33 @@ pub(crate) fn auto_variants(name: &str, spec: &KernelSpec) -> Vec<KernelDesign> 
 pub(super) fn choose(
     source: &Source,
     span: Range<usize>,
-    size: &Sizes<Saturating>,
+    sizes: &Sizes<Saturating>,
     values: &[Value<'_>],
     cores: u32,
     physical_cores: u32,
 ) -> Choice {
-    let (first_unit, units) = (span.start, &source.units()[span]);
-    let work = Work::new(&units[0].design, size, values, cores);
-    source
-        .choices
-        .recall_or(Key { work, physical_cores, first_unit }, || Weighing { units, work, physical_cores }.likeliest())
+    let given = given(sizes, values, cores, physical_cores);
+    source.choices.recall_or(Key { given, first_unit: span.start }, || {
+        let best = Search::new(&source.units()[span], &given).likeliest(&mut Now);
+        choice(best.unit.0 as usize, best.tiling)
+    })
+}
+
+fn given(sizes: &Sizes<Saturating>, values: &[Value<'_>], cores: u32, physical_cores: u32) -> Given<Numbers> {
+    let leading = |index: usize| match values[index].shape {
+        Shape::Matrices(extent) | Shape::List(&[extent, ..]) => extent.leading.into(),
+        _ => 0.into(),
+    };
+    Given {
+        sizes: [sizes.m, sizes.n, sizes.k, sizes.count].map(|size| size.0.into()),
+        leading: [0, 1, 2].map(leading),
+        cores: cores.into(),
+        physical_cores: physical_cores.into(),
+    }
+}
+
+fn choice(unit: usize, tiling: Tiling<Count<Numbers>>) -> Choice {
+    Choice { unit, tiling: tiling.map(|size| size.0) }
 }
 
 /// One way for the auto policy to run a launch.
@@ -101,44 +124,27 @@ pub struct Candidate {
 /// An auto kernel that faces one launch.
 #[doc(hidden)]
 #[derive(Clone, Copy, Debug)]
-pub struct Weighing<'a> {
-    units: &'a [Unit],
-    work: Work,
-    physical_cores: u32,
-}
+pub struct Weighing<'a>(Search<'a, Numbers>);
 
 #[doc(hidden)]
 impl Weighing<'_> {
-    fn likeliest(&self) -> Choice {
-        let mut best = (f32::INFINITY, None);
-        for (variant, recipes) in self.listed() {
-            if variant.costs.least() < best.0 {
-                variant.short_list(recipes, |choice| {
-                    let cycles = variant.costs.cycles(&choice);
-                    if cycles < best.0 {
-                        best = (cycles, Some(choice));
-                    }
-                });
-            }
-        }
-        best.1.unwrap_or_else(|| Choice::fixed(&self.units[0].design.pipeline, 1))
-    }
-
     /// The choices that a launch weighs.
     pub fn short_list(&self) -> Vec<Choice> {
         let mut list = Vec::new();
-        self.listed().for_each(|(variant, recipes)| variant.short_list(recipes, |choice| list.push(choice)));
+        self.0.each_listed(&mut Now, |now, index, variant, recipes| {
+            variant.short_list(now, recipes, |_, tiling| list.push(choice(index, tiling)));
+        });
         list
     }
 
     /// Every sensible choice, the likeliest first.
     pub fn long_list(&self) -> Vec<Candidate> {
         let mut list = Vec::new();
-        for (index, kernel) in self.kernels() {
-            let variant = Variant::new(index, kernel, self.work.seen_by(kernel));
-            let costs = &variant.costs;
-            variant.long_list(|choice| {
-                list.push(Candidate { choice, cycles: costs.cycles(&choice), least_cycles: costs.floor(&choice) });
+        for (index, unit) in self.0.units.iter().enumerate().filter(|&(index, _)| self.0.could_pay(index).0) {
+            let variant = Variant::new(&unit.design, self.0.work.seen_by(&unit.design));
+            variant.long_list(|tiling| {
+                let (cycles, least_cycles) = (variant.costs.cycles(&tiling).0, variant.costs.floor(&tiling).0);
+                list.push(Candidate { choice: choice(index, tiling), cycles, least_cycles });
             });
         }
         list.sort_by(|a, b| a.cycles.total_cmp(&b.cycles));
@@ -147,34 +153,8 @@ impl Weighing<'_> {
 
     /// What a choice takes by these constants.
     pub fn cycles(&self, choice: &Choice, rule: &Rule) -> f32 {
-        cost::Costs::new(&self.units[choice.unit].design, self.work.seen_by(&self.units[choice.unit].design), rule)
-            .cycles(choice)
-    }
-
-    /// Those that could be the best for this work.
-    fn kernels(&self) -> impl Iterator<Item = (usize, &KernelDesign)> {
-        let could_pay = |(index, kernel): &(usize, &KernelDesign)| {
-            let pads = kernel.spec.settings().padding.is_some();
-            let widened = u64::from(self.work.weights) * u64::from(self.work.n);
-            // Windows of rows would fetch widened weights again and again, unless L2 holds them.
-            let l2_bytes = chips::of(kernel.spec.arch()).rule.l2_bytes as u64;
-            let most = if kernel.scheduler == Scheduler::Aswt { l2_bytes } else { MOST_WIDENED_BYTES };
-            let is_modest = kernel.method.widening != Widening::Once
-                || kernel.pipeline.element.format().bytes(widened.saturating_mul(self.work.k.into())) <= most;
-            *index == 0
-                || (is_modest
-                    && (self.work.cores <= self.physical_cores || !kernel.is_mixed())
-                    && (!pads || Side::BOTH.into_iter().any(|side| self.work.is_misaligned(side))))
-        };
-        self.units.iter().map(|unit| &unit.design).enumerate().filter(could_pay)
-    }
-
-    fn listed(&self) -> impl Iterator<Item = (Variant<'_>, &'static [Recipe])> {
-        self.kernels().filter_map(|(index, kernel)| {
-            let work = self.work.seen_by(kernel);
-            let recipes = recipes::of(kernel, &work);
-            (!recipes.is_empty()).then(|| (Variant::new(index, kernel, work), recipes))
-        })
+        let kernel = &self.0.units[choice.unit].design;
+        cost::Costs::new(kernel, self.0.work.seen_by(kernel), rule).cycles(&choice.tiling.map(Count::from)).0
     }
 }
 
@@ -187,22 +167,21 @@ impl Source {
 
     pub fn weighing(&self, values: &[Value<'_>], request: Request) -> Result<Weighing<'_>, ShapeError> {
         let (kernel, cores) = (&self.units()[0].design, request.checked_cores()?.wanted.0 as u32);
-        let work = Work::new(kernel, &measure::sizes(kernel, values)?, values, cores);
-        Ok(Weighing { units: self.units(), work, physical_cores: request.cores })
+        Ok(Weighing(Search::new(self.units(), &given(&measure::sizes(kernel, values)?, values, cores, request.cores))))
     }
 
     /// The kernel that has `choice` compiled in.
     pub fn frozen(&self, choice: Choice) -> KernelSpec {
         let kernel = &self.units()[choice.unit].design;
-        let spec = &kernel.spec;
+        let (spec, tiling) = (&kernel.spec, choice.tiling);
         let [a_depth, b_depth] = Side::BOTH.map(|side| {
-            let depth = choice.depths[side.pick(0, 1)];
-            (depth > choice.tile.k() && kernel.resident() != Some(side)).then_some(depth)
+            let depth = tiling.depths[side.pick(0, 1)];
+            (depth > tiling.k && kernel.resident() != Some(side)).then_some(depth)
         });
-        let [a_stages, b_stages] = choice.stages.map(|stages| (stages > 2).then_some(stages));
-        let split_k = (choice.splits > 1).then_some(choice.splits);
+        let [a_stages, b_stages] = tiling.stages.map(|stages| (stages > 2).then_some(stages));
+        let split_k = (tiling.splits > 1).then_some(tiling.splits);
         spec.with_settings(Settings {
-            l1: Some(choice.tile),
+            l1: Some(choice.tile()),
             a_depth,
             b_depth,
             a_stages,

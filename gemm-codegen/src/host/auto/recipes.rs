@@ -1,6 +1,8 @@
 //! Which tiles a launch weighs on each kernel. Weighing one takes about a sixth of a microsecond, so they are few.
 
+use super::arithmetic::{Arithmetic, Count, Truth};
 use super::chips;
+use super::flow::Flow;
 use super::work::Work;
 use crate::design::{KernelDesign, Scheduler, Side};
 
@@ -48,14 +50,52 @@ pub(super) enum Height {
     Tall,
 }
 
-pub(super) fn of(kernel: &KernelDesign, work: &Work) -> &'static [Recipe] {
-    let figures = chips::of(kernel.spec.arch());
-    (figures.recipes)(Situation::new(kernel, work, figures.full_tile))
+/// Each with the most rows of the one before it.
+const HEIGHTS: [(Height, u32); 4] =
+    [(Height::Flat, 0), (Height::Low, 32), (Height::Middling, 128), (Height::Tall, 512)];
+const SITUATIONS: u32 = 2 * HEIGHTS.len() as u32;
+
+/// One kernel's list for one launch.
+pub(super) struct Recipes<A: Arithmetic> {
+    lists: fn(Situation) -> &'static [Recipe],
+    kind: Kind,
+    /// Twice the index of the height, and 1 more if there is one round.
+    situation: Count<A>,
 }
 
-impl Situation {
-    pub fn new(kernel: &KernelDesign, work: &Work, [rows, columns]: [u32; 2]) -> Self {
-        let kind = match (kernel.scheduler, kernel.resident()) {
+impl<A: Arithmetic> Recipes<A> {
+    pub fn of(kernel: &KernelDesign, work: &Work<A>) -> Self {
+        let figures = chips::of(kernel.spec.arch());
+        let [rows, columns] = figures.full_tile;
+        let full_tiles = work.m.div_ceil(rows).saturating_mul(work.problems).saturating_mul(work.n.div_ceil(columns));
+        let heights = HEIGHTS[1..].iter().map(|&(_, lower)| work.m.is_above(lower).select::<u32>(2, 0));
+        let situation = heights.fold(full_tiles.is_at_most(work.cores).select(1, 0), |sum, step| sum + step);
+        Self { lists: figures.recipes, kind: Kind::of(kernel), situation }
+    }
+
+    pub fn has_any(&self) -> Truth<A> {
+        let listed = self.possible().filter(|(_, list)| !list.is_empty());
+        listed.fold(false.into(), |any: Truth<A>, (situation, _)| any | self.situation.equals(situation))
+    }
+
+    pub fn each<F: Flow<A>>(&self, flow: &mut F, mut visit: impl FnMut(&mut F, Recipe)) {
+        for (situation, list) in self.possible() {
+            flow.when(self.situation.equals(situation), |flow| list.iter().for_each(|&recipe| visit(flow, recipe)));
+        }
+    }
+
+    /// The one situation if it is known, and else all.
+    fn possible(&self) -> impl Iterator<Item = (u32, &'static [Recipe])> {
+        self.situation.known().map_or(0..SITUATIONS, |known| known..known + 1).map(|situation| {
+            let (height, is_one_round) = (HEIGHTS[situation as usize / 2].0, situation % 2 == 1);
+            (situation, (self.lists)(Situation { kind: self.kind, height, is_one_round }))
+        })
+    }
+}
+
+impl Kind {
+    fn of(kernel: &KernelDesign) -> Self {
+        match (kernel.scheduler, kernel.resident()) {
             (Scheduler::SplitK, _) if kernel.has_ring() => Kind::SplitRing,
             _ if kernel.has_ring() => Kind::Ring,
             _ if kernel.scales_groups() => Kind::Groups,
@@ -66,14 +106,6 @@ impl Situation {
             _ if kernel.pipeline.l0c_stages > 1 => Kind::Paired,
             (Scheduler::Aswt, _) => Kind::Pieces,
             _ => Kind::Plain,
-        };
-        let height = match work.m {
-            ..=32 => Height::Flat,
-            33..=128 => Height::Low,
-            129..=512 => Height::Middling,
-            _ => Height::Tall,
-        };
-        let full_tiles = work.m.div_ceil(rows).saturating_mul(work.problems).saturating_mul(work.n.div_ceil(columns));
-        Self { kind, height, is_one_round: full_tiles <= work.cores }
+        }
     }
 }

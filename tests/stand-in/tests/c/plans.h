@@ -1,31 +1,43 @@
-// Plays ACL and each kernel's launcher, to print what a generated C interface would launch.
-#include <cstdio>
-#include <vector>
+// What plans.cpp knows of each generated C interface.
+#include <cstddef>
+#include <cstdint>
 
-#include "acl/acl.h"
+struct Field {
+    const char* name;
+    size_t offset;
+};
 
-aclError aclrtGetDevice(int32_t* device) { return *device = 0; }
-aclError aclGetDeviceCapability(uint32_t, aclDeviceInfo, int64_t* cores) { return *cores = 20, 0; }
-aclError aclrtGetHardwareSyncAddr(void** address) { return *address = reinterpret_cast<void*>(7), 0; }
-aclError aclrtGetLastError(aclrtLastErrLevel) { return 0; }
-const char* aclGetRecentErrMsg() { return nullptr; }
-const char* socName;
-const char* aclrtGetSocName() { return socName; }
+struct Project {
+    const char* name;
+    const Field* fields; // the last has no name
+    int (*workspaceSize)(const void* args, uint32_t blocks, size_t* bytes);
+    int (*launch)(const void* args, uint32_t blocks, void* workspace, size_t bytes);
+    const char* (*lastError)();
+    float (*cycles)(const void* args, uint32_t blocks); // null unless it is the auto policy alone
+};
 
-#define LAUNCHER(name, count)                                                          \
-    extern "C" void name##_kernel_launch(uint32_t blocks, void*, const uint64_t* slots) \
-    {                                                                                  \
-        printf(" %u", blocks);                                                         \
-        for (int index = 0; index < count; ++index) {                                  \
-            printf(" %" PRIu64, slots[index]);                                         \
-        }                                                                              \
+extern const Project* const PROJECTS[]; // the last is null
+
+void PrintLaunch(int kernel, uint32_t blocks, const uint64_t* slots, int count);
+
+#define LAUNCHER(entry, kernel, count) \
+    extern "C" void entry##_launch(uint32_t blocks, void*, const uint64_t* slots) { PrintLaunch(kernel, blocks, slots, count); }
+
+#define FIELD(op, name) {#name, offsetof(op##_args, name)},
+
+#define CYCLES(op)                                                                                           \
+    [](const void* args, uint32_t blocks) {                                                                  \
+        using namespace op##_impl;                                                                           \
+        const Cores cores = {CurrentDevice().cores, blocks != 0 ? blocks : CurrentDevice().cores, blocks != 0}; \
+        return Recall(Search0, Measure(static_cast<const op##_args*>(args)), cores).cycles;                  \
     }
 
-#define PLAN(name, blocks, workspace)                                                        \
-    if (size_t bytes = 0; name##_op_workspace_size(&args, blocks, &bytes, nullptr) != 0) {   \
-        printf("refused\n");                                                                 \
-    } else {                                                                                 \
-        printf("%zu", bytes);                                                                \
-        const int status = name##_op_launch(&args, blocks, (void*)workspace, bytes, nullptr); \
-        printf("%s\n", status == 0 ? "" : name##_op_last_error());                           \
-    }
+#define PROJECT(op, cycles)                                                                                  \
+    const Project op##_project = {#op, op##_fields,                                                          \
+        [](const void* args, uint32_t blocks, size_t* bytes) -> int {                                        \
+            return op##_workspace_size(static_cast<const op##_args*>(args), blocks, bytes, nullptr);         \
+        },                                                                                                   \
+        [](const void* args, uint32_t blocks, void* workspace, size_t bytes) -> int {                        \
+            return op##_launch(static_cast<const op##_args*>(args), blocks, workspace, bytes, nullptr);      \
+        },                                                                                                   \
+        op##_last_error, cycles};

@@ -37,8 +37,10 @@ fn a_c_program_runs_the_project_on_both_generations() {
 }
 
 #[test]
-fn a_project_for_the_950_builds_for_it_and_runs_nowhere_else() {
-    let spec = format!("arch = 'ascend-950'\n{}", USER_FILES[2].1);
+fn a_table_for_the_950_builds_for_it_and_runs_nowhere_else() {
+    // The program's shape is served by the table's entry, since the fallback would take one block for it.
+    let spec = USER_FILES[2].1.replace("l1 = [32, 64, 64]", "arch = 'ascend-950'");
+    let spec = format!("{spec}[[tuned]]\nshape = [40, 70, 50]\nl1 = [32, 64, 64]\n");
     let emitted = |version| {
         let toolkit = install(version);
         toolkit.write_files("", &[USER_FILES[0], USER_FILES[1], ("linear.toml", &spec)]);
@@ -50,8 +52,8 @@ fn a_project_for_the_950_builds_for_it_and_runs_nowhere_else() {
 
     let toolkit = emitted(LATEST);
     cmake(&toolkit, 0, "-S . -B build");
-    cmake(&toolkit, 0, "--build build");
-    assert!(toolkit.compiles()[0].contains("--npu-arch=dav-3510 "));
+    cmake(&toolkit, 0, "--build build --parallel 2");
+    assert_eq!(toolkit.compiles().iter().filter(|line| line.contains("--npu-arch=dav-3510 ")).count(), 2);
     let user = || toolkit.command(toolkit.home().join("build/user"));
     // The program takes 23 blocks for too many.
     let (out, _) = ends(0, user().env("STAND_IN_SOC", A_950).env("ASCEND_GEMM_CUBE_CORES", "20"));
@@ -85,7 +87,10 @@ fn a_project_replaces_nobody_s_edits_unasked() {
     emit(0, "linear.toml --project out/linear --force");
     assert!(readme.exists() && fs::read_to_string(&header).unwrap().contains("linear_op_launch"));
 
-    assert!(emit(2, "auto.toml --project auto").1.contains("the auto policy chooses among several"));
-    assert!(!home.join("auto").exists());
+    let names = emit(0, "auto.toml --project auto").0;
+    assert!(
+        names.contains("auto/matmul_kernel.cpp\n") && names.contains("auto/matmul_kernel_5_launch.cpp\n"),
+        "{names}"
+    );
     assert!(emit(2, "linear.toml --project linear.toml").1.contains("cannot make the directory"));
 }

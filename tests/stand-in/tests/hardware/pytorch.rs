@@ -3,12 +3,14 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use gemm_dsl::{ArchKind, KernelSpec, PolicyKind};
+use gemm_dsl::{ArchKind, TuningTable};
 use gemm_runtime::internal::catalogue;
 
 use crate::child::*;
 
-const MORE_SPECS: [&str; 5] = [
+const MORE_SPECS: [&str; 6] = [
+    "name = 'tuned'\npolicy = 'auto'\nbatch_invariant = true\n[args]\na = 'f16'\nb = 'i8'\nc = 'f16'\n\
+     scales = { type = 'f16', scales = 'b', block = [0, 1] }\n[[tuned]]\nshape = [8, 96, 32]\nl1 = [16, 32, 64]",
     "name = 'mx_for_950'\narch = 'ascend-950'\n[args]\na = 'f4e2m1'\nb = { type = 'f4e2m1', layout = 'column-major' }\n\
      c = 'f4e2m1'\nxs = { type = 'e8m0', scales = 'a', block = [1, 32] }\n\
      ws = { type = 'e8m0', scales = 'b', block = [32, 1], layout = 'column-major' }\n\
@@ -26,16 +28,16 @@ const MORE_SPECS: [&str; 5] = [
 #[ignore = "needs PyTorch, which tests/pytorch/run installs"]
 fn the_generated_ops_pass_ruff_mypy_and_their_tests() {
     let toolkit = install(LATEST);
-    let more = MORE_SPECS.map(|text| KernelSpec::from_toml(text).unwrap());
-    let specs = catalogue().into_iter().map(|sample| sample.spec).chain(more);
+    let more = MORE_SPECS.map(|text| TuningTable::from_toml(text).unwrap());
+    let tables = catalogue().into_iter().map(|sample| sample.spec.into()).chain(more.clone());
     let mut modules = HashSet::new();
-    for spec in specs.filter(|spec| spec.policy() != PolicyKind::Auto) {
-        let files = gemm_codegen::project(&gemm_codegen::generate(&spec).unwrap()).unwrap();
+    for table in tables {
+        let (spec, files) = (table.fallback(), gemm_codegen::project(&gemm_codegen::generate_table(&table).unwrap()));
         // Most samples of a later chip repeat a module but for its name, and the linters would read it all again.
         let module =
             files.iter().find(|(name, _)| name.ends_with(".py")).map(|(_, text)| text.replace(spec.name(), ""));
         let is_new = modules.insert(module);
-        if !is_new && spec.arch() != ArchKind::AtlasA2 && !more.contains(&spec) {
+        if !is_new && spec.arch() != ArchKind::AtlasA2 && !more.contains(&table) {
             continue;
         }
         toolkit.write_files(&format!("projects/{}", spec.name()), &files);
