@@ -52,8 +52,8 @@ pub(crate) fn auto_variants(name: &str, spec: &KernelSpec) -> Vec<KernelDesign> 
     let (may_cut, is_once) = (spec.settings().swizzle.is_none(), method.widening == Widening::Once);
     add("", &plain, true);
     add("_pieces", &plain.with_swizzle(TileOrder::ASWT), may_cut && (is_direct || is_once));
-    add("_holding_a", &holding(Operand::A), method.widening != Widening::Ring);
-    add("_holding_b", &holding(Operand::B), is_direct);
+    add("_holding_a", &holding(Operand::A), figures.holds && method.widening != Widening::Ring);
+    add("_holding_b", &holding(Operand::B), figures.holds && is_direct);
     add("_split", &plain.with_split_k(2), true);
     add("_streamed", &plain.with_stream_k(true), is_direct || is_once);
     // Without the unit flag, only a second accumulator lets the cube go on during a store.

@@ -16,6 +16,7 @@ pub(super) static FIGURES: Figures = Figures {
     f32_slowdown: 4.0,
     full_tile: [128, 256],
     shuffles: true,
+    holds: true,
     pads: true,
     recipes,
 };

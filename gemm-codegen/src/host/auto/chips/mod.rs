@@ -22,6 +22,8 @@ pub(super) struct Figures {
     pub full_tile: [u32; 2],
     /// Whether cores gain more by starting apart along k than they lose by all missing L2 at once.
     pub shuffles: bool,
+    /// Whether a full tile reads so much that holding an operand in L1 can pay.
+    pub holds: bool,
     /// Whether misaligned operands load so slowly that copying them can pay.
     pub pads: bool,
     pub recipes: fn(Situation) -> &'static [Recipe],
