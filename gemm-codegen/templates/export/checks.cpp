@@ -41,7 +41,7 @@ struct Number {
     friend Number operator/(Number x, Number y) { return x == TOO_LARGE || y == 0 ? TOO_LARGE : x.value / y.value; }
     friend Number operator%(Number x, Number y) { return x == TOO_LARGE || y == 0 ? TOO_LARGE : x.value % y.value; }
 {%- for comparison in ["==", "!=", "<", "<=", ">", ">="] %}
-    friend bool operator{{ comparison }}(Number x, Number y) { return x.value {{ comparison }} y.value; }
+    [[maybe_unused]] friend bool operator{{ comparison }}(Number x, Number y) { return x.value {{ comparison }} y.value; }
 {%- endfor %}
 };
 
