@@ -1,4 +1,4 @@
-//! The share of cube peak that the auto policy reaches on one large product, by estimate for a 950PR_9589.
+//! How near its bound the auto policy comes in each format, by estimate for a 950PR_9589.
 //!
 //! `cargo bench -p gemm-tests --bench peak` prints the table of `docs/tuning.md`.
 
@@ -9,32 +9,45 @@ use gemm_runtime::{Device, SimulatorOptions};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-const LAYOUTS: [&str; 2] = ["column-major", "row-major"];
+/// The cube bounds the first, and HBM the second.
+const SHAPES: [&str; 2] = ["6144x8192x7168", "16x8192x7168"];
+const COLUMNS: &str = "column-major";
+const ROWS: &str = "row-major";
 
-fn mx_scales(layout: &str) -> String {
-    let of_a = "xs = { type = 'e8m0', scales = 'a', block = [1, 32] }";
-    format!("{of_a}\nws = {{ type = 'e8m0', scales = 'b', block = [32, 1], layout = '{layout}' }}")
+/// Those of `a` lie along k.
+fn scales(element: &str, of_a: Option<[u32; 2]>, of_b: [u32; 2], layout: &str) -> String {
+    let one = |side, block: [u32; 2]| format!("type = '{element}', scales = '{side}', block = {block:?}");
+    let of_a = of_a.map_or(String::new(), |block| format!("xs = {{ {} }}", one("a", block)));
+    format!("{of_a}\nws = {{ {}, layout = '{layout}' }}", one("b", of_b))
 }
 
 fn main() -> Result<()> {
     let device = Device::simulator_with(SimulatorOptions::new().soc("950PR_9589".parse()?))?;
-    let problem = Problem::new(6144, 8192, 7168);
-    let mut formats = vec![("bf16".to_owned(), "bf16", String::new())];
-    for (name, element) in [("MXFP8", "f8e4m3"), ("MXFP4", "f4e2m1")] {
-        formats.extend(LAYOUTS.map(|layout| (format!("{name}, scales of `b` {layout}"), element, mx_scales(layout))));
-    }
-    let in_blocks = "xs = { type = 'f32', scales = 'a', block = [1, 128] }
-        ws = { type = 'f32', scales = 'b', block = [128, 128] }";
-    formats.push(("FP8, f32 scales for each 128 of k".into(), "f8e4m3", in_blocks.into()));
+    let mx = |layout| scales("e8m0", Some([1, 32]), [32, 1], layout);
+    let in_epilogue = || scales("f32", Some([1, 0]), [0, 1], ROWS);
+    let formats = [
+        ("bf16", "bf16", "bf16", COLUMNS, String::new()),
+        ("i8, scaled by token and channel", "i8", "i8", COLUMNS, in_epilogue()),
+        ("FP8, scaled the same", "f8e4m3", "f8e4m3", COLUMNS, in_epilogue()),
+        ("MXFP8", "f8e4m3", "f8e4m3", COLUMNS, mx(COLUMNS)),
+        ("MXFP4", "f4e2m1", "f4e2m1", COLUMNS, mx(COLUMNS)),
+        ("MXFP8, `b` and its scales row-major", "f8e4m3", "f8e4m3", ROWS, mx(ROWS)),
+        ("MXFP4, the same", "f4e2m1", "f4e2m1", ROWS, mx(ROWS)),
+        ("MXFP8 by MXFP4", "f8e4m3", "f4e2m1", COLUMNS, mx(COLUMNS)),
+        ("FP8 in groups of 128", "f8e4m3", "f8e4m3", COLUMNS, scales("f32", Some([1, 128]), [128, 128], ROWS)),
+        ("bf16 by `i4` in groups of 128", "bf16", "i4", COLUMNS, scales("bf16", None, [128, 1], ROWS)),
+    ];
 
-    println!("| Format | `b` {} | `b` {} |\n|---|--:|--:|", LAYOUTS[0], LAYOUTS[1]);
-    for (name, element, scales) in formats {
+    println!("| Format | {} | {} |\n|---|--:|--:|", SHAPES[0], SHAPES[1]);
+    for (name, a, b, layout, scales) in formats {
+        let matrices = format!("a = '{a}'\nb = {{ type = '{b}', layout = '{layout}' }}\nc = 'bf16'");
+        let text = format!("arch = 'ascend-950'\npolicy = 'auto'\n[args]\n{matrices}\n{scales}");
+        let module = device.load(&KernelSpec::from_toml(&text)?)?;
         print!("| {name} |");
-        for layout in LAYOUTS {
-            let matrices = format!("a = '{element}'\nb = {{ type = '{element}', layout = '{layout}' }}\nc = 'bf16'");
-            let text = format!("arch = 'ascend-950'\npolicy = 'auto'\n[args]\n{matrices}\n{scales}");
-            let found = profile(&device.load(&KernelSpec::from_toml(&text)?)?, &problem, ProfileOptions::new())?;
-            print!(" {:.1}% ({:.0} us) |", 100.0 * found.peak_share(), found.estimated_us());
+        for shape in SHAPES {
+            let found = profile(&module, &shape.parse::<Problem>()?, ProfileOptions::new())?;
+            let us = found.estimated_us();
+            print!(" {:.1}% ({us:.1} us) |", 100.0 * found.bound().us() / us);
         }
         println!();
     }

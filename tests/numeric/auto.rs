@@ -4,21 +4,33 @@ use std::collections::BTreeMap;
 
 use gemm_codegen::{Plan, Request, Source, generate, generate_table};
 use gemm_dsl::ElementType::{Bf16, F16, F32, I8, I32, I64};
-use gemm_dsl::{Expr, PolicyKind, Tile, TileOrder, TuningTable};
+use gemm_dsl::{ArchKind, Expr, PolicyKind, Tile, TileOrder, TuningTable};
 use gemm_runtime::check::{Case, Fill, with_planned_values};
+use gemm_runtime::tune::{TuneOptions, tune};
 
 use super::*;
 
-fn request(blocks: Option<u32>) -> Request {
-    Request { cores: 20, blocks, tile: None, choice: None }
+const MX_SCALES: &str = "xs = { type = 'e8m0', scales = 'a', block = [1, 32] }
+    ws = { type = 'e8m0', scales = 'b', block = [32, 1], layout = 'column-major' }";
+const EXPERTS: &str = "groups = { type = 'i64', split = 'm', list = 'counts' }";
+
+fn request(source: &Source, blocks: Option<u32>) -> Request {
+    let cores = if source.spec().arch() == ArchKind::Ascend950 { 32 } else { 20 };
+    Request { cores, blocks, tile: None, choice: None }
 }
 
 fn plan(source: &Source, problem: &Problem, blocks: Option<u32>) -> Result<Plan, gemm_codegen::ShapeError> {
-    with_planned_values(source.spec(), problem, |values| source.plan(values, request(blocks))).unwrap()
+    with_planned_values(source.spec(), problem, |values| source.plan(values, request(source, blocks))).unwrap()
 }
 
 fn linear() -> KernelSpec {
     gemm(Bf16, Bf16).layout("b", LayoutKind::ColumnMajor)
+}
+
+/// With `b` as a checkpoint stores it.
+fn on_950([a, b, c]: [&str; 3], more: &str) -> KernelSpec {
+    let matrices = format!("a = '{a}'\nb = {{ type = '{b}', layout = 'column-major' }}\nc = '{c}'");
+    KernelSpec::from_toml(&format!("arch = 'ascend-950'\npolicy = 'auto'\n[args]\n{matrices}\n{more}")).unwrap()
 }
 
 #[test]
@@ -48,6 +60,43 @@ fn each_of_the_auto_kernels_is_chosen_and_is_right() {
         assert!((0..4).all(|setting| cheapest.keys().any(|kind| kind.1[setting])), "{cheapest:?}");
         cheapest.values().for_each(|(_, problem, blocks)| rig.check(problem, *blocks));
     }
+}
+
+#[test]
+fn each_of_the_auto_kernels_is_chosen_and_is_right_on_a_950() {
+    let spec = on_950(["f8e4m3", "f8e4m3", "bf16"], MX_SCALES);
+    let (rig, source, mut rng) = (Rig::new(&spec), generate(&spec).unwrap(), fastrand::Rng::with_seed(4));
+    let mut cheapest = BTreeMap::new();
+    for _ in 0..5_000 {
+        let [m, n, k] = [11, 11, 15].map(|bits| 1 + (rng.usize(..1 << bits) >> rng.u32(..bits / 2)));
+        let (problem, blocks) = (Problem::new(m, n, k), [None, Some(2), Some(3)][rng.usize(..3)]);
+        let unit = plan(&source, &problem, blocks).unwrap().unit();
+        let entry = cheapest.entry(unit).or_insert((usize::MAX, problem.clone(), blocks));
+        if m * n * k < entry.0 {
+            *entry = (m * n * k, problem, blocks);
+        }
+    }
+    assert_eq!(cheapest.len(), source.units().len(), "{cheapest:?}");
+    cheapest.values().for_each(|(_, problem, blocks)| rig.check(problem, *blocks));
+}
+
+#[test]
+fn on_a_950_auto_fills_l0c_for_a_large_product_and_spreads_a_router() {
+    for (element, scales) in [("bf16", ""), ("f8e4m3", ""), ("f8e4m3", MX_SCALES), ("f4e2m1", MX_SCALES)] {
+        let source = generate(&on_950([element, element, "bf16"], scales)).unwrap();
+        let large = plan(&source, &Problem::new(6144, 8192, 7168), None).unwrap();
+        assert_eq!((large.tile().m(), large.tile().n(), large.blocks()), (256, 256, 32), "{element}");
+        assert!(plan(&source, &Problem::new(8, 256, 7168), None).unwrap().blocks() >= 4, "{element}");
+    }
+}
+
+#[test]
+fn the_tuner_speeds_up_mxfp4_experts_and_its_winner_is_right() {
+    let spec = on_950(["f4e2m1", "f4e2m1", "bf16"], &format!("{MX_SCALES}\n{EXPERTS}"));
+    let (spec, problem) = (spec.with_policy(PolicyKind::Pingpong), Problem::new(9, 256, 4100).with_groups(&[4, 0, 5]));
+    let tuned = tune(&Device::simulator_for(spec.arch()).unwrap(), &spec, &problem, TuneOptions::new()).unwrap();
+    assert!(tuned.best().estimated_us() < 0.8 * tuned.given().estimated_us(), "{tuned:?}");
+    Rig::new(tuned.best().spec()).check(&problem, None);
 }
 
 #[test]
@@ -90,20 +139,32 @@ fn auto_has_a_tile_that_fits_for_any_size() {
         linear().input("bias", Role::PerColumn, Bf16).with_epilogue(Expr::ACC + Expr::input("bias")),
         gemm(I8, F16).input("scale", Role::PerColumn, I64).with_epilogue(Expr::ACC * Expr::input("scale")),
         biased(gemm(F16, F16).layout("c", LayoutKind::ColumnMajor), Role::PerRow),
+        biased(on_950(["bf16"; 3], ""), Role::PerColumn),
+        on_950(["f32"; 3], ""),
+        on_950(["i8", "i8", "i32"], ""),
+        on_950(["f8e4m3", "f8e5m2", "bf16"], MX_SCALES),
+        on_950(["f4e2m1", "f4e2m1", "bf16"], MX_SCALES),
+        on_950(["f8e4m3", "f4e2m1", "bf16"], MX_SCALES),
+        on_950(["f8e4m3", "f8e4m3", "bf16"], "ws = { type = 'f32', scales = 'b', block = [128, 128] }"),
+        on_950(["bf16", "i4", "bf16"], "ws = { type = 'bf16', scales = 'b', block = [128, 1] }"),
+        on_950(["bf16", "bf16", "f8e4m3"], "cs = { type = 'e8m0', scales = 'c', block = [1, 32] }"),
     ] {
         let spec = spec.with_policy(PolicyKind::Auto);
         let source = generate(&spec).unwrap();
+        // A kernel that always uses vector cores has no more blocks than the chip has cores.
+        let most = if source.units()[0].is_mixed() { request(&source, None).cores } else { 65535 };
         for round in 0..300 {
             let [m, n, k] = [(); 3].map(|()| rng.usize(..1 << 28) >> rng.u32(..29));
-            let (problem, blocks) = (Problem::new(m, n, k), [None, Some(1), Some(7), Some(65535)][rng.usize(..4)]);
+            let (problem, blocks) = (Problem::new(m, n, k), [None, Some(1), Some(7), Some(most)][rng.usize(..4)]);
             let mut choices = vec![plan(&source, &problem, blocks).unwrap().choice()];
             if round % 30 == 0 {
-                let list = with_planned_values(&spec, &problem, |values| source.candidates(values, request(blocks)));
+                let list =
+                    with_planned_values(&spec, &problem, |values| source.candidates(values, request(&source, blocks)));
                 choices.extend(list.unwrap().unwrap().iter().map(|candidate| candidate.choice));
             }
             for fixed in choices.into_iter().map(|choice| source.frozen(choice)) {
                 let design = fixed.design().unwrap_or_else(|error| panic!("{problem}: {error}"));
-                let compiled = fixed.with_l1(Tile::new(32, 32, 32)).design().unwrap();
+                let compiled = fixed.with_l1(Tile::new(64, 64, 128)).design().unwrap();
                 assert_eq!(design.finish, compiled.finish, "{problem}: the bias table overflows");
             }
         }

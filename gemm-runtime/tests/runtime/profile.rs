@@ -4,7 +4,7 @@ use gemm_dsl::KernelSpec;
 use gemm_runtime::check::Problem;
 use gemm_runtime::internal::catalogue;
 use gemm_runtime::profile::{Bottleneck, Bound, Pipe, Profile, ProfileOptions, Regime, profile};
-use gemm_runtime::{Device, ErrorKind, Module, Soc};
+use gemm_runtime::{Device, ErrorKind, Module, SimulatorOptions, Soc};
 
 const HALVES: &str = "[args]\na = 'f16'\nb = { type = 'f16', layout = 'column-major' }\nc = 'f16'";
 
@@ -146,4 +146,19 @@ fn a_profile_gives_its_regimes_error_unless_nothing_like_it_was_measured() {
     assert_eq!((streamed.unmeasured(), streamed.error_band()), (vec!["stream-K"], None));
     assert!(streamed.to_string().contains("unknown, as no measurement covers: stream-K"));
     assert!(cold(&auto, "64x64x64").error_band().is_some());
+}
+
+#[test]
+fn a_950_has_error_bands_of_its_own_and_none_for_a_chip_that_was_not_measured() {
+    let spec = KernelSpec::from_toml(&format!("arch = 'ascend-950'\n{HALVES}")).unwrap();
+    let on = |soc: &str| {
+        Device::simulator_with(SimulatorOptions::new().soc(soc.parse().unwrap())).unwrap().load(&spec).unwrap()
+    };
+    let (kernel, shape) = (on("950PR_9589"), "2048x2048x2048");
+    let (dense, on_a2) = (cold(&kernel, shape), cold(&load(""), shape));
+    let band = dense.error_band().unwrap();
+    assert!(dense.regime() == on_a2.regime() && Some(band) != on_a2.error_band());
+    assert!(dense.to_string().contains(&format!("of {} measured dense launches", band.launches())), "{dense}");
+    assert_eq!(cold(&kernel, "4096x4096x1001").unmeasured(), ["long launches with misaligned rows"]);
+    assert_eq!(cold(&on("950DT_9581"), shape).unmeasured(), ["this chip"]);
 }

@@ -11,7 +11,6 @@ const SHORT_US: f64 = 30.0;
 /// A launch is ragged if its reads spend this share of their time on misalignment.
 const RAGGED_SHARE: f64 = 0.15;
 
-const RING: &str = "widening through a ring";
 const GROUPS: &str = "groups";
 const STREAM_K: &str = "stream-K";
 
@@ -34,7 +33,7 @@ const ATLAS_A2: Record = Record {
 
 const ASCEND_950: Record = Record {
     has_chip: |soc| soc.name().starts_with("950PR"),
-    features: &[RING, GROUPS, STREAM_K],
+    features: &[GROUPS, STREAM_K],
     bands: [(14, 0.32, 0.47), (0, 0.0, 0.0), (7, 0.10, 0.17), (20, 0.03, 0.14)],
 };
 
@@ -124,7 +123,8 @@ impl Profile {
             (self.regime() == Regime::Ragged && self.band().launches == 0, "long launches with misaligned rows"),
             (a == ElementType::F32, "f32 operands"),
             (method.widening == Widening::Once || settings.padding().is_some(), "repacking"),
-            (method.widening == Widening::Ring, RING),
+            // Only a ring of MXFP4 weights has been measured.
+            (method.widening == Widening::Ring && !method.is_mx, "widening through a ring"),
             (method.element == ElementType::I4, "i4 on the cube"),
             (method.leaves_parts(), "digits or groups along k"),
             (self.problem.groups().is_some() || spec.arguments().iter().any(|each| each.is_list()), GROUPS),

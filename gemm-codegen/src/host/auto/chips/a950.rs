@@ -25,7 +25,9 @@ fn recipes(Situation { kind, height, is_one_round }: Situation) -> &'static [Rec
         (Kind::Groups, Flat | Low) => return &[Narrowed(128, 256), Full(128, 256), Full(128, 128), Full(64, 64)],
         (Kind::Groups, Middling | Tall) => return &[Full(256, 128), Narrowed(192, 192), Lowered(128), Lowered(64)],
         (Kind::Ring, Flat | Low) => return &[Narrowed(256, 256), Full(256, 128), Full(64, 64)],
-        (Kind::Ring, Middling | Tall) => return &[Narrowed(384, 256), Lowered(256), Lowered(192), Lowered(128), Lowered(64)],
+        (Kind::Ring, Middling | Tall) => {
+            return &[Narrowed(384, 256), Lowered(256), Lowered(192), Lowered(128), Lowered(64)];
+        }
         (Kind::SplitRing, _) => return &[Full(256, 128), Full(192, 192), Full(128, 64)],
         _ => {}
     }
@@ -34,7 +36,9 @@ fn recipes(Situation { kind, height, is_one_round }: Situation) -> &'static [Rec
             (Kind::Plain, Flat | Low) => &[Narrowed(256, 256), Full(256, 256), Full(256, 128), Full(64, 64)],
             (Kind::Split, Flat | Low) => &[Full(128, 256), Full(128, 64)],
             (Kind::Streamed, Flat | Low) => &[Full(256, 128)],
-            (Kind::Plain, Middling | Tall) => &[Narrowed(192, 384), Narrowed(128, 256), Lowered(256), Lowered(128), Lowered(64)],
+            (Kind::Plain, Middling | Tall) => {
+                &[Narrowed(192, 384), Narrowed(128, 256), Lowered(256), Lowered(128), Lowered(64)]
+            }
             (Kind::Split, Middling | Tall) => &[Full(256, 192), Full(128, 128)],
             (Kind::Streamed, Middling | Tall) => &[Full(256, 256), Full(192, 256)],
             _ => &[],
