@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use gemm_runtime::internal::printable;
 use gemm_runtime::internal::scratch::{Listed, halt_if_stopping, to_its_end};
 use gemm_runtime::{Error, ErrorKind, Result};
-use tempfile::NamedTempFile;
+use tempfile::TempPath;
 
 /// How long to wait for a lock that is meant to be held for a moment.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -50,7 +50,8 @@ pub(crate) struct Destination {
 
 /// A complete file, waiting beside its destination.
 pub(crate) struct Staged<'a> {
-    file: NamedTempFile,
+    /// Closed, since a project may have more files than a process can hold open.
+    file: TempPath,
     _listed: Listed,
     destination: &'a Destination,
 }
@@ -85,7 +86,7 @@ impl Destination {
             let mut writer = BufWriter::new(file.as_file());
             write(&mut writer)?;
             writer.into_inner()?.sync_all()?;
-            Ok(Staged { file, _listed, destination: self })
+            Ok(Staged { file: file.into_temp_path(), _listed, destination: self })
         };
         staged().map_err(|error| cannot_write(&self.shown, &error))
     }
@@ -113,7 +114,7 @@ impl Destination {
 /// Replaces each destination in one step. An interrupt does not come between two of them.
 pub(crate) fn commit<'a>(files: impl IntoIterator<Item = Staged<'a>>) -> Result<()> {
     let commit = |Staged { file, _listed, destination }| {
-        file.persist(&destination.target).map(drop).map_err(|failure| cannot_write(&destination.shown, &failure.error))
+        file.persist(&destination.target).map_err(|failure| cannot_write(&destination.shown, &failure.error))
     };
     to_its_end(|| files.into_iter().try_for_each(commit))
 }

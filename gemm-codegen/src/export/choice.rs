@@ -50,7 +50,7 @@ impl<'a> Choosing<'a> {
                 _ => (
                     first,
                     "nullptr".into(),
-                    listed(Tiling::of(&design.pipeline, design.splits()).numbers().to_array()),
+                    listed(Tiling::of(&design.pipeline, design.splits()).numbers().into_array()),
                 ),
             }
         });
@@ -97,6 +97,6 @@ fn write_sizing(writer: &mut CppWriter<'_>, mut launch: Launch<Index>) -> Checke
 fn write_small(writer: &mut CppWriter<'_>, measured: &Launch<Index>) -> Checked {
     let design = writer.design;
     let tiling = small::tiling(writer, &design.pipeline, &measured.sizes, cores().wanted, design.spec.settings().l1)?;
-    writer.lines.statement(format!("return {{0, {{{}}}}}", listed(tiling.to_array())));
+    writer.lines.statement(format!("return {{0, {{{}}}}}", listed(tiling.into_array())));
     Ok(())
 }

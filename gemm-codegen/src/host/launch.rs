@@ -72,10 +72,10 @@ impl Tiling<u32> {
 }
 
 impl<N> Tiling<N> {
-    /// What printed code calls the items of [`to_array`](Self::to_array).
+    /// What printed code calls the items of [`into_array`](Self::into_array).
     pub const FIELDS: [&str; 9] = ["m", "n", "k", "step", "depthA", "depthB", "stagesA", "stagesB", "splits"];
 
-    pub fn to_array(self) -> [N; 9] {
+    pub fn into_array(self) -> [N; 9] {
         let Self { m, n, k, step, depths: [depth_a, depth_b], stages: [stages_a, stages_b], splits } = self;
         [m, n, k, step, depth_a, depth_b, stages_a, stages_b, splits]
     }
@@ -85,7 +85,7 @@ impl<N> Tiling<N> {
     }
 
     pub fn map<T>(self, change: impl FnMut(N) -> T) -> Tiling<T> {
-        Tiling::from_array(self.to_array().map(change))
+        Tiling::from_array(self.into_array().map(change))
     }
 }
 

@@ -18,7 +18,7 @@ pub(super) fn search(units: &[Unit]) -> String {
     };
     let mut code = Code::default();
     let best = Search::new(units, &given).likeliest(&mut code);
-    let (tiling, fields) = (best.tiling.to_array().map(|size| size.0), ["{}"; 9].join(", "));
+    let (tiling, fields) = (best.tiling.into_array().map(|size| size.0), ["{}"; 9].join(", "));
     code.simple(
         format!("return {{ {{}}, {{ {{}}, {{ {fields} }} }} }}"),
         [best.cycles.0, best.unit.0].into_iter().chain(tiling),

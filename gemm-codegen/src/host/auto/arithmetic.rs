@@ -126,8 +126,6 @@ macro_rules! methods {
     )*};
 }
 
-// The comparisons take `self` as the arithmetic does.
-#[allow(clippy::wrong_self_convention)]
 impl<A: Arithmetic, T: Scalar> Quantity<A, T> {
     #[inline(always)]
     pub fn known(self) -> Option<T> {

@@ -47,14 +47,14 @@ impl<'a, A: Arithmetic> Search<'a, A> {
             "bestStagesB",
             "bestSplits",
         ];
-        let first = Tiling::of(&self.units[0].design.pipeline, 1).to_array();
+        let first = Tiling::of(&self.units[0].design.pipeline, 1).into_array();
         let (mut least, mut unit) = (flow.variable("bestCycles", f32::MAX), flow.variable("bestKernel", 0));
         let mut best = std::array::from_fn(|index| flow.variable(NAMES[index], first[index]));
         self.each_listed(flow, |flow, index, variant, recipes| {
             flow.when(variant.costs.least().is_below(least), |flow| {
                 flow.each_offered(
                     ("weigh", Tiling::<()>::FIELDS),
-                    |flow, offer| variant.short_list(flow, recipes, |flow, tiling| offer(flow, tiling.to_array())),
+                    |flow, offer| variant.short_list(flow, recipes, |flow, tiling| offer(flow, tiling.into_array())),
                     |flow, tiling| {
                         let cycles = variant.costs.cycles(&Tiling::from_array(tiling));
                         flow.when(cycles.is_below(least), |flow| {

@@ -87,7 +87,12 @@ fn a_project_replaces_nobody_s_edits_unasked() {
     emit(0, "linear.toml --project out/linear --force");
     assert!(readme.exists() && fs::read_to_string(&header).unwrap().contains("linear_op_launch"));
 
-    let names = emit(0, "auto.toml --project auto").0;
+    // It has more files than may be open at once.
+    let line = format!(
+        "ulimit -n 16 && exec '{}' emit auto.toml --project auto",
+        env!("CARGO_BIN_EXE_ascend-gemm-under-test")
+    );
+    let names = ends(0, toolkit.command("sh").args(["-c", &line]).current_dir(&home)).0;
     assert!(
         names.contains("auto/matmul_kernel.cpp\n") && names.contains("auto/matmul_kernel_5_launch.cpp\n"),
         "{names}"
