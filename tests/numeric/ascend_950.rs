@@ -142,6 +142,16 @@ fn an_epilogue_and_widening_need_no_workspace() {
     assert_eq!(workspace(ArchKind::Ascend950), 0);
 }
 
+/// No value depends on the order, so only the text can show it. The unit flag overlaps less in the other.
+#[test]
+fn the_cube_works_by_rows_as_fixpipe_does_and_restores_the_default() {
+    let text = generate(&KernelSpec::from_toml(SILU).unwrap().with_arch(ArchKind::Ascend950)).unwrap().to_string();
+    let calls = ["pipe.Destroy();", "SetMMRowMajor();", " Mmad(", "SetMMColumnMajor();", "void RunVector("];
+    let places = calls.map(|call| text.find(call).expect(call));
+    assert!(places.is_sorted(), "{places:?}");
+    assert_eq!(text.matches("SetMM").count(), 2);
+}
+
 #[test]
 fn each_chip_keeps_its_own_rules_in_one_process() {
     let (spec, problem) = (KernelSpec::from_toml(SILU).unwrap(), Problem::new(17, 33, 72));

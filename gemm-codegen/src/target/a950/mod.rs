@@ -10,7 +10,7 @@ use gemm_dsl::internal::Capacities;
 use super::cpp::{Callers, Lines, index};
 use super::shared::{self, BLOCK_BYTES, CROSS_CORE_IDS, FRACTAL_BYTES, VECTOR_UNIT, pipe_name};
 use super::{ArchitectureFlags, MemoryFacts, Target, VectorUnit};
-use crate::ir::{BinaryOp, Condition, Core, Flag, Function, Kernel, Memory, Mmad, Operation, Pipe, Reach, Sync};
+use crate::ir::{BinaryOp, Condition, Core, Flag, Function, Kernel, Memory, Mmad, Operation, Pipe, Reach, Role, Sync};
 
 const SIZES: Capacities = ArchKind::Ascend950.capacities();
 /// What a cube core adds to a flag's id to mean its second vector core.
@@ -150,6 +150,12 @@ impl Target for Ascend950 {
 
     fn print_modes(&self, program: &Function, on: bool, lines: &mut Lines) {
         shared::set_modes(program, on, lines);
+        if program.role == Role::Main(Core::Cube) {
+            if on {
+                lines.comment("Mmad finishes fractals in the order in which Fixpipe takes them.");
+            }
+            lines.statement(if on { "SetMMRowMajor()" } else { "SetMMColumnMajor()" });
+        }
     }
 
     fn helpers(&self, kernel: &Kernel, core: Core, callers: Callers<'_>) -> String {
