@@ -17,7 +17,6 @@ pub(super) struct Job {
 }
 
 #[derive(Clone, Copy)]
-#[expect(clippy::large_enum_variant, reason = "a kernel has only a few jobs")]
 pub(super) enum Action {
     /// Rounds it once, and writes it to GM. The last is where the scales of its blocks go.
     Store(View, Store, Option<View>),
