@@ -34,7 +34,7 @@ const ATLAS_A2: Record = Record {
 const ASCEND_950: Record = Record {
     has_chip: |soc| soc.name().starts_with("950PR"),
     features: &[GROUPS, STREAM_K],
-    bands: [(14, 0.32, 0.47), (0, 0.0, 0.0), (7, 0.10, 0.17), (20, 0.03, 0.14)],
+    bands: [(14, 0.33, 0.50), (0, 0.0, 0.0), (7, 0.10, 0.17), (20, 0.02, 0.12)],
 };
 
 /// A kind of launch on which the model's error is known. A launch is of the first kind that fits.
