@@ -33,7 +33,7 @@ constexpr uint64_t TOO_LARGE = UINT64_MAX;
 
 struct Number {
     uint64_t value;
-    Number(uint64_t initial = 0) : value(initial) {}
+    constexpr Number(uint64_t initial = 0) : value(initial) {}
 
     friend Number operator+(Number x, Number y) { return __builtin_add_overflow(x.value, y.value, &x.value) ? TOO_LARGE : x; }
     friend Number operator*(Number x, Number y) { return __builtin_mul_overflow(x.value, y.value, &x.value) ? TOO_LARGE : x; }
@@ -41,7 +41,7 @@ struct Number {
     friend Number operator/(Number x, Number y) { return x == TOO_LARGE || y == 0 ? TOO_LARGE : x.value / y.value; }
     friend Number operator%(Number x, Number y) { return x == TOO_LARGE || y == 0 ? TOO_LARGE : x.value % y.value; }
 {%- for comparison in ["==", "!=", "<", "<=", ">", ">="] %}
-    friend bool operator{{ comparison }}(Number x, Number y) { return x.value {{ comparison }} y.value; }
+    [[maybe_unused]] friend bool operator{{ comparison }}(Number x, Number y) { return x.value {{ comparison }} y.value; }
 {%- endfor %}
 };
 

@@ -20,3 +20,4 @@ mod python;
 mod pytorch;
 mod releases;
 mod streams;
+mod vendor;
