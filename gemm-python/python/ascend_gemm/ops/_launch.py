@@ -37,4 +37,5 @@ class Launch:
 
 def renamed(error: Exception, names: Mapping[str, str]) -> Exception:
     """A kernel's error, in the operator's words."""
-    return type(error)(re.sub(r"`(\w+)`", lambda match: f"`{names.get(match[1], match[1])}`", str(error)))
+    message = str(error).replace("the group list", "`groups`")
+    return type(error)(re.sub(r"`(\w+)`", lambda match: f"`{names.get(match[1], match[1])}`", message))

@@ -86,10 +86,10 @@ def columns(x: torch.Tensor, weight: torch.Tensor, code: object) -> Any:
 
 
 def weight_of(call: Call, name: str, x: Argument, typed_by: str | None = None) -> Weight:
-    value = call.tensor(name)
+    argument, value = call.required(name), call.tensor(name)
     first, is_list = first_of(name, value), isinstance(value, list)
-    if first.ndim < 2:
-        raise ValueError(f"`{name}` must be a matrix, but has the shape {list(first.shape)}")
+    if first.ndim < 2 or (is_list and first.ndim > 2):
+        raise ValueError(f"{'each tensor of ' * is_list}`{name}` must be a matrix, but has the shape {list(first.shape)}")
     *stack, k, n = first.shape
     transposed, is_fractal = is_transposed(first), _is_fractal(first)
     for member in value if is_list else [first]:
@@ -101,7 +101,7 @@ def weight_of(call: Call, name: str, x: Argument, typed_by: str | None = None) -
     element = weight_element(x.element, call.declared(name, first, typed_by))
     if element in NIBBLES:
         k, n = (2 * first.itemsize * k, n) if transposed else (k, 2 * first.itemsize * n)
-    argument = call.required(name)._replace(element=element, shape=tuple(first.shape), steps=())
+    argument = argument._replace(element=element, shape=tuple(first.shape), steps=())
     if element not in ("i8", "i4", *FLOATS) and element_of(first.dtype) != element:
         carrier = DTYPES[element if element in FP8 else "i32" if first.itemsize == 4 else "u8"]
         argument = argument.then(

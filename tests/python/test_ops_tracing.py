@@ -1,0 +1,60 @@
+"""`ag.ops` under torch.compile, and with tensors that hold no data."""
+
+import ascend_gemm as ag
+import operator_cases as cases
+import pytest
+import torch
+from operator_cases import assert_result
+from operator_cases import one_kernel_for_each_spec as one_kernel_for_each_spec
+from torch._dynamo.testing import CompileCounterWithBackend
+from torch._subclasses import FakeTensorMode
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+COMPILED = [
+    (cases.w8a8_dynamic, "npu"),
+    (cases.w8a8_experts_in_lists, "npu"),
+    (cases.mxfp4, "cpu"),
+    (cases.w4a16_with_a_short_last_group, "cpu"),
+    (cases.w4a8_experts, "cpu"),
+    (cases.groups_listed_on_the_host, "cpu"),
+    (cases.swiglu, "cpu"),
+]
+
+
+@pytest.mark.parametrize(("make", "device"), COMPILED, indirect=["device"])
+def test_one_graph_serves_every_batch_size(make, device):
+    torch.compiler.reset()
+    counter, name = CompileCounterWithBackend("aot_eager"), make(5).operator.__name__
+
+    def function(arguments):
+        # The offset that SwiGLU returns holds no value.
+        results = tree_leaves(getattr(ag.ops, name)(**arguments))[:2]
+        return results, [each.shape for each in results]
+
+    compiled = torch.compile(function, backend=counter, dynamic=True, fullgraph=True)
+    for m in (7, 17, 130):
+        arguments = make(m).on(device).arguments
+        (found, promised), (expected, real) = compiled(arguments), function(arguments)
+        assert promised == real
+        assert_result(found, [each.cpu() for each in expected])
+    assert counter.frame_count == 1
+
+
+@pytest.mark.parametrize("make", cases.ON_BOTH + cases.ON_THE_HOST)
+def test_fake_and_meta_results_have_the_real_shapes_and_types(make):
+    def described(results):
+        return [(each.shape, each.dtype) for each in tree_leaves(results)]
+
+    case, mode = make(5).on("cpu"), FakeTensorMode()
+    fakes = tree_map_only(torch.Tensor, mode.from_tensor, case.arguments)
+    with mode:
+        assert described(case(**fakes)) == described(case.expected)
+    assert described(case.on("meta")()) == described(case.expected)
+
+
+def test_a_gradient_is_never_lost_in_silence():
+    case = cases.w8a8_dynamic(5).on("cpu")
+    y = case(bias=torch.nn.Parameter(case.arguments["bias"]))
+    assert_result(y.detach(), case.expected)
+    with pytest.raises(RuntimeError, match="no autograd formula"):
+        y.sum().backward()
