@@ -1,15 +1,17 @@
 """What `ag.ops` adds to the host's cost of a warm `Kernel` call, against the stand-in CANN and torch_npu."""
 
-import statistics
 import timeit
+import types
+from unittest import mock
 
 import operator_cases as cases
 import torch
 import torch_npu  # noqa: F401
-from ascend_gemm.ops import _launch
-from kernels import stand_in
+from ascend_gemm import Kernel
+from ascend_gemm.ops import _launch, _operator
 
-ROUNDS, CALLS = 100, 100
+ROUNDS, CALLS = 100, 200
+NPU = "npu:0"
 
 
 def plain_w8a8(m):
@@ -33,29 +35,29 @@ TIMED = {
 
 
 def both_calls(case):
-    """The operator's, and that of its kernel on arguments that are ready."""
-    seen, run = [], _launch.Launch.run
-    _launch.Launch.run = lambda launch, named: seen.append((launch._kernel, named)) or run(launch, named)
-    case()
-    _launch.Launch.run = run
-    ((kernel, named),), (operator, arguments, _) = seen, case
+    """The operator's call, and that of its kernel on arguments that are ready. Neither goes on into native code."""
+    _operator._plans.clear()
+    seen, results = [], (torch.empty(0).to(NPU),) * 2
+    with mock.patch.object(_launch.Launch, "run", lambda launch, named: seen.append((launch, named)) or results):
+        case()
+    ((launch, named),), (operator, arguments, _) = seen, case
+    kernel = Kernel(launch._kernel.to_toml())
+    launch._call = lambda *_: results
+    kernel._native = types.SimpleNamespace(call=launch._call)
     return lambda: operator(**arguments), lambda: kernel(**named)
+
+
+def least_us(call):
+    return min(timeit.repeat(call, number=CALLS, repeat=ROUNDS)) / CALLS * 1e6
 
 
 def main():
     torch.npu.config.allow_internal_format = True
-    timed = {name: [(call, []) for call in both_calls(make(8).on("npu:0"))] for name, make in TIMED.items()}
-    torch.npu.synchronize()
-    stand_in().standInDiscard(True)
-    with torch.inference_mode():
-        for _ in range(ROUNDS):
-            for pair in timed.values():
-                for call, times in pair:
-                    times.append(timeit.timeit(call, number=CALLS) / CALLS * 1e6)
-    print("| Call | Median, us | Its `Kernel` alone | Ratio |\n|---|--:|--:|--:|")
-    for name, pair in timed.items():
-        whole, alone = (statistics.median(times) for _, times in pair)
-        print(f"| {name} | {whole:.1f} | {alone:.1f} | {whole / alone:.2f} |")
+    print("| Call | Microseconds more than its `Kernel` |\n|---|--:|")
+    for name, make in TIMED.items():
+        whole, alone = both_calls(make(8).on(NPU))
+        with torch.inference_mode():
+            print(f"| {name} | {least_us(whole) - least_us(alone):.1f} |")
 
 
 if __name__ == "__main__":

@@ -253,6 +253,19 @@ def w4a8_experts(m):
     return grouped([y], [x], [Nz(nibbles(w).view(I8), lambda weight: weight.view(I32))], **rest)
 
 
+def w4a8_experts_in_lists(m):
+    case = w4a8_experts(m)
+    (weight,), (scale,), (bias,) = (case.arguments[name] for name in ("weight", "scale", "bias"))
+    lists = {"weight": [Nz(each, weight.view) for each in weight.stored], "scale": list(scale), "bias": list(bias)}
+    return case._replace(arguments=case.arguments | lists)
+
+
+def w8a16_experts_with_a_scale_each(m):
+    x, w, scale, offset = codes(m, K, dtype=F16), codes(3, K, N), powers(3, 1, dtype=F16), codes(3, 1, dtype=F16)
+    y = grouped_product(x, (w + offset[..., None]) * exact(scale)[..., None])
+    return grouped([y], [x], [w], antiquant_scale=[scale], antiquant_offset=[offset])
+
+
 def w4a16_experts(m):
     x, w, scale, offset = codes(m, K, dtype=F16), codes(3, K, N), powers(3, 3, N, dtype=F16), codes(3, 3, N, dtype=F16)
     y = grouped_product(x, (w + spread(offset, 32)) * spread(scale, 32))
@@ -302,6 +315,7 @@ ON_THE_HOST = [
     *(w4a4, w4a4_in_groups, w4a8_with_any_scale_bias, fp8, fp8_in_blocks, mxfp8, mxfp4),
     *(w4a16_with_a_short_last_group, w8a16_to_int8, mxfp4_weights_in_float32),
     *(float_experts, int32_experts_by_pairs, w4a16_experts, mxfp8_by_mxfp4_experts),
+    *(w4a8_experts_in_lists, w8a16_experts_with_a_scale_each),
     *(groups_along_k, independent_products, groups_listed_on_the_host),
 ]
 

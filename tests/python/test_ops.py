@@ -9,8 +9,19 @@ import torch
 from ascend_gemm import ops
 from ascend_gemm.ops import _operator, _recipe
 from kernels import calls, exact, nibbles
-from operator_cases import F16, F32, I8, I32, K, N, Nz, assert_result, codes, powers
-from operator_cases import one_kernel_for_each_spec as one_kernel_for_each_spec
+from operator_cases import (
+    F16,
+    F32,
+    I8,
+    I32,
+    K,
+    N,
+    Nz,
+    assert_result,
+    codes,
+    one_kernel_for_each_spec,  # noqa: F401
+    powers,
+)
 
 
 @pytest.mark.parametrize(
@@ -93,7 +104,9 @@ def test_a_result_for_each_group_and_one_result_of_several_inputs():
     (x,), (y,), counts = case.arguments["x"], case.expected, {"group_type": 0, "group_list_type": 1}
     assert_result(case(split_item=0), list(y.split(cases.COUNTS)))
     stacks = {name: [torch.stack(case.arguments[name])] for name in ("weight", "bias")}
-    assert_result(case(split_item=1, group_list=torch.tensor(cases.COUNTS), **counts, **stacks), list(y.split(cases.COUNTS)))
+    assert_result(
+        case(split_item=1, group_list=torch.tensor(cases.COUNTS), **counts, **stacks), list(y.split(cases.COUNTS))
+    )
     assert_result(case(x=x.split(cases.COUNTS), group_list=None, **counts), [y])
 
 

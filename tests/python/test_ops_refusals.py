@@ -3,8 +3,23 @@
 import operator_cases as cases
 import pytest
 import torch
-from operator_cases import BF16, E8M0, F16, F32, FP4, FP8, HIFLOAT8, I8, I32, K, N, codes, int4, powers
-from operator_cases import one_kernel_for_each_spec as one_kernel_for_each_spec
+from operator_cases import (
+    BF16,
+    E8M0,
+    F16,
+    F32,
+    FP4,
+    FP8,
+    HIFLOAT8,
+    I8,
+    I32,
+    K,
+    N,
+    codes,
+    int4,
+    one_kernel_for_each_spec,  # noqa: F401
+    powers,
+)
 
 ONES = torch.ones(N)
 PAIRS = torch.tensor([[0, 2], [2, 1], [1, 0]])
@@ -108,11 +123,11 @@ REFUSED = {
         ({"x": codes(5, K)}, TypeError, "`x` must be a list of tensors"),
         ({"x": []}, ValueError, "`x` is an empty list"),
         ({"x": [codes(1, 5, K)]}, ValueError, "`x` must be a matrix"),
-        ({"weight": [None]}, TypeError, "`weight` must be a tensor"),
+        ({"weight": [None]}, TypeError, "`weight` must hold tensors"),
         ({"weight": [codes(3, K, N)] * 2, "scale": None}, ValueError, "each tensor of `weight` must be a matrix"),
         ({"weight": [codes(1, 3, K, N)]}, ValueError, "`weight` must hold one"),
         ({"scale": None}, TypeError, "`scale` is missing"),
-        ({"scale": [None]}, TypeError, "`scale` must be a tensor"),
+        ({"scale": [None]}, TypeError, "`scale` must hold tensors"),
         ({"scale": [ONES] * 3}, ValueError, "`scale` has 3 tensors, but must have 1"),
         ({"scale": [powers(2, N)]}, ValueError, "`scale` has the shape"),
         ({"group_type": None}, ValueError, "`group_type` is missing"),

@@ -4,8 +4,10 @@ import ascend_gemm as ag
 import operator_cases as cases
 import pytest
 import torch
-from operator_cases import assert_result
-from operator_cases import one_kernel_for_each_spec as one_kernel_for_each_spec
+from operator_cases import (
+    assert_result,
+    one_kernel_for_each_spec,  # noqa: F401
+)
 from torch._dynamo.testing import CompileCounterWithBackend
 from torch._subclasses import FakeTensorMode
 from torch.utils._pytree import tree_leaves, tree_map_only

@@ -1,6 +1,7 @@
 """Leading axes, which broadcast as they do in `torch.matmul`."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -8,6 +9,8 @@ import torch
 from ._arguments import Argument
 from ._operands import columns
 from ._recipe import Recipe
+
+_broadcast: Callable[..., torch.Size] = torch.broadcast_shapes
 
 
 def arrange_batch(recipe: Recipe, token: Argument | None = None, bias: Argument | None = None) -> None:
@@ -18,7 +21,7 @@ def arrange_batch(recipe: Recipe, token: Argument | None = None, bias: Argument 
     if not is_batched and not weight.stack:
         return
     try:
-        batch = tuple(torch.broadcast_shapes(x.shape[:-2], weight.stack))
+        batch = tuple(_broadcast(x.shape[:-2], weight.stack))
     except (RuntimeError, ValueError):
         batch = None
     if batch is None or math.prod(weight.stack) not in (1, math.prod(batch)):
@@ -33,5 +36,5 @@ def arrange_batch(recipe: Recipe, token: Argument | None = None, bias: Argument 
 
 def product_like(x: torch.Tensor, weight: torch.Tensor, weight_dtype: object, dtype: torch.dtype) -> Any:
     """An empty result, for sizes that may be symbolic."""
-    batch = torch.broadcast_shapes(x.shape[:-2], weight.shape[:-2])
+    batch = _broadcast(x.shape[:-2], weight.shape[:-2])
     return x.new_empty((*batch, *x.shape[-2:-1], columns(x, weight, weight_dtype)), dtype=dtype)

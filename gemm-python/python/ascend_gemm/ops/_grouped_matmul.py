@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 import torch
 
-from ._arguments import check_tensor, choice
+from ._arguments import choice
 from ._grouped_launches import ALONG_K, LISTED, ONE_PRODUCT, PER_WEIGHT, STACKED
 from ._types import TypeCode
 
@@ -114,8 +114,8 @@ def _one_by_one(
             raise ValueError("`x` must be a matrix that covers all groups of `group_list`")
         if tokens is not None and tokens[0].shape[:1] != x[0].shape[:1]:
             raise ValueError("`per_token_scale` must have a value for each row of `x`")
-        tokens = None if tokens is None else list(tokens[0].split([*sizes, rest])[:-1])
-        x = x[0].split([*sizes, rest], cut)[:-1]
+        tokens = None if tokens is None else list(tokens[0].split_with_sizes([*sizes, rest])[:-1])
+        x = x[0].split_with_sizes([*sizes, rest], cut)[:-1]
     elif len(x) != len(weights):
         raise ValueError(f"`x` has {len(x)} tensors, but must have one for each of {len(weights)}, or a `group_list`")
     elif sizes and sizes != [each.shape[0] for each in x]:
@@ -165,7 +165,7 @@ def _check_list(name: str, tensors: Any) -> None:
         raise ValueError(f"`{name}` is an empty list")
     for each in tensors:
         if not isinstance(each, torch.Tensor):
-            check_tensor(name, each)
+            raise TypeError(f"`{name}` must hold tensors, not {type(each).__name__}")
 
 
 def _each(name: str, tensors: Any, count: int) -> list[torch.Tensor] | None:

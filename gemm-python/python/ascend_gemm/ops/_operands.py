@@ -89,7 +89,9 @@ def weight_of(call: Call, name: str, x: Argument, typed_by: str | None = None) -
     argument, value = call.required(name), call.tensor(name)
     first, is_list = first_of(name, value), isinstance(value, list)
     if first.ndim < 2 or (is_list and first.ndim > 2):
-        raise ValueError(f"{'each tensor of ' * is_list}`{name}` must be a matrix, but has the shape {list(first.shape)}")
+        raise ValueError(
+            f"{'each tensor of ' * is_list}`{name}` must be a matrix, but has the shape {list(first.shape)}"
+        )
     *stack, k, n = first.shape
     transposed, is_fractal = is_transposed(first), _is_fractal(first)
     for member in value if is_list else [first]:

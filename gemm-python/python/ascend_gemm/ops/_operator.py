@@ -56,6 +56,7 @@ class Operator:
     def _key(self, tensors: Sequence[Any], settings: tuple[Any, ...]) -> object:
         x, weight, token, *others = tensors
         shape = x.shape
+        rows: object
         if len(shape) == 2:
             rows = shape[1], token is None or (token.dtype, token.ndim, token.numel() == 1 != shape[0])
         else:
