@@ -120,6 +120,8 @@ pub(crate) enum Reach {
     Core,
     /// Between a cube core and all its vector cores.
     Block,
+    /// The same, where the vector cores also meet each other, so that a flag for each would say no more.
+    WholeBlock,
     /// Among all cores of one kind.
     Launch,
 }

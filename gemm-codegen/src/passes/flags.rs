@@ -242,7 +242,8 @@ impl Link {
     }
 
     fn flag(&self, from: Pipe, to: Pipe, id: Index) -> Option<Flag> {
-        let reach = if self.crosses_cores() { Reach::Block } else { Reach::Core };
+        let across = if self.ring.among_all_blocks { Reach::WholeBlock } else { Reach::Block };
+        let reach = if self.crosses_cores() { across } else { Reach::Core };
         self.ring.has_flags().then_some(Flag { reach, from, to, id })
     }
 }

@@ -38,7 +38,7 @@ use super::context::{Context, takes_params};
 use super::schedule::Schedule;
 use super::slices::SLICES;
 use super::tiles::{TILE, TILES, Tile, Tiles};
-use crate::ir::{Block, Core, CoreQuery, Function, Kernel, Kind, Ring, RingId, Role, Step};
+use crate::ir::{Block, Core, CoreQuery, Function, Kernel, Kind, Node, Ring, RingId, Role, Step, Sync};
 
 const PROGRAM: &str = "RunVector";
 
@@ -161,6 +161,10 @@ fn finish_waves(
             code.when(more, |code| prologue.stay_ahead_of(context, code, slice.prepared_row + waves.rows));
         }
         if let Some((own, next, has_own)) = own {
+            if ahead.widening.is_none() && pair.is_none() {
+                // Once for the wave. Before each tile, it would keep the last one's store from overlapping the next sum.
+                code.push(Node::Sync(Sync::Barrier(None)));
+            }
             code.repeat_while(has_own & own.problem.wave.equals(wave), |code| {
                 match (ahead.widening, pair) {
                     (Some(widening), _) => widening.allow(context, code, &own),

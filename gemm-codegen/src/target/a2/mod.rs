@@ -135,7 +135,7 @@ impl Target for AtlasA2 {
             Sync::Signal(flag) if flag.reach == Reach::Core => shared::event("Set", flag),
             Sync::Await(flag) if flag.reach == Reach::Core => shared::event("Wait", flag),
             Sync::Signal(flag) => {
-                let mode = if flag.reach == Reach::Block { 2 } else { 0 };
+                let mode = if flag.reach == Reach::Launch { 0 } else { 2 };
                 format!("CrossCoreSetFlag<{mode}, PIPE_{}>({})", pipe_name(flag.from), index(flag.id))
             }
             // It holds up the whole core.

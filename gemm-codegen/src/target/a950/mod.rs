@@ -140,6 +140,9 @@ impl Target for Ascend950 {
             (Reach::Launch, _) => {
                 lines.statement(format!("CrossCoreSetFlag<0, PIPE_{}>({})", pipe_name(pipe), index(id)))
             }
+            (Reach::WholeBlock, _) => {
+                lines.statement(format!("CrossCore{verb}Flag<2, PIPE_{}>({})", pipe_name(pipe), index(id)))
+            }
             (Reach::Block, _) => {
                 for id in [id].into_iter().chain((core == Core::Cube).then(|| id + SECOND_VECTOR_CORE)) {
                     lines.statement(format!("CrossCore{verb}Flag<4, PIPE_{}>({})", pipe_name(pipe), index(id)));
