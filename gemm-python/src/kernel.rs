@@ -124,7 +124,7 @@ impl Kernel {
     /// The name and text of each file of the exported project.
     fn project(&self, py: Python<'_>) -> PyResult<Vec<(String, String)>> {
         let source = py.detach(|| gemm_codegen::generate_table(&self.table)).map_err(raised)?;
-        py.detach(|| gemm_codegen::project(&source)).map_err(bad_value)
+        Ok(py.detach(|| gemm_codegen::project(&source)))
     }
 
     fn check(&self, py: Python<'_>, request: Request) -> PyResult<Accuracy> {

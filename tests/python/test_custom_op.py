@@ -118,12 +118,21 @@ def test_every_tracer_records_the_call():
     assert Layer()(*fakes).shape == (2, 3, 16)
 
 
-def test_a_gradient_is_never_lost_in_silence():
+@pytest.mark.parametrize("is_compiled", [False, True])
+@pytest.mark.parametrize("name", ["linear", "several"])
+def test_only_a_backward_pass_that_runs_is_an_error(name, is_compiled):
+    given = arguments(name, 3)
+    expected = KERNELS[name](**given)
+    given["b"] = torch.nn.Parameter(given["b"])
+    call = torch.compile(lambda: KERNELS[name](**given), backend="aot_eager", fullgraph=True, disable=not is_compiled)
+    results = call()
+    assert_same(results, expected)
+    with pytest.raises(RuntimeError, match="no gradient"):
+        tree_leaves(results)[0].sum().backward()
+
+
+def test_out_never_loses_a_gradient_in_silence():
     x, w = whole(4, 32), torch.nn.Parameter(whole(16, 32))
-    y = KERNELS["plain"](x, w.T)
-    assert_equal(y.detach(), exact(x) @ exact(w.detach()).T)
-    with pytest.raises(RuntimeError, match="no autograd formula"):
-        y.sum().backward()
     with pytest.raises(RuntimeError, match="no gradient"):
         KERNELS["plain"](x, w.T, out=whole(4, 16))
     with torch.no_grad():
