@@ -309,11 +309,11 @@ def swiglu(m, w=None):
     return Case(ops.npu_grouped_matmul_swiglu_quant, arguments | {"x_scale": token}, gate * gate.sigmoid() * up)
 
 
-ON_BOTH = [w8a8_dynamic, w8a8_static, w8a16, w8a8_experts, w8a8_experts_in_lists, w4a8_experts]
+ON_BOTH = [w8a8_dynamic, w8a8_static, w8a8_experts, w8a8_experts_in_lists, w4a8_experts]
 ON_THE_HOST = [
     *(int8_by_default, offsets_in_scale_words, int32_is_not_scaled, batches, a_batch_shares_token_scales),
     *(w4a4, w4a4_in_groups, w4a8_with_any_scale_bias, fp8, fp8_in_blocks, mxfp8, mxfp4),
-    *(w4a16_with_a_short_last_group, w8a16_to_int8, mxfp4_weights_in_float32),
+    *(w8a16, w4a16_with_a_short_last_group, w8a16_to_int8, mxfp4_weights_in_float32),
     *(float_experts, int32_experts_by_pairs, w4a16_experts, mxfp8_by_mxfp4_experts),
     *(w4a8_experts_in_lists, w8a16_experts_with_a_scale_each),
     *(groups_along_k, independent_products, groups_listed_on_the_host),

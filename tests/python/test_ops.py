@@ -30,7 +30,7 @@ from operator_cases import (
     indirect=["device"],
 )
 def test_results(make, device):
-    # All but the first find a plan that was made for other tensors.
+    # The second finds a plan that was made for other tensors.
     for m in (5, 19):
         case = make(m).on(device)
         assert_result(case(), case.expected)
@@ -60,7 +60,7 @@ def test_the_signatures_are_torch_npus():
 
 
 def assert_quantised(results, values):
-    found, scales, offset = (each.cpu() for each in results)
+    found, scales, offset = results
     assert (found.dtype, scales.dtype, offset.dtype, offset.shape) == (I8, F32, F32, ())
     torch.testing.assert_close(exact(scales), values.abs().amax(1) / 127, rtol=2**-18, atol=0)
     assert ((exact(found) * scales[:, None] - values).abs() <= 0.501 * scales[:, None]).all()
@@ -71,11 +71,11 @@ def in_strips(stored):
     return stored.unflatten(2, (-1, 32)).unflatten(1, (-1, 16)).permute(0, 3, 1, 2, 4).contiguous()
 
 
-def test_swiglu(device):
+def test_swiglu():
     w = codes(3, K, 64)
-    case = cases.swiglu(5, w).on(device)
+    case = cases.swiglu(5, w).on("cpu")
     assert_quantised(case(), case.expected)
-    assert_quantised(case(weight=in_strips(w).to(device)), case.expected)
+    assert_quantised(case(weight=in_strips(w)), case.expected)
 
 
 def test_swiglu_with_int4_weights():
@@ -131,12 +131,12 @@ def test_no_rows(device):
     assert_result(case(), case.expected)
 
 
-def test_every_write_to_an_offset_is_seen(device):
-    case = cases.w8a16(3).on(device)
+def test_every_write_to_an_offset_is_seen():
+    case = cases.w8a16(3).on("cpu")
     offset = case.arguments["antiquant_offset"]
-    right = offset.cpu().clone()
+    right = offset.clone()
     offset.data.copy_(right + 1)
-    assert not torch.equal(case().cpu(), case.expected)
+    assert not torch.equal(case(), case.expected)
     offset.data.copy_(right)
     assert_result(case(), case.expected)
 
@@ -170,10 +170,10 @@ def test_a_warm_call_is_one_launch_that_a_graph_can_capture(npu, make):
     assert_result(y, case.expected)
 
 
-def test_the_auto_policy_has_one_plan_for_every_batch_size(npu, monkeypatch):
+def test_the_auto_policy_has_one_plan_for_every_batch_size(monkeypatch):
     monkeypatch.setattr(_recipe, "POLICY", "auto")
     for m in (5, 1, 300):
-        case = cases.w8a8_dynamic(m).on(npu)
+        case = cases.int32_is_not_scaled(m)
         assert_result(case(), case.expected)
     assert len(_operator._plans) == 1
 

@@ -1,8 +1,11 @@
 """Whatever `ag.ops` does not serve is an error that names the operator's own argument."""
 
+import functools
+
 import operator_cases as cases
 import pytest
 import torch
+from ascend_gemm.ops import _operator
 from operator_cases import (
     BF16,
     E8M0,
@@ -195,14 +198,21 @@ REFUSED = {
 }
 
 
+@functools.cache
+def good_call(make):
+    case = make(5).on("cpu")
+    case()
+    return case, dict(_operator._plans)
+
+
 @pytest.mark.parametrize(
     ("make", "change", "error", "message"),
     [pytest.param(make, *row, id=f"{make.__name__}-{'-'.join(row[0])}") for make in REFUSED for row in REFUSED[make]],
 )
 def test_refusals(make, change, error, message):
-    case = make(5).on("cpu")
+    case, plans = good_call(make)
     # The good call's plan must not let the bad one through.
-    case()
+    _operator._plans.update(plans)
     with pytest.raises(error, match=f"^{message}"):
         case(**change)
 

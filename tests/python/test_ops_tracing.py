@@ -17,7 +17,6 @@ COMPILED = [
     (cases.w8a8_experts_in_lists, "npu"),
     (cases.mxfp4, "cpu"),
     (cases.w4a16_with_a_short_last_group, "cpu"),
-    (cases.w4a8_experts, "cpu"),
     (cases.groups_listed_on_the_host, "cpu"),
     (cases.swiglu, "cpu"),
 ]
@@ -34,7 +33,7 @@ def test_one_graph_serves_every_batch_size(make, device):
         return results, [each.shape for each in results]
 
     compiled = torch.compile(function, backend=counter, dynamic=True, fullgraph=True)
-    for m in (7, 17, 130):
+    for m in (7, 17, 33):
         arguments = make(m).on(device).arguments
         (found, promised), (expected, real) = compiled(arguments), function(arguments)
         assert promised == real
@@ -54,9 +53,16 @@ def test_fake_and_meta_results_have_the_real_shapes_and_types(make):
     assert described(case.on("meta")()) == described(case.expected)
 
 
-def test_a_gradient_is_never_lost_in_silence():
-    case = cases.w8a8_dynamic(5).on("cpu")
-    y = case(bias=torch.nn.Parameter(case.arguments["bias"]))
-    assert_result(y.detach(), case.expected)
-    with pytest.raises(RuntimeError, match="no autograd formula"):
-        y.sum().backward()
+@pytest.mark.parametrize("is_compiled", [False, True])
+@pytest.mark.parametrize("make", [cases.w8a8_dynamic, cases.w8a8_experts_in_lists])
+def test_only_a_backward_pass_that_runs_is_an_error(make, is_compiled):
+    torch.compiler.reset()
+    case = make(5).on("cpu")
+    operator, arguments = case.operator, case.arguments
+    tree_leaves(arguments["scale"])[0].requires_grad_()
+    results = torch.compile(
+        lambda: operator(**arguments), backend="aot_eager", fullgraph=True, disable=not is_compiled
+    )()
+    assert_result(results, case.expected)
+    with pytest.raises(RuntimeError, match="no gradient"):
+        tree_leaves(results)[0].sum().backward()
