@@ -1,10 +1,12 @@
 """The host's cost of a warm call, against the stand-in CANN and torch_npu. `run --benchmark` starts it."""
 
+import functools
 import statistics
 import sys
 import timeit
 
 import ascend_gemm as ag
+import operator_cases
 import torch
 import torch_npu  # noqa: F401
 from kernels import KERNELS, nibbles, stand_in, whole
@@ -44,8 +46,21 @@ def cases():
             yield f"{count} experts {form}", not isinstance(b, list), lambda k=kernel, b=b, g=groups: k(x, b, groups=g)
 
 
+def operators():
+    """The stand-in runs torch's own operators on the host, so a call that needs one would say nothing here."""
+    torch.npu.config.allow_internal_format = True
+    for make, changes in [
+        (operator_cases.w8a8_dynamic, {}),
+        (operator_cases.w8a16, {"antiquant_offset": None}),
+        (operator_cases.w8a8_experts, {}),
+        (operator_cases.swiglu, {}),
+    ]:
+        operator, arguments, _ = make(8).on(NPU)
+        yield f"`{operator.__name__}`", False, functools.partial(operator, **arguments | changes)
+
+
 def main():
-    timed = [(name, is_held, call, []) for name, is_held, call in cases()]
+    timed = [(name, is_held, call, []) for name, is_held, call in [*cases(), *operators()]]
     torch.npu.synchronize()
     stand_in().standInDiscard(True)
     with torch.inference_mode():

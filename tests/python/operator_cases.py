@@ -20,8 +20,6 @@ E2M1 = torch.tensor([0, 0.5, 1, 1.5, 2, 3, 4, 6, -0.0, -0.5, -1, -1.5, -2, -3, -
 def one_kernel_for_each_spec(monkeypatch):
     monkeypatch.setattr(_recipe, "POLICY", "pingpong")
     monkeypatch.setattr(_operator, "_plans", {})
-    # These weights are all cast as bytes, which the stand-in forgets once they are viewed as int32.
-    monkeypatch.setattr("torch_npu.get_storage_size", lambda tensor: tensor.untyped_storage().nbytes())
 
 
 class Case(NamedTuple):

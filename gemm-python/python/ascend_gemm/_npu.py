@@ -47,11 +47,12 @@ def check_fractal(parameter: Parameter, tensor: torch.Tensor) -> None:
     *stack, rows, columns = whole.shape
     width = columns * tensor.itemsize
     padded = math.prod(stack) * (rows + -rows % FRACTAL_ROWS) * (width + -width % FRACTAL_BYTES)
-    # 4-bit weights are cast as bytes, and may then be viewed as int32.
-    storage = _torch_npu.get_storage_size(tensor) * (1 if parameter.is_nibbles else tensor.itemsize)
+    # It counts the items that the storage was made with. 4-bit weights may be cast as bytes, and then viewed as int32.
+    size = _torch_npu.get_storage_size(tensor)
+    is_all = padded == size * tensor.itemsize or (parameter.is_nibbles and padded == size)
     base = whole if tensor._base is None else tensor._base
     has_same_rows = base.shape[-2:-1] == (rows,) and base.shape[-1] * base.itemsize == width
-    if not (whole.is_contiguous() and whole.storage_offset() == 0 and has_same_rows and storage == padded):
+    if not (whole.is_contiguous() and whole.storage_offset() == 0 and has_same_rows and is_all):
         how = "the transpose of a whole" if parameter.is_transposed else "a whole"
         raise ValueError(f"`{parameter.name}` must be {how} FRACTAL_NZ tensor, and no other view of one")
 
