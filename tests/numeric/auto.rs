@@ -91,6 +91,12 @@ fn on_a_950_auto_fills_l0c_for_a_large_product_and_spreads_a_router() {
 }
 
 #[test]
+fn on_a_950_auto_widens_whole_sectors_of_weights_to_decode() {
+    let source = generate(&on_950(["bf16", "i4", "bf16"], "ws = { type = 'bf16', scales = 'b', block = [128, 1] }"));
+    assert!(plan(&source.unwrap(), &Problem::new(16, 8192, 7168), None).unwrap().tile().k() >= 256);
+}
+
+#[test]
 fn the_tuner_speeds_up_mxfp4_experts_and_its_winner_is_right() {
     let spec = on_950(["f4e2m1", "f4e2m1", "bf16"], &format!("{MX_SCALES}\n{EXPERTS}"));
     let (spec, problem) = (spec.with_policy(PolicyKind::Pingpong), Problem::new(9, 256, 4100).with_groups(&[4, 0, 5]));

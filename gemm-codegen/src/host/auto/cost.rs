@@ -348,7 +348,9 @@ impl<'a> Costs<'a> {
     fn beside_the_cube(&self, &Grid { rows, columns, depth, stages, busy, .. }: &Grid, store: f32) -> (f32, f32) {
         let (kernel, rule) = (self.kernel, self.rule);
         if kernel.has_ring() {
-            let widening = methods::widening(kernel, self.per_weight, depth, columns);
+            // A stage that goes straight into L1 may be shallower than a chunk.
+            let piece = if kernel.pipeline.pushed { stages[1] } else { depth };
+            let widening = methods::widening(kernel, self.per_weight, piece, columns) * (depth / piece);
             // Each is read as it is stored, and unless it goes straight into L1, written to L2 and read back.
             let stored = methods::stored_bytes(kernel);
             let (passes, handover) =

@@ -11,6 +11,8 @@ const PASS: f32 = 128.0;
 /// A chunk of weights, and the cycles that its instructions take besides their elements.
 const CHUNK: [f32; 2] = [64.0, 256.0];
 const CHUNK_OVERHEAD: f32 = 250.0;
+/// The least that a chunk takes on its way into L1, which is about a round trip to HBM.
+const PUSHED_CHUNK: f32 = 700.0;
 /// Cycles for each of the sums of a group, and what each plane adds.
 const GROUP_SUM: f32 = 0.12;
 const GROUP_PLANE: f32 = 0.06;
@@ -45,7 +47,8 @@ pub(super) fn per_weight(kernel: &KernelDesign) -> f32 {
 pub(super) fn widening(kernel: &KernelDesign, per_weight: f32, depth: f32, columns: f32) -> f32 {
     let (outer, inner) = kernel.operand(Side::B).layout().stored(depth, columns);
     let chunks = round_up(outer / CHUNK[0]) * (inner / CHUNK[1]).at_least(1.0);
-    0.5 * (depth * columns * per_weight + chunks * CHUNK_OVERHEAD)
+    let least = if kernel.pipeline.pushed { chunks * PUSHED_CHUNK } else { 0.0 };
+    0.5 * (depth * columns * per_weight + chunks * CHUNK_OVERHEAD).at_least(least)
 }
 
 /// The same to scale and add one group's sums of `rows` x `columns`, planes included.
