@@ -16,6 +16,8 @@ mod kernels;
 mod limits;
 mod plans;
 mod project;
+mod python;
 mod pytorch;
 mod releases;
 mod streams;
+mod vendor;
