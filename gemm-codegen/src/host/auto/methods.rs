@@ -11,6 +11,8 @@ const PASS: f32 = 128.0;
 /// A chunk of weights, and the cycles that its instructions take besides their elements.
 const CHUNK: [f32; 2] = [64.0, 256.0];
 const CHUNK_OVERHEAD: f32 = 250.0;
+/// The least that a chunk takes on its way into L1, which is about a round trip to HBM.
+const PUSHED_CHUNK: f32 = 700.0;
 /// Cycles for each of the sums of a group, and what each plane adds.
 const GROUP_SUM: f32 = 0.12;
 const GROUP_PLANE: f32 = 0.06;
@@ -50,7 +52,8 @@ pub(super) fn widening<A: Arithmetic>(
 ) -> Real<A> {
     let (outer, inner) = kernel.operand(Side::B).layout().stored(depth, columns);
     let chunks = (outer / CHUNK[0]).round_up() * (inner / CHUNK[1]).at_least(1.0);
-    0.5 * (depth * columns * per_weight + chunks * CHUNK_OVERHEAD)
+    let cycles = depth * columns * per_weight + chunks * CHUNK_OVERHEAD;
+    0.5 * if kernel.pipeline.pushed { cycles.at_least(chunks * PUSHED_CHUNK) } else { cycles }
 }
 
 /// The same to scale and add one group's sums of `rows` x `columns`, planes included.
