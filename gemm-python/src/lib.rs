@@ -5,6 +5,7 @@
 
 mod array;
 mod call;
+mod checkpoint;
 mod error;
 mod fit;
 #[allow(unsafe_code)]
@@ -32,6 +33,8 @@ fn command(py: Python<'_>, words: Vec<OsString>) -> u8 {
 
 #[pymodule]
 mod _native {
+    #[pymodule_export]
+    use super::checkpoint::{Checkpoint, batch_invariant_spec, scheme_specs, tuned_shapes};
     #[pymodule_export]
     use super::command;
     #[pymodule_export]

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use gemm_dsl::ElementType::{self, Bf16, F16, F32, I64};
-use gemm_dsl::{Argument, KernelSpec, ListKind, Role, Split};
+use gemm_dsl::ElementType::{self, F32};
+use gemm_dsl::KernelSpec;
 
 use super::Checkpoint;
 use super::linear::Linear;
@@ -64,6 +64,11 @@ impl<'a> Layer<'a> {
         self.is_grouped.then_some(self.members.len())
     }
 
+    /// Whether its weights are narrower than 16 bits.
+    pub fn is_quantised(&self) -> bool {
+        self.members[0].weights.element.size() == 1
+    }
+
     /// What is doubtful about the layer, though it can be read.
     pub fn warnings(&self) -> impl Iterator<Item = &str> {
         let mut seen = BTreeSet::new();
@@ -78,16 +83,7 @@ impl<'a> Layer<'a> {
     }
 
     fn unnamed_spec(&self, activation: ElementType) -> Result<KernelSpec> {
-        if !matches!(activation, F16 | Bf16 | F32) {
-            refuse!("the activation must be f16, bf16 or f32, not {activation}");
-        }
-        let mut spec = self.members[0].spec(activation).with_arch(self.checkpoint.arch);
-        if self.is_grouped {
-            let groups = Argument::new("groups", Role::Groups(Split::M, ListKind::Counts), I64);
-            spec = spec.with_name("experts").with_argument(groups);
-        }
-        spec.validate().map_err(|error| Error::from(error).context("no kernel serves it"))?;
-        Ok(spec)
+        self.members[0].valid_spec(self.checkpoint.arch, activation, self.is_grouped)
     }
 
     /// Reads every input of [`spec`](Self::spec) but `a` and `groups`.

@@ -1,12 +1,12 @@
 //! One product in terms that no longer depend on the format. Every matrix here is logical: k runs down, and n across.
 
-use gemm_dsl::ElementType::{self, F32};
-use gemm_dsl::{ArchKind, Argument, Expr, KernelSpec, LayoutKind, Operand, PolicyKind, Role};
+use gemm_dsl::ElementType::{self, Bf16, F16, F32, I64};
+use gemm_dsl::{ArchKind, Argument, Expr, KernelSpec, LayoutKind, ListKind, Operand, PolicyKind, Role, Split};
 
 use super::formats::MX_BLOCK;
 use super::stored::{Lazy, Stored};
-use crate::Result;
 use crate::check::HostTensor;
+use crate::{Error, Result};
 
 pub(super) struct Linear<'a> {
     pub n: usize,
@@ -208,6 +208,19 @@ impl<'a> Linear<'a> {
             None if product != Expr::ACC || self.operand(activation) != activation => spec.with_epilogue(product),
             None => spec,
         }
+    }
+
+    pub fn valid_spec(&self, arch: ArchKind, activation: ElementType, is_grouped: bool) -> Result<KernelSpec> {
+        if !matches!(activation, F16 | Bf16 | F32) {
+            refuse!("the activation must be f16, bf16 or f32, not {activation}");
+        }
+        let mut spec = self.spec(activation).with_arch(arch);
+        if is_grouped {
+            let groups = Argument::new("groups", Role::Groups(Split::M, ListKind::Counts), I64);
+            spec = spec.with_name("experts").with_argument(groups);
+        }
+        spec.validate().map_err(|error| Error::from(error).context("no kernel serves it"))?;
+        Ok(spec)
     }
 
     pub fn ordered_weights(&self) -> Lazy<'a> {

@@ -36,6 +36,7 @@ mod linear;
 mod names;
 mod packing;
 mod parallel;
+mod scheme;
 mod scope;
 mod shards;
 mod stored;
@@ -50,6 +51,8 @@ use self::config::Config;
 use self::formats::Format;
 pub use self::layer::Layer;
 use self::linear::Linear;
+#[doc(hidden)]
+pub use self::scheme::Scheme;
 use self::scope::Scope;
 use self::shards::Shards;
 use crate::Result;
@@ -106,6 +109,18 @@ impl Checkpoint {
         let mut layers: BTreeSet<_> = layers.map(names::with_any_expert).collect();
         layers.extend(self.tied_head().map(|_| HEAD.into()));
         layers.into_iter().collect()
+    }
+
+    /// The name of every tensor, with the layer whose weights it holds, if it may hold any.
+    #[doc(hidden)]
+    pub fn tensor_names(&self) -> impl Iterator<Item = (&str, Option<&str>)> {
+        self.shards.names().map(|name| (name, names::layer_of(name)))
+    }
+
+    /// A tensor as its file has it: the type's name there, the shape and the bytes.
+    #[doc(hidden)]
+    pub fn stored(&self, name: &str) -> Result<(String, Vec<usize>, &[u8])> {
+        self.shards.get(name).map(|tensor| (tensor.dtype.to_string(), tensor.shape, tensor.bytes))
     }
 
     /// Describes the layer whose tensors start with `name`, such as `model.layers.0.mlp.down_proj`. Its weights are not
