@@ -1,11 +1,13 @@
-"""One layer of SmolLM2, and the comparison of `run --layer` with a library's own result."""
+"""One layer of SmolLM2, and the comparison of `run --layer` and `ag.nn` with a library's own result."""
 
 import functools
 import json
 import os
 import subprocess
+import warnings
 from pathlib import Path
 
+import ascend_gemm as ag
 import torch
 from huggingface_hub import snapshot_download
 from safetensors import safe_open
@@ -80,8 +82,28 @@ def check(folder, x, expected, work, *flags, layer=LAYER):
     save_file({"a": x}, work / "x.safetensors")
     command = [os.environ["ASCEND_GEMM"], "run", "--layer", f"{folder}:{layer}", *flags]
     subprocess.run([*command, "--in", "a=x.safetensors", "--out", "c=y.safetensors"], cwd=work, check=True)
-    y = load_file(work / "y.safetensors")["c"]
-    assert (y.dtype, y.shape) == (x.dtype, expected.shape)
+    results = [load_file(work / "y.safetensors")["c"]]
+    if layer == LAYER:
+        results.append(through_nn(folder, x, dict(zip(flags[::2], flags[1::2])).get("--soc")))
+    for y in results:
+        assert (y.dtype, y.shape) == (x.dtype, expected.shape)
+        assert relative_error(y, expected) < torch.finfo(x.dtype).eps
+
+
+def relative_error(y, expected):
     error = ((y.double() - expected).norm(dim=1) / expected.norm(dim=1)).max().item()
     print(f"relative error {error:.1e}")
-    assert error < torch.finfo(x.dtype).eps
+    return error
+
+
+def through_nn(folder, x, soc):
+    """The converted layer's result. Its dequantised weight must also be the one that its kernel multiplies by."""
+    model = holding(torch.nn.Linear(K, N, bias=False, device="meta", dtype=x.dtype))
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "the model has no place for")
+        layer = ag.nn.convert(model, checkpoint=folder, soc=soc).get_submodule(LAYER)
+    y = layer(x)
+    plain = product(x, layer.dequantised_weight(), layer.bias)
+    # Quantising the activation to 4 bits costs a fifth of the result's norm. A wrong code or scale costs all of it.
+    assert relative_error(y, plain) < (0.3 if "quantise" in layer.kernel.to_toml() else torch.finfo(x.dtype).eps)
+    return y

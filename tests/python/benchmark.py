@@ -7,7 +7,7 @@ import timeit
 import ascend_gemm as ag
 import torch
 import torch_npu  # noqa: F401
-from kernels import KERNELS, nibbles, stand_in, whole
+from operands import KERNELS, nibbles, stand_in, whole
 
 LIMIT_US = 8
 ROUNDS, CALLS = 200, 200

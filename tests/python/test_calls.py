@@ -9,7 +9,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 import torch
-from kernels import KERNELS, assert_equal, by_group, exact, nibbles, whole
+from operands import KERNELS, assert_equal, by_group, exact, nibbles, whole
 
 
 def test_numpy_in_gives_numpy_out():

@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from kernels import KERNELS, assert_equal, exact, nibbles, whole
+from operands import KERNELS, assert_equal, exact, nibbles, whole
 from torch._dynamo.testing import CompileCounterWithBackend
 from torch._subclasses import FakeTensorMode
 from torch.fx.experimental.proxy_tensor import make_fx

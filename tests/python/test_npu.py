@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from kernels import KERNELS, assert_equal, by_group, calls, exact, whole
+from operands import KERNELS, assert_equal, by_group, calls, exact, whole
 
 
 def test_a_launch_follows_the_task_queue_and_the_current_stream(npu):

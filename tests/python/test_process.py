@@ -11,7 +11,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from kernels import KERNELS, assert_equal, exact, stand_in, whole
+from operands import KERNELS, assert_equal, exact, stand_in, whole
 
 START = f"""
 import os, sys, time

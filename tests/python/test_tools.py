@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import ascend_gemm as ag
 import pytest
-from kernels import KERNELS, TEXTS, assert_equal, exact, whole
+from operands import KERNELS, TEXTS, assert_equal, exact, whole
 
 COMMAND = Path(sys.executable).with_name("ascend-gemm")
 

@@ -170,6 +170,11 @@ def npu_format_cast(tensor, acl_format):
     return packed[: tensor.numel()].view(*stack, rows, columns).data
 
 
+def npu_fusion_attention(*arguments, **options):
+    """transformers imports this wherever it finds an NPU."""
+    raise NotImplementedError("the stand-in has no attention")
+
+
 def get_npu_format(tensor):
     return torch.ops.npu.get_npu_format(tensor)
 

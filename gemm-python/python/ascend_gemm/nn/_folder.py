@@ -27,8 +27,8 @@ _DTYPES = {
     "F8_E4M3": torch.float8_e4m3fn,
     "F8_E5M2": torch.float8_e5m2,
 }
-# What follows a layer's name in those of its tensors. The second kind is for experts in one tensor.
-_ENDING = re.compile(r"(\.[^.]+|_bias|_blocks|_scales)$")
+# What may follow the name of a layer that has all experts in one tensor.
+_STACK_ENDING = re.compile("_(bias|blocks|scales)$")
 
 
 class Folder:
@@ -94,7 +94,8 @@ class Folder:
         return {
             key: name
             for key, name in self._tensors.items()
-            if name not in self._read_tensors and self._read_layers.isdisjoint([name, _ENDING.sub("", name)])
+            if name not in self._read_tensors
+            and self._read_layers.isdisjoint([name.rpartition(".")[0], _STACK_ENDING.sub("", name)])
         }
 
     def _refuse_changes(self, name: str, is_experts: bool) -> None:
