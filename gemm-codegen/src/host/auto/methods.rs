@@ -3,7 +3,7 @@
 use gemm_dsl::Argument;
 use gemm_dsl::ElementType::{F16, F32};
 
-use super::quick::{Limited, round_up};
+use super::arithmetic::{Arithmetic, Real};
 use crate::design::{KernelDesign, Side};
 
 /// Elements a cycle, in an instruction on 16-bit values.
@@ -23,7 +23,8 @@ pub(super) fn stored_bytes(kernel: &KernelDesign) -> f32 {
 /// The cycles of one vector core for each weight.
 pub(super) fn per_weight(kernel: &KernelDesign) -> f32 {
     let (stored, spec) = (kernel.operand(Side::B).element(), &kernel.spec);
-    let decoding = if stored.is_float() { 8.0 } else { 1.0 };
+    // A float that the chip has no cast for is decoded bit by bit.
+    let decoding = if stored.is_float() && !spec.arch().multiplies(stored) { 8.0 } else { 1.0 };
     let is_in_halves =
         kernel.pipeline.element == F16 && kernel.weight_scales().is_none_or(|scales| scales.element() == F16);
     let (converting, each) = match kernel.pipeline.element {
@@ -35,18 +36,24 @@ pub(super) fn per_weight(kernel: &KernelDesign) -> f32 {
     let is_short = |scales: &Argument| (1..64).contains(&scales.block()[0]);
     let idles = kernel.operand(Side::B).layout().is_transposed() && kernel.weight_scales().is_some_and(is_short);
     let each = if idles { 2.0 * each } else { each };
-    let correcting = each * f32::from(kernel.weight_scales().is_some()) + 2.0 * f32::from(spec.zeros().is_some());
+    let correcting = each * f32::from(kernel.weight_scales().is_some() && !kernel.method.is_mx)
+        + 2.0 * f32::from(spec.zeros().is_some());
     (decoding + converting + correcting) / PASS
 }
 
 /// The cycles that a block's two vector cores take to widen `depth` x `columns` weights.
-pub(super) fn widening(kernel: &KernelDesign, per_weight: f32, depth: f32, columns: f32) -> f32 {
+pub(super) fn widening<A: Arithmetic>(
+    kernel: &KernelDesign,
+    per_weight: f32,
+    depth: Real<A>,
+    columns: Real<A>,
+) -> Real<A> {
     let (outer, inner) = kernel.operand(Side::B).layout().stored(depth, columns);
-    let chunks = round_up(outer / CHUNK[0]) * (inner / CHUNK[1]).at_least(1.0);
+    let chunks = (outer / CHUNK[0]).round_up() * (inner / CHUNK[1]).at_least(1.0);
     0.5 * (depth * columns * per_weight + chunks * CHUNK_OVERHEAD)
 }
 
 /// The same to scale and add one group's sums of `rows` x `columns`, planes included.
-pub(super) fn scaling(kernel: &KernelDesign, rows: f32, columns: f32) -> f32 {
+pub(super) fn scaling<A: Arithmetic>(kernel: &KernelDesign, rows: Real<A>, columns: Real<A>) -> Real<A> {
     0.5 * rows * columns * (GROUP_PLANE + GROUP_SUM / kernel.planes() as f32)
 }
