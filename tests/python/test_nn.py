@@ -19,7 +19,6 @@ from models import (
     whole_linear,
 )
 from operands import assert_equal, calls, whole
-from torch._dynamo.testing import CompileCounterWithBackend
 from torch.nn.utils import parametrizations, prune
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -119,12 +118,12 @@ class Reader(torch.nn.Module):
 def test_one_compiled_graph_serves_every_batch_size(backend):
     original = torch.nn.Sequential(Tied(F16), whole_linear(21, 40, F16), torch.nn.Hardtanh(), Reader(F16))
     original[0].head.weight.data.clamp_(-1, 1)
-    model, counter = ag.nn.convert(copy.deepcopy(original)), CompileCounterWithBackend(backend)
-    compiled = torch.compile(model, backend=counter, dynamic=True, fullgraph=True)
-    for rows in (3, 17):
+    torch.compiler.reset()
+    compiled = torch.compile(ag.nn.convert(copy.deepcopy(original)), backend=backend, dynamic=True, fullgraph=True)
+    for rows, stance in [(3, "default"), (17, "fail_on_recompile")]:
         tokens = torch.randint(21, (rows,))
-        assert_equal(compiled(tokens).detach(), original(tokens).detach())
-    assert counter.frame_count == 1
+        with torch.compiler.set_stance(stance):
+            assert_equal(compiled(tokens).detach(), original(tokens).detach())
     with pytest.raises(RuntimeError, match="has no gradient"):
         compiled(tokens).sum().backward()
     with torch.no_grad():
@@ -287,6 +286,7 @@ def test_a_weight_can_be_read_but_not_written():
     assert (weight.shape, weight.dtype, weight.device) == ((21, 40), F16, x.device)
     with pytest.warns(UserWarning, match="unpacked for each use"):
         assert_equal(model(x), original(x).detach())
+    with pytest.warns(UserWarning, match="unpacked for each use"):
         assert weight.tolist() == original.read.weight.tolist()
     for write in [
         weight.zero_,

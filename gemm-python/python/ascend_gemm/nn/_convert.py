@@ -75,7 +75,7 @@ def convert(
     sites = _sites.find(model, skip)
     wanted = collections.deque(site for site in sites if site.is_wanted)
     is_converted = any(isinstance(module, Layer) for module in model.modules())
-    if is_converted and (checkpoint is not None or not wanted and (planner.quantise or soc)):
+    if is_converted and (checkpoint is not None or not wanted and (planner.quantise or tables or soc)):
         raise ValueError("`model` is converted already, so its layers cannot be made anew")
     for site in wanted:
         planner.check(site, needs_values=checkpoint is None)
@@ -139,9 +139,8 @@ class _Planner:
                     raise ValueError(f"layer {site.title} has weights that are not finite, so it cannot be quantised")
                 sources += self._parts(site, leaf, floats, target)
             for name, source in zip([leaf] if len(sources) == 1 else ["gate_proj", "up_proj"], sources, strict=True):
-                is_read = isinstance(source, Weights)
                 scheme = source.scheme if isinstance(source, Weights) else scheme_for(*source)
-                k, n = (source.shape if is_read else source.weight.mT.shape)[-2:]
+                k, n = (source.shape if isinstance(source, Weights) else source.weight.mT.shape)[-2:]
                 products.append(_Product(name, source, target, self.tables.take(scheme.spec(target, site.title), k, n)))
         return products
 

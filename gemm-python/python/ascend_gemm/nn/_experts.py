@@ -60,7 +60,7 @@ class Experts(torch.nn.Module):
             experts = choices[order].clamp(max=count - 1)
             rows = original._apply_post_expert_norm(rows, experts) * (choices[order] < count).unsqueeze(-1)
 
-        rows = torch.empty_like(rows).index_copy(0, order, rows).unflatten(0, (-1, top_k))
+        rows = torch.empty_like(rows).index_copy(0, order, rows).view(-1, top_k, rows.shape[-1])
         total = (rows * top_k_weights.reshape(-1, top_k, 1)).sum(1).to(hidden_states.dtype)
         return total.view(*hidden_states.shape[:-1], rows.shape[-1])
 
@@ -81,7 +81,7 @@ class Experts(torch.nn.Module):
             and (leaf == "weight" or "bias" in self._layer(parts[0])._formats)
         ]
 
-    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *arguments: Any) -> None:  # type: ignore[override]
+    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *arguments: Any) -> None:
         for key, parts, is_turned in self._float_state(prefix):
             if isinstance(whole := state_dict.get(key), torch.Tensor) and whole.ndim > 1:
                 del state_dict[key]

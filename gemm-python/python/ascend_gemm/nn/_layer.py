@@ -49,6 +49,7 @@ class Layer(torch.nn.Module):
         """All that gives the buffers their meaning."""
         blocks = {name: f" {list(self._formats[name].block)}" for name in ("scales", "zeros") if name in self._formats}
         formats = [f"{name}: {each.element}{blocks.get(name, '')}" for name, each in sorted(self._formats.items())]
+        formats += [] if self._order is None else ["act-order"]
         return ", ".join([f"in_features={self.in_features}", f"out_features={self.out_features}", *formats])
 
     def _kernel_for(self, spec: str) -> Kernel:
@@ -75,8 +76,9 @@ class Layer(torch.nn.Module):
 
     def _overwritten(self, buffers: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
         def kept(old: torch.Tensor | None, new: torch.Tensor) -> torch.Tensor:
-            is_alike = old is not None and (old.shape, old.dtype, old.device) == (new.shape, new.dtype, new.device)
-            return old.copy_(new) if old is not None and is_alike else new
+            if old is None or (old.shape, old.dtype, old.device) != (new.shape, new.dtype, new.device):
+                return new
+            return old.copy_(new)
 
         return {name: kept(self._buffers.get(name), new.detach()) for name, new in buffers.items()}
 
@@ -120,8 +122,8 @@ class Layer(torch.nn.Module):
         tensors = self._unpacked().tensors
         return tensors["b"].mT.to(dtype), tensors["bias"].to(dtype) if "bias" in tensors else None
 
-    def _apply(self, fn: Callable[[torch.Tensor], torch.Tensor], recurse: bool = True) -> Any:
-        """A cast changes the activations' type and any float weights, but never codes or scales."""
+    def _target_after(self, fn: Callable[[torch.Tensor], torch.Tensor]) -> Target:
+        """What a move or a cast is to. One that no kernel serves is an error."""
         before = self._target
         probe = fn(torch.empty(0, dtype=before.dtype, device=before.device))
         target = before.moved(probe.dtype, probe.device)
@@ -129,6 +131,11 @@ class Layer(torch.nn.Module):
         if self._scheme.spec(before, self._name) in self._tables and spec not in self._tables:
             message = f"the tuning tables are not for {target.dtype} on {target.arch}, so the layers now run untuned"
             warnings.warn(message, stacklevel=1)
+        return target
+
+    def _apply(self, fn: Callable[[torch.Tensor], torch.Tensor], recurse: bool = True) -> Any:
+        """A cast changes the activations' type and any float weights, but never codes or scales."""
+        before, target = self._target, self._target_after(fn)
         if target.dtype != before.dtype and not self.is_quantised:
             self._pack(from_floats(*self._floats(target.dtype), None, target, self._name), target)
         elif target.dtype != before.dtype:

@@ -108,7 +108,7 @@ class TiedLinear(Linear):
         if (is_forced or stamp != self._packed_from) and not self.weight.is_meta:
             target = self._target.moved(self.weight.dtype, self.weight.device)
             # An f32 buffer is the parameter's own memory, which may now be another module's alone.
-            in_place = target.dtype != torch.float32
+            in_place = target == self._target and target.dtype != torch.float32
             self._pack(from_floats(self._turned(self.weight), self.bias, None, target, self._name), target, in_place)
             self._packed_from = stamp
 
@@ -117,18 +117,17 @@ class TiedLinear(Linear):
         return super()._unpacked()
 
     def _apply(self, fn: Callable[[torch.Tensor], torch.Tensor], recurse: bool = True) -> Any:
-        probe = fn(torch.empty(0, dtype=self._target.dtype, device=self._target.device))
-        self._scheme.spec(self._target.moved(probe.dtype, probe.device), self._name)
-        for name, parameter in self._parameters.items():
-            if parameter is not None:
-                holder = torch.nn.ParameterList([parameter])._apply(fn)  # type: ignore[no-untyped-call]
-                self._parameters[name] = holder[0]
+        if self._target_after(fn).device.type == "meta":
+            super()._apply(fn)
+        parameters = torch.nn.Module()
+        parameters._parameters = self._parameters
+        parameters._apply(fn)  # type: ignore[no-untyped-call]
         self._follow()
         return self
 
-    def _save_to_state_dict(self, *arguments: Any) -> None:  # type: ignore[override]
-        torch.nn.Module._save_to_state_dict(self, *arguments)  # type: ignore[no-untyped-call]
+    def _save_to_state_dict(self, *arguments: Any) -> None:
+        torch.nn.Module._save_to_state_dict(self, *arguments)
 
-    def _load_from_state_dict(self, *arguments: Any) -> None:  # type: ignore[override]
+    def _load_from_state_dict(self, *arguments: Any) -> None:
         torch.nn.Module._load_from_state_dict(self, *arguments)
         self._follow(is_forced=True)

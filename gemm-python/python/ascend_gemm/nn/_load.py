@@ -16,7 +16,7 @@ from ._weights import Weights
 Slot = tuple[torch.nn.Module, str]
 
 # For each weight of an experts module, the names that its parts may have in a numbered expert.
-_PARTS = {
+_PARTS: dict[str, list[tuple[str, ...]]] = {
     "gate_up_proj": [("gate_proj", "up_proj"), ("w1", "w3"), ("gate_up_proj",)],
     "up_proj": [("up_proj",)],
     "down_proj": [("down_proj",), ("w2",)],
@@ -163,7 +163,9 @@ class _Loader:
         tensors = self.loaded.tensors
         for group in groups.values():
             value = next((tensors[slot] for slot in group if slot in tensors), None)
-            for slot in group if value is not None else []:
+            if value is None:
+                continue
+            for slot in group:
                 if slot not in self.settled or slot in tensors and _are_equal(tensors[slot], value):
                     tensors[slot] = value
                     self.settled.add(slot)

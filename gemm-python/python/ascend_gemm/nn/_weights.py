@@ -94,7 +94,7 @@ def _rounded(weight: torch.Tensor, element: str, group: int, dtype: torch.dtype)
         codes, scales = zip(*(_rounded(expert, element, group, dtype) for expert in weight), strict=True)
         return torch.stack(codes), torch.stack(scales)
     k, largest = weight.shape[-1], 127 if element == "i8" else 7
-    groups = torch.nn.functional.pad(weight.float(), (0, -k % (group or k))).unflatten(-1, (-1, group or k))
+    groups = torch.nn.functional.pad(weight.float(), (0, -k % (group or k))).reshape(len(weight), -1, group or k)
     # A subnormal scale could be rounded far enough down for codes to overflow, and a zero one cannot divide.
     scale = (groups.abs().amax(-1, keepdim=True) / largest).clamp(min=torch.finfo(dtype).tiny).to(dtype)
     code = (groups / scale.float()).round().flatten(-2)[:, :k].to(torch.int8)
