@@ -343,6 +343,11 @@ def test_skip_takes_whole_parts_of_names(skip, left):
     assert list(converted(ag.nn.convert(torch.nn.ModuleDict({"a": mlp(), "ab": mlp()}), skip=skip))) == left
 
 
+def test_a_second_call_converts_what_the_first_skipped():
+    model = ag.nn.convert(ag.nn.convert(mlp(), quantise="w8a8", skip="2"))
+    assert [layer.is_quantised for layer in converted(model).values()] == [True, False]
+
+
 @pytest.mark.parametrize(
     ("spoil", "options", "error", "message"),
     [

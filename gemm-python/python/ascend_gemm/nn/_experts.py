@@ -5,7 +5,6 @@ from typing import Any
 
 import torch
 
-from ._gradient import forward_only
 from ._layer import Layer
 
 
@@ -14,8 +13,6 @@ class GroupedLinear(Layer):
 
     def forward(self, input: torch.Tensor, counts: torch.Tensor) -> torch.Tensor:
         """`input` is sorted by expert, and `counts` has the number of rows that each gets. Any later row gives zeros."""
-        if input.requires_grad:
-            return forward_only(input, lambda detached: self.forward(detached, counts))
         if self._order is not None:
             if input.ndim != 2 or input.shape[1] != self.in_features:
                 raise ValueError(f"layer {self._name} takes [rows, {self.in_features}], not {list(input.shape)}")

@@ -6,7 +6,6 @@ from typing import Any
 
 import torch
 
-from ._gradient import forward_only
 from ._layer import Layer
 from ._on_demand import OnDemand
 from ._scheme import Target
@@ -24,8 +23,6 @@ class Linear(Layer):
         self._has_folded_bias = weights.has_folded_bias()
 
     def forward(self, input: torch.Tensor) -> torch.Tensor:
-        if input.requires_grad:
-            return forward_only(input, lambda detached: Linear.forward(self, detached))
         if self._order is not None:
             input = self._ordered(input, self._order)
         output: torch.Tensor = self.kernel(input, self._b, **self._inputs)
