@@ -1,6 +1,6 @@
 from collections.abc import Sequence
 from os import PathLike
-from typing import Any, final
+from typing import Any, TypeAlias, final
 
 from ._kernel import Request
 
@@ -59,11 +59,11 @@ class Kernel:
     def tune(self, request: Request, warm: bool, batch_invariant: bool) -> str: ...
 
 # By arch and activation: the spec, or else why there is none.
-_Specs = dict[tuple[str, str], tuple[str | None, str | None]]
+_Specs: TypeAlias = dict[tuple[str, str], tuple[str | None, str | None]]
 
 @final
 class Checkpoint:
-    def __new__(cls, folder: str | PathLike[str]) -> Checkpoint: ...  # noqa: PYI034
+    def __new__(cls, folder: str | PathLike[str]) -> Checkpoint: ...
     def names(self) -> list[tuple[str, str | None]]: ...
     def tensor(self, name: str) -> tuple[str, list[int], bytearray]: ...
     def describe(self, name: str, arch: str) -> tuple[list[int], bool, list[str]]: ...
