@@ -11,7 +11,7 @@ use pyo3::types::{PyDict, PyTuple};
 
 use crate::array::Detour;
 use crate::call::{self, Binder};
-use crate::error::{bad_type, bad_value, raised};
+use crate::error::{bad_type, bad_value};
 use crate::job;
 use crate::list::Members;
 use crate::process::{self, Kept, Target};
@@ -123,8 +123,8 @@ impl Kernel {
 
     /// The name and text of each file of the exported project.
     fn project(&self, py: Python<'_>) -> PyResult<Vec<(String, String)>> {
-        let source = py.detach(|| gemm_codegen::generate_table(&self.table)).map_err(raised)?;
-        Ok(py.detach(|| gemm_codegen::project(&source)))
+        let table = self.table.clone();
+        job::run(py, "generating", move || Ok(gemm_codegen::project(&gemm_codegen::generate_table(&table)?)))
     }
 
     fn check(&self, py: Python<'_>, request: Request) -> PyResult<Accuracy> {

@@ -6,7 +6,7 @@ import pytest
 import torch
 from ascend_gemm import ops
 from ascend_gemm.ops import _operator, _recipe
-from kernels import exact, nibbles
+from operands import exact, nibbles
 
 F16, BF16, F32, I8, I32 = torch.float16, torch.bfloat16, torch.float32, torch.int8, torch.int32
 FP8 = torch.float8_e4m3fn

@@ -8,7 +8,7 @@ import pytest
 import torch
 from ascend_gemm import ops
 from ascend_gemm.ops import _operator, _recipe
-from kernels import calls, exact, nibbles
+from operands import calls, exact, nibbles
 from operator_cases import (
     F16,
     F32,

@@ -19,8 +19,9 @@ __version__: str = _native.VERSION
 os.register_at_fork(after_in_child=_native.after_fork)
 
 if TYPE_CHECKING:
-    from . import nn as nn
-    from . import ops as ops
+    from . import nn, ops
+
+    __all__ += ["nn", "ops"]
 else:
 
     def __getattr__(name: str) -> ModuleType:
