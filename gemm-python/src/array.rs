@@ -1,5 +1,7 @@
 //! Where a numpy array or a torch tensor keeps its items. Nothing here knows what a kernel wants of it.
 
+use std::sync::Arc;
+
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
@@ -7,41 +9,52 @@ use pyo3::types::{PyTuple, PyType};
 use smallvec::SmallVec;
 
 use crate::error::{bad_type, bad_value};
+use crate::process::Kept;
 use crate::torch::{Torch, address_of};
 
 pub type Lengths = SmallVec<[u64; 6]>;
 pub type Strides = SmallVec<[i64; 6]>;
 
-/// By the name that PyTorch, numpy and ml_dtypes share, with its size in bytes.
+/// An index into [`DTYPES`].
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Dtype(&'static str, u8);
+pub struct Dtype(u8);
+
+/// The name that PyTorch, numpy and ml_dtypes share, the size in bytes, and DLPack's code.
+const DTYPES: [(&str, u8, u8); 11] = [
+    ("uint8", 1, 1),
+    ("float16", 2, 2),
+    ("bfloat16", 2, 4),
+    ("float32", 4, 2),
+    ("int8", 1, 0),
+    ("int32", 4, 0),
+    ("int64", 8, 0),
+    ("float8_e4m3fn", 1, 10),
+    ("float8_e5m2", 1, 12),
+    ("float8_e8m0fnu", 1, 14),
+    ("float4_e2m1fn_x2", 1, 17),
+];
 
 impl Dtype {
-    pub const BYTE: Self = Self("uint8", 1);
-    pub const ALL: [Self; 11] = [
-        Self("float16", 2),
-        Self("bfloat16", 2),
-        Self("float32", 4),
-        Self("int8", 1),
-        Self::BYTE,
-        Self("int32", 4),
-        Self("int64", 8),
-        Self("float8_e4m3fn", 1),
-        Self("float8_e5m2", 1),
-        Self("float8_e8m0fnu", 1),
-        Self("float4_e2m1fn_x2", 1),
-    ];
+    pub const BYTE: Self = Self(0);
+
+    pub fn all() -> impl Iterator<Item = Self> {
+        (0..DTYPES.len() as u8).map(Self)
+    }
+
+    pub fn of_dlpack(code: u8, bits: u32) -> Option<Self> {
+        Self::all().find(|dtype| DTYPES[usize::from(dtype.0)].2 == code && 8 * dtype.bytes() == u64::from(bits))
+    }
 
     pub fn named(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|dtype| dtype.0 == name)
+        Self::all().find(|dtype| dtype.name() == name)
     }
 
     pub fn name(self) -> &'static str {
-        self.0
+        DTYPES[usize::from(self.0)].0
     }
 
     pub fn bytes(self) -> u64 {
-        self.1.into()
+        DTYPES[usize::from(self.0)].1.into()
     }
 }
 
@@ -85,11 +98,14 @@ pub struct Reader<'py> {
     first: Option<(Place<'py>, &'py str)>,
     /// Whether the custom op is the caller.
     is_dispatched: bool,
+    is_grad_enabled: bool,
 }
 
 impl<'py> Reader<'py> {
     pub fn new(py: Python<'py>, is_dispatched: bool) -> PyResult<Self> {
-        Ok(Self { torch: Torch::imported(py)?, first: None, is_dispatched })
+        let torch = Torch::imported(py)?;
+        let is_grad_enabled = torch.map_or(Ok(false), |torch| torch.is_grad_enabled(py))?;
+        Ok(Self { torch, first: None, is_dispatched, is_grad_enabled })
     }
 
     pub fn place(&self) -> &Place<'py> {
@@ -97,7 +113,9 @@ impl<'py> Reader<'py> {
     }
 
     pub fn is_tensor(&self, object: &Bound<'py, PyAny>) -> bool {
-        self.torch.is_some_and(|torch| object.get_type().is_subclass(torch.tensor.bind(object.py())).unwrap_or(false))
+        let is_subclass = |class: &Py<PyType>| object.get_type().is_subclass(class.bind(object.py())).unwrap_or(false);
+        self.torch
+            .is_some_and(|torch| object.get_type_ptr().cast() == torch.tensor.as_ptr() || is_subclass(&torch.tensor))
     }
 
     pub fn read(&mut self, name: &'py str, object: Bound<'py, PyAny>) -> Result<Array<'py>, Detour> {
@@ -136,8 +154,15 @@ impl<'py> Reader<'py> {
 
     fn read_tensor(&mut self, torch: &Torch, name: &'py str, tensor: Bound<'py, PyAny>) -> Result<Array<'py>, Detour> {
         let py = tensor.py();
-        if !self.is_dispatched && (torch.is_wrapper(&tensor)? || torch.needs_gradient(&tensor)?) {
+        let requires_grad = || tensor.getattr(intern!(py, "requires_grad"))?.is_truthy();
+        if !self.is_dispatched && (torch.is_wrapper(&tensor)? || self.is_grad_enabled && requires_grad()?) {
             return Err(Detour::Dispatcher);
+        }
+        if let Some((array, index)) = torch.exchange.as_ref().and_then(|exchange| exchange.read(&tensor)) {
+            if !matches!(self.place(), Place::Npu(_, known) if *known == index) {
+                self.settle(name, Place::Npu(npu_device(name, &tensor, index)?, index))?;
+            }
+            return Ok(array);
         }
         let device = tensor.getattr(intern!(py, "device"))?;
         if !matches!(self.place(), Place::Npu(known, _) if known.eq(&device)?) {
@@ -145,7 +170,7 @@ impl<'py> Reader<'py> {
                 "cpu" => Place::Host,
                 "npu" => Place::Npu(device.clone(), device.getattr(intern!(py, "index"))?.extract()?),
                 "meta" if !self.is_dispatched => return Err(Detour::Dispatcher),
-                _ => return Err(bad_value(format!("`{name}` is on {device}, but must be on the CPU or an NPU")).into()),
+                _ => return Err(misplaced(name, &device).into()),
             };
             self.settle(name, place)?;
         }
@@ -158,6 +183,20 @@ impl<'py> Reader<'py> {
         let strides = Some(numbers(&tensor.call_method0(intern!(py, "stride"))?)?);
         Ok(Array { address, dtype: torch.dtype_of(&tensor)?, shape, strides, is_writable: true, object: tensor })
     }
+}
+
+/// The `torch.device` of a tensor on the extension's device, if that extension is torch_npu.
+fn npu_device<'py>(name: &str, tensor: &Bound<'py, PyAny>, index: u32) -> PyResult<Bound<'py, PyAny>> {
+    static DEVICES: Kept<u32, Arc<Py<PyAny>>> = Kept::new();
+    let device = DEVICES.get(tensor.py(), index, || {
+        let device = tensor.getattr("device")?;
+        if device.getattr("type")?.eq("npu")? { Ok(Arc::new(device.unbind())) } else { Err(misplaced(name, &device)) }
+    })?;
+    Ok(device.bind(tensor.py()).clone())
+}
+
+fn misplaced(name: &str, device: &Bound<'_, PyAny>) -> PyErr {
+    bad_value(format!("`{name}` is on {device}, but must be on the CPU or an NPU"))
 }
 
 fn read_ndarray(array: Bound<'_, PyAny>) -> PyResult<Array<'_>> {

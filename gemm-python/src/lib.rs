@@ -6,6 +6,8 @@
 mod array;
 mod call;
 mod checkpoint;
+#[allow(unsafe_code)]
+mod dlpack;
 mod error;
 mod fit;
 #[allow(unsafe_code)]

@@ -1,8 +1,11 @@
 """What is particular to NPU tensors: streams, formats, graphs, and what a warm call must not do."""
 
+import ctypes
+
+import ascend_gemm as ag
 import pytest
 import torch
-from operands import KERNELS, assert_equal, by_group, calls, exact, whole
+from operands import KERNELS, assert_equal, by_group, calls, exact, stand_in, whole
 
 
 def test_a_launch_follows_the_task_queue_and_the_current_stream(npu):
@@ -113,3 +116,47 @@ def test_a_graph_reads_new_groups_and_keeps_its_lists_table(npu, monkeypatch):
         groups.copy_(torch.tensor(counts))
         graph.replay()
         assert_equal(y, by_group(x, w, counts))
+
+
+def test_each_stream_and_each_graph_has_a_workspace_of_its_own(npu):
+    x, w = whole(4, 1024, device=npu), whole(1024, 32, device=npu)
+
+    def workspace():
+        KERNELS["split"](x, w)
+        words, count = (ctypes.c_uint64 * 128)(), ctypes.c_size_t(128)
+        stand_in().standInLastLaunch(words, ctypes.byref(count))
+        return words[count.value - 2]
+
+    first = workspace()
+    assert workspace() == first
+    with torch.npu.graph(torch.npu.NPUGraph()):
+        captured = workspace()
+    torch.npu.set_stream(torch.npu.Stream(x.device))
+    assert len({first, captured, workspace()}) == 3
+
+
+def test_a_weight_that_is_cast_after_a_call_is_noticed(npu):
+    import torch_npu
+
+    x, w = whole(3, 32, device=npu), whole(16, 32, device=npu)
+    KERNELS["plain"](x, w.T)
+    w.data = torch_npu.npu_format_cast(w, 29)
+    with pytest.raises(ValueError, match="`b` has the NPU format 29"):
+        KERNELS["plain"](x, w.T)
+
+
+@pytest.mark.parametrize(
+    ("element", "dtype"),
+    [("f8e4m3", "float8_e4m3fn"), ("f8e5m2", "float8_e5m2"), ("f4e2m1", "float4_e2m1fn_x2"), ("bf16", "bfloat16")],
+)
+def test_each_narrow_type_is_known_on_the_device(npu, element, dtype):
+    operand = "bf16" if element == "bf16" else "f16"
+    kernel = ag.Kernel.from_toml(
+        f"[args]\na = '{operand}'\nb = {{ type = '{element}', list = true }}\nc = 'f32'\n"
+        "groups = { type = 'i64', split = 'm', list = 'counts' }"
+    )
+    bytes_ = torch.zeros(32, 32, dtype=torch.uint8).to(npu)
+    kernel._native.members([bytes_.view(getattr(torch, dtype))])
+    for other in (torch.float8_e4m3fnuz, torch.float8_e8m0fnu, torch.bool, torch.int16):
+        with pytest.raises(TypeError, match=f"`b` is {other}"):
+            kernel._native.members([bytes_.view(other)])

@@ -65,6 +65,15 @@ assert os.waitpid(in_child(refused), 0)[1] == 0
 """)
 
 
+def test_a_pytorch_before_2_10_gives_the_same():
+    python("""
+import torch, torch_npu
+del torch.Tensor.__dlpack_c_exchange_api__
+x, w = torch.arange(6 * 40).remainder(5).half().view(6, 40), torch.eye(32).half()[:16]
+assert kernel(x.to("npu:0")[1:, 3:35], w.to("npu:0").T).cpu().equal(x[1:, 3:19])
+""")
+
+
 def test_threads_share_a_kernel():
     xs, w = [whole(m, 32) for m in range(1, 17)], whole(16, 32)
     with ThreadPoolExecutor(4) as pool:

@@ -32,6 +32,9 @@ def _direct(path: str, root: Any, public: Callable[..., Any]) -> Any:
 
 
 raw_stream: Callable[[int], int] = _direct("_C._npu_getCurrentRawStream", _torch_npu, _public_stream)
+is_capturing: Callable[[], bool] = _direct(
+    "_C._npu_isCurrentStreamCapturing", _torch_npu, _torch_npu.npu.is_current_stream_capturing
+)
 format_of: Callable[[torch.Tensor], int] = _direct(
     "npu.get_npu_format.default._op", torch.ops, _torch_npu.get_npu_format
 )
@@ -55,10 +58,6 @@ def check_fractal(parameter: Parameter, tensor: torch.Tensor) -> None:
     if not (whole.is_contiguous() and whole.storage_offset() == 0 and has_same_rows and is_all):
         how = "the transpose of a whole" if parameter.is_transposed else "a whole"
         raise ValueError(f"`{parameter.name}` must be {how} FRACTAL_NZ tensor, and no other view of one")
-
-
-def is_capturing() -> bool:
-    return bool(_torch_npu.npu.is_current_stream_capturing())
 
 
 def new_table(words: bytes, device: torch.device) -> torch.Tensor:

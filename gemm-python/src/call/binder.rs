@@ -19,9 +19,6 @@ use crate::signature::Parameter;
 use crate::sizes::{Outline, Side, Sides, Sizes};
 use crate::torch::{TorchNpu, address_of};
 
-/// NCHW, NHWC, ND and NCDHW, which all lie as their strides say.
-const PLAIN_FORMATS: [i64; 4] = [0, 1, 2, 30];
-
 pub struct Binder<'py> {
     py: Python<'py>,
     kernel: &'py Kernel,
@@ -183,11 +180,12 @@ impl<'py> Binder<'py> {
         if matches!(self.place(), Place::Host) || array.shape.len() < 2 || array.shape.contains(&0) {
             return Ok(());
         }
-        match TorchNpu::get(self.py)?.format_of.call1(self.py, (&array.object,))?.extract(self.py)? {
-            format if PLAIN_FORMATS.contains(&format) => Ok(()),
-            format => {
+        let lasting = parameter.dimensions.axes[0] != Axis::M;
+        match TorchNpu::get(self.py)?.special_format(&array.object, lasting)? {
+            Some(format) => {
                 Err(bad_value(format!("`{}` has the NPU format {format}, but must have ND (2)", parameter.name())))
             }
+            None => Ok(()),
         }
     }
 
@@ -251,12 +249,11 @@ impl<'py> Binder<'py> {
         sizes: &Sizes,
         like: &Bound<'py, PyAny>,
     ) -> Result<(View, Bound<'py, PyAny>), Detour> {
-        let dtype = parameter.dtypes[0];
-        let (shape, strides) =
-            sizes.dense(&in_items(parameter, dtype, &sides), parameter.argument.layout().is_transposed());
+        let (dtype, is_transposed) = (parameter.dtypes[0], parameter.argument.layout().is_transposed());
+        let (shape, strides) = sizes.dense(&in_items(parameter, dtype, &sides), is_transposed);
         let array = match (self.place(), self.reader.torch) {
             (Place::Npu(device, _), Some(torch)) => {
-                let object = torch.empty(device, dtype, &shape, &strides)?;
+                let object = torch.empty(device, dtype, &shape, is_transposed.then_some(&strides))?;
                 Array {
                     address: address_of(&object)?,
                     object,

@@ -58,7 +58,7 @@ pub fn call<'py>(
     refuse_overlap(parameters, &slots)?;
     match binder.place() {
         Place::Host => host::run(py, kernel, &slots)?,
-        Place::Npu(device, index) => npu::run(kernel, &slots, device, *index)?,
+        Place::Npu(device, index) => npu::run(kernel, &slots, device, *index, is_dispatched)?,
     }
 
     let mut results = SmallVec::<[_; 4]>::new();

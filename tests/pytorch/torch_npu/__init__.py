@@ -32,7 +32,7 @@ def _load_backend():
         # conda's PyTorch keeps its headers and libraries in the environment's own directories.
         roots = [home, sys.base_prefix, os.environ["ASCEND_HOME_PATH"]]
         paths = [flag for root in roots for flag in (f"-I{root}/include", f"-L{root}/lib")]
-        flags = ["-std=c++20", "-shared", "-fPIC", "-ltorch_cpu", "-lc10"]
+        flags = ["-std=c++20", "-O1", "-shared", "-fPIC", "-ltorch_cpu", "-lc10"]
         subprocess.run(["c++", source, *paths, *flags, "-o", partial], check=True)
         partial.rename(library)
     torch.ops.load_library(library)
