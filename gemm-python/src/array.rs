@@ -158,7 +158,11 @@ impl<'py> Reader<'py> {
         if !self.is_dispatched && (torch.is_wrapper(&tensor)? || self.is_grad_enabled && requires_grad()?) {
             return Err(Detour::Dispatcher);
         }
-        if let Some((array, index)) = torch.exchange.as_ref().and_then(|exchange| exchange.read(&tensor)) {
+        // A lazily negated tensor is not what its memory holds, so it counts as having no strides, and is copied.
+        let is_negated = tensor.call_method0(intern!(py, "is_neg"))?.is_truthy()?;
+        if let Some((array, index)) =
+            torch.exchange.as_ref().filter(|_| !is_negated).and_then(|exchange| exchange.read(&tensor))
+        {
             if !matches!(self.place(), Place::Npu(_, known) if *known == index) {
                 self.settle(name, Place::Npu(npu_device(name, &tensor, index)?, index))?;
             }
@@ -174,13 +178,13 @@ impl<'py> Reader<'py> {
             };
             self.settle(name, place)?;
         }
-        let address =
-            address_of(&tensor).map_err(|error| bad_type(format!("`{name}` is not a dense tensor: {error}")))?;
-        let shape: Lengths = numbers(&tensor.getattr(intern!(py, "shape"))?)?;
-        if address == 0 && !shape.contains(&0) {
+        let not_dense = |error: PyErr| bad_type(format!("`{name}` is not a dense tensor: {error}"));
+        let address = address_of(&tensor).map_err(not_dense)?;
+        let shape: Lengths = numbers(&tensor.getattr(intern!(py, "shape")).map_err(not_dense)?)?;
+        if !shape.contains(&0) && address_of(&tensor.call_method0(intern!(py, "untyped_storage"))?)? == 0 {
             return Err(bad_value(format!("`{name}` has no memory")).into());
         }
-        let strides = Some(numbers(&tensor.call_method0(intern!(py, "stride"))?)?);
+        let strides = Some(numbers(&tensor.call_method0(intern!(py, "stride"))?)?).filter(|_| !is_negated);
         Ok(Array { address, dtype: torch.dtype_of(&tensor)?, shape, strides, is_writable: true, object: tensor })
     }
 }

@@ -13,6 +13,7 @@ use crate::array::{Array, Dtype};
 use crate::error::bad_value;
 use crate::signature::Parameter;
 use crate::sizes::{Side, Sides};
+use crate::torch::TorchNpu;
 
 /// The kernel's limit on the distance between rows.
 const MAX_LEADING: u64 = u32::MAX as u64;
@@ -65,7 +66,8 @@ pub fn fit(parameter: &Parameter, array: &Array, mut sides: Sides, spread: &[u64
             sides = Sides::from_slice(&[Side { length: entries, is_spread: false }]);
         }
     }
-    for is_shared in [false, true].into_iter().take(1 + usize::from(parameter.dimensions.may_share)) {
+    let may_share = parameter.dimensions.may_share && !has_axis_for_products(parameter, &array.shape, sides[0].length);
+    for is_shared in [false, true].into_iter().take(1 + usize::from(may_share)) {
         let mut sides = sides.clone();
         if is_shared {
             sides[0] = Side { length: 1, is_spread: false };
@@ -102,14 +104,35 @@ pub fn fit_packed(
     Err(wrong_shape(parameter, shape, sides, spread))
 }
 
-/// The data is a run of bytes, or else an NPU tensor whose storage was measured when it was wrapped.
+/// The data is a run of bytes, perhaps with the axes of its fractals spelt out, or else a FRACTAL_NZ tensor.
 fn holding(parameter: &Parameter, data: &Array, view: View) -> PyResult<View> {
     let Range { start, end } = view.span(parameter);
-    let is_run = data.dtype == Some(Dtype::BYTE) && (start == end || data.strides.as_deref() == Some(&[1]));
-    if data.shape.len() > 1 || is_run && data.shape[..] == [end - start] {
+    let is_held = match (data.dtype, &data.shape[..]) {
+        (Some(Dtype::BYTE), [_]) | (Some(_), [_, _, _, _, _]) => run_bytes(data) == Some(end - start),
+        (_, [_, _, ..]) => start == end || TorchNpu::fractal_bytes(data)?.is_some_and(|bytes| bytes >= end - start),
+        _ => false,
+    };
+    if is_held {
         return Ok(view);
     }
-    Err(bad_value(format!("the data of the packed `{}` must be {} contiguous uint8", parameter.name(), end - start)))
+    let (name, bytes) = (parameter.name(), end - start);
+    Err(bad_value(format!("the data of the packed `{name}` must be {bytes} contiguous uint8, or FRACTAL_NZ on an NPU")))
+}
+
+/// The size of an array, if it has no gaps.
+fn run_bytes(array: &Array) -> Option<u64> {
+    let mut items = 1;
+    for (&length, &stride) in array.shape.iter().zip(array.strides.as_ref()?).rev() {
+        (length <= 1 || items == 0 || stride == items as i64).then_some(())?;
+        items *= length;
+    }
+    Some(items * array.dtype?.bytes())
+}
+
+/// Whether an input that would serve every product has an axis where a caller means one for the products.
+fn has_axis_for_products(parameter: &Parameter, shape: &[u64], count: u64) -> bool {
+    let is_column = parameter.dimensions.axes.len() == 1 && shape == [count, 1];
+    count > 1 && is_column || shape.iter().rev().skip(2).any(|&length| length != 1)
 }
 
 /// The stride of each side, in items. The outer `None` is another shape; the inner, axes that no one stride follows.

@@ -99,12 +99,11 @@ pub fn run(
     py.detach(|| unsafe { stream.launch_in_place(&module, &values, &mut plan, address, &cleared) }).map_err(raised)
 }
 
-/// With a list of weights, which is slow to check and lasts from call to call, the list remembers its plans.
+/// A list of weights is slow to check and lasts from call to call, so it remembers its plans, if it is the only list.
 fn plan(kernel: &Kernel, module: &Module, slots: &[Slot], values: &[Value]) -> PyResult<Plan> {
     let make = || module.plan(values, None, None).map_err(raised);
-    let (Data::View(_), Data::List(weights), Data::View(_)) = (&slots[0].data, &slots[1].data, &slots[2].data) else {
-        return make();
-    };
+    let lists = slots.iter().filter(|slot| matches!(slot.data, Data::List(_))).count();
+    let (Data::List(weights), 1) = (&slots[1].data, lists) else { return make() };
     let mut shapes = SmallVec::<[u64; 64]>::from_slice(&[kernel.identity]);
     for value in values {
         match value.shape {

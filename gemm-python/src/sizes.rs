@@ -79,8 +79,7 @@ impl Sizes {
                 Self { count: groups, k, ..plain }
             }
             Family::Batched => {
-                let batch = [&a.stack, &b.stack].into_iter().max_by_key(|stack| (product(stack) != 1, stack.len()));
-                let spread = batch.cloned().unwrap_or_default();
+                let spread = batch(&a.stack, &b.stack)?;
                 Self { count: product(&spread), spread, spread_axis: Axis::Count, ..plain }
             }
             Family::Independent => {
@@ -137,5 +136,20 @@ impl Sizes {
             }
         }
         (shape, strides)
+    }
+}
+
+/// As `matmul` broadcasts, where one operand serves every product or both have one for each.
+fn batch(a: &[u64], b: &[u64]) -> PyResult<Lengths> {
+    let padded = |stack: &[u64]| -> Lengths {
+        std::iter::repeat_n(1, a.len().max(b.len()) - stack.len()).chain(stack.iter().copied()).collect()
+    };
+    let is_single = |stack: &[u64]| stack.iter().all(|&length| length == 1);
+    match (padded(a), padded(b)) {
+        (ones, batch) | (batch, ones) if is_single(&ones) => Ok(batch),
+        (batch, other) if batch == other => Ok(batch),
+        _ => Err(bad_value(format!(
+            "`a` has the batch {a:?} and `b` has {b:?}, but they must be the same or one matrix"
+        ))),
     }
 }

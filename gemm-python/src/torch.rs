@@ -6,11 +6,13 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyDict, PyTuple, PyType};
 
-use crate::array::Dtype;
+use crate::array::{Array, Dtype};
 use crate::dlpack::Exchange;
 
 /// NCHW, NHWC, ND and NCDHW.
 const PLAIN_FORMATS: [i64; 4] = [0, 1, 2, 30];
+
+const FRACTAL_NZ: i64 = 29;
 
 pub struct Torch {
     pub tensor: Py<PyType>,
@@ -132,6 +134,23 @@ impl TorchNpu {
             return Ok(Some(format));
         }
         storage.map_or(Ok(()), |storage| storage.setattr(mark, true)).map(|()| None)
+    }
+
+    /// The size of the storage that an array starts, if that is FRACTAL_NZ. Its format is marked as a plain one is.
+    pub fn fractal_bytes(array: &Array) -> PyResult<Option<u64>> {
+        let (tensor, py) = (&array.object, array.object.py());
+        let Some(storage) = tensor.getattr_opt(intern!(py, "untyped_storage"))? else { return Ok(None) };
+        let (storage, mark) = (storage.call0()?, intern!(py, "_ascend_gemm_is_fractal"));
+        if !storage.hasattr(mark)? {
+            if tensor.getattr("is_cpu")?.is_truthy()?
+                || Self::get(py)?.special_format(tensor, false)? != Some(FRACTAL_NZ)
+            {
+                return Ok(None);
+            }
+            storage.setattr(mark, true)?;
+        }
+        let bytes = || storage.call_method0(intern!(py, "nbytes"))?.extract();
+        (address_of(&storage)? == array.address).then(bytes).transpose()
     }
 
     pub fn is_capturing(&self, py: Python<'_>) -> PyResult<bool> {

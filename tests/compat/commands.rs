@@ -12,6 +12,10 @@ mod v0_1_rest {
     mod project;
 }
 
+mod v0_1_1 {
+    mod flags;
+}
+
 /// A machine with CANN, an NPU of 20 cube cores, an empty cache, and `gemm.toml` in its working directory.
 struct Machine(Toolkit);
 

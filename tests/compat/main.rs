@@ -21,3 +21,9 @@ mod v0_1_rest {
     mod tools;
     mod traits;
 }
+
+// Its other files are in `commands.rs`, and among the tests of `tests/python/run`.
+mod v0_1_1 {
+    mod programs;
+    mod stored;
+}

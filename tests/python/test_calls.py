@@ -1,5 +1,6 @@
 """Each kind of kernel and argument, on the simulator and on the stand-in NPU."""
 
+import copy
 import math
 import pickle
 import random
@@ -119,7 +120,8 @@ def test_c_in_place(device):
 
 
 @pytest.mark.parametrize(
-    ("left", "right"), [((2, 3), (2, 3)), ((4,), ()), ((), (4,)), ((1,), (4,)), ((), ()), ((0,), ())]
+    ("left", "right"),
+    [((2, 3), (2, 3)), ((4,), ()), ((), (4,)), ((1,), (4,)), ((), ()), ((0,), ()), ((2,), (1, 2)), ((1, 1), (3,))],
 )
 def test_batches(device, left, right):
     x, w = whole(*left, 5, 32, device=device), whole(*right, 32, 16, device=device)
@@ -162,7 +164,7 @@ def test_the_host_takes_a_plain_group_list_and_checks_it():
 
 def test_groups_along_k(device):
     x, w = whole(32, 16, device=device).T, whole(32, 8, device=device)
-    y = KERNELS["depth"](x, w, groups=torch.tensor([0, 24, 32]).to(device))
+    y = KERNELS["depth"](x, w, groups=torch.tensor([[0, 24, 32]]).to(device))
     assert_equal(y, torch.stack([exact(x)[:, part] @ exact(w)[part] for part in map(slice, [0, 0, 24], [0, 24, 32])]))
 
 
@@ -207,6 +209,44 @@ def test_mxfp4_on_the_simulated_950():
     y = KERNELS["mx"](nibbles(x), nibbles(w).T, **scales)
     x, w = (levels[codes] * 2 ** exact(each).repeat_interleave(32, -1) for codes, each in [(x, xs), (w, ws)])
     assert_equal(y, x @ w.T)
+
+
+@pytest.mark.parametrize(("left", "right"), [((6,), (2, 3)), ((2, 1), (1, 2)), ((2,), (3,))])
+def test_batches_that_differ_are_refused(left, right):
+    with pytest.raises(ValueError, match="`a` has the batch"):
+        KERNELS["batched"](whole(*left, 5, 32), whole(*right, 32, 16))
+
+
+@pytest.mark.parametrize("shape", [(2, 1, 1), (2, 1)])
+def test_a_value_for_each_product_is_not_taken_for_one_for_each_row(shape):
+    scales = "s = { type = 'f32', per = 'row' }"
+    kernel = ag.Kernel(f"batched = true\nepilogue = 'acc * s'\n[args]\na = 'f16'\nb = 'f16'\nc = 'f16'\n{scales}")
+    with pytest.raises(ValueError, match="`s` has the shape"):
+        kernel(whole(2, 2, 16), whole(2, 16, 1), s=torch.ones(shape))
+
+
+def test_only_packed_data_passes_for_packed(device):
+    x, w = whole(3, 32, device=device), whole(16, 32, device=device)
+    for shape in [(32, 16), (32, 8192)]:
+        with pytest.raises(ValueError, match="the data of the packed `b`"):
+            KERNELS["fractal"](x, ag.Packed(w, shape, "f16 fractal-nz-transposed"))
+
+
+def test_a_packed_list_survives_sharing_and_copying():
+    x, w = whole(4, 32), [whole(32, 16), whole(32, 16)]
+    packed = KERNELS["listed"].pack(w)
+    litter = [(each.share_memory_(), whole(32, 16)) for each in w]
+    for b in (packed, copy.deepcopy(packed)):
+        assert_equal(KERNELS["listed"](x, b, groups=[1, 3]), by_group(x, [each for each, _ in litter], [1, 3]))
+
+
+def test_a_tensor_that_is_negated_lazily_or_freed():
+    x, w = whole(8, 32), whole(16, 32)
+    assert_equal(KERNELS["plain"](torch._neg_view(x), w.T), -exact(x) @ exact(w).T)
+    rows = x[4:]
+    x.untyped_storage().resize_(0)
+    with pytest.raises(ValueError, match="`a` has no memory"):
+        KERNELS["plain"](rows, w.T)
 
 
 def test_a_kernel_can_be_pickled():

@@ -27,7 +27,7 @@ def arguments(name, m, device="cpu"):
         "gated": lambda: {"a": each(m, 32), "b": each(32, 48)},
         "columns": lambda: {"a": each(2, m, 32), "b": each(32, 16)},
         "several": lambda: {"a": each(m, 32), "b": each(32, 16), "residual": each(m, 16)},
-        "batched": lambda: {"a": each(m, 32), "b": each(2, 4, 32, 16)},
+        "batched": lambda: {"a": each(4, m, 32), "b": each(1, 4, 32, 16)},
         "experts": lambda: {"a": each(m, 32), "b": each(2, 32, 16), "groups": counts()},
         "listed": lambda: {"a": each(m, 32), "b": pack([each(32, 16), each(32, 16)]), "groups": counts()},
         "depth": lambda: {"a": each(m, 16).T, "b": each(m, 8), "groups": counts()},
@@ -137,3 +137,11 @@ def test_out_never_loses_a_gradient_in_silence():
         KERNELS["plain"](x, w.T, out=whole(4, 16))
     with torch.no_grad():
         assert not KERNELS["plain"](x, w.T, out=whole(4, 16)).requires_grad
+
+
+@pytest.mark.parametrize("change", [{"bias": [0.0] * 16}, {"alpha": "2"}])
+def test_the_operator_refuses_what_an_eager_call_does(change):
+    given = arguments("linear", 3) | change
+    given["a"].requires_grad_()
+    with pytest.raises(TypeError, match=f"`{next(iter(change))}` must be"):
+        KERNELS["linear"](**given)

@@ -5,7 +5,7 @@ import ctypes
 import ascend_gemm as ag
 import pytest
 import torch
-from operands import KERNELS, assert_equal, by_group, calls, exact, stand_in, whole
+from operands import COUNTS, KERNELS, assert_equal, by_group, calls, exact, stand_in, whole
 
 
 def test_a_launch_follows_the_task_queue_and_the_current_stream(npu):
@@ -160,3 +160,13 @@ def test_each_narrow_type_is_known_on_the_device(npu, element, dtype):
     for other in (torch.float8_e4m3fnuz, torch.float8_e8m0fnu, torch.bool, torch.int16):
         with pytest.raises(TypeError, match=f"`b` is {other}"):
             kernel._native.members([bytes_.view(other)])
+
+
+def test_a_second_list_is_checked_at_each_call(npu):
+    listed = "{ type = 'f16', list = true }"
+    kernel = ag.Kernel(f"gated = 'gate * up'\n[args]\na = 'f16'\nb = {listed}\nb_up = {listed}\nc = 'f32'\n{COUNTS}")
+    x, w, groups = whole(4, 32, device=npu), list(whole(2, 32, 16, device=npu)), torch.tensor([1, 3]).to(npu)
+    packed = kernel.pack(w)
+    assert_equal(kernel(x, packed, b_up=w, groups=groups), by_group(x, w, [1, 3]) ** 2)
+    with pytest.raises(ValueError, match="b_up"):
+        kernel(x, packed, b_up=w[:1], groups=groups)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ._packed import Packed
+from ._packed import Packed, PackedList
 from ._signature import Parameter
 
 FRACTAL_ROWS = 16
@@ -27,6 +27,7 @@ def is_on_npu(array: Any) -> bool:
 def zeros(parameter: Parameter, like: Any, shape: tuple[int, ...], strides: tuple[int, ...]) -> Any:
     """A new output on the host, from the library that `like` is from."""
     name = parameter.dtypes[0]
+    like = like.tensors if isinstance(like, PackedList) else like
     if is_tensor(like[0] if isinstance(like, list | tuple) else like):
         torch = sys.modules["torch"]
         tensor = torch.empty_strided(shape, strides, dtype=getattr(torch, name), device="cpu")

@@ -78,8 +78,8 @@ class Kernel:
     def pack(self, weight: Any) -> Any:
         """Makes `b` ready, once, on the device where it is. Pass the result as `b`.
 
-        A fractal layout gives a `Packed`, a list a `PackedList`, and any other layout an array. Memory that is right
-        already is shared, and not copied.
+        A fractal layout gives a `Packed`, a list a `PackedList`, and any other layout an array. A torch tensor that
+        is right already is shared, and not copied.
         """
         b = self._signature.parameters[1]
         if not b.is_list:
@@ -89,7 +89,7 @@ class Kernel:
         if not isinstance(weight, list | tuple):
             raise TypeError(f"`b` must be a list of matrices, not {type(weight).__name__}")
         tensors = tuple(_arrays.laid_out(b, each) for each in weight)
-        return PackedList(tensors, self._native.members(tensors))
+        return PackedList(tensors, self._native.members(tensors), self)
 
     def check(
         self,

@@ -62,7 +62,10 @@ def check_fractal(parameter: Parameter, tensor: torch.Tensor) -> None:
 
 def new_table(words: bytes, device: torch.device) -> torch.Tensor:
     if is_capturing():
-        raise RuntimeError("a new list of tensors needs an upload, which a graph cannot capture; call once before")
+        raise RuntimeError(
+            "a new list of tensors needs an upload, which a graph cannot capture; call once before with the same "
+            "tensors, and give a list of results as `out`"
+        )
     return torch.from_numpy(np.frombuffer(words, np.int64).copy()).to(device)
 
 

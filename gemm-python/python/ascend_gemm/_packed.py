@@ -19,6 +19,8 @@ class Packed:
     label: str = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
+        if not all(hasattr(length, "__index__") and length >= 0 for length in self.shape):
+            raise ValueError(f"`shape` must have whole lengths, but is {self.shape}")
         object.__setattr__(self, "shape", tuple(self.shape))
         # A compiled graph takes text as a constant, whereas it could make the lengths symbolic.
         object.__setattr__(self, "label", f"{self.form}:{'x'.join(map(str, self.shape))}")
@@ -30,6 +32,11 @@ class PackedList:
 
     tensors: tuple[Any, ...] = field(repr=False)
     members: _native.Members = field(repr=False)
+    kernel: Any = field(repr=False)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A copy's tensors lie elsewhere.
+        return self.kernel.pack, (self.tensors,)
 
 
 def relabelled(data: Any, label: str) -> Packed:

@@ -36,11 +36,9 @@ def _rows_and_stack(
     """The axes that stand for m, and those that count the groups or the batch."""
     family, a_is_list = signature.family, signature.parameters[0].is_list
     if family == "batched":
-        mine, theirs = a[0][:-2], b[0][:-2]
-        is_shared = len(mine) == 0 or (
-            len(theirs) > 0 and math.prod(mine) == 1 and (math.prod(theirs) != 1 or len(theirs) > len(mine))
-        )
-        return a[0][-2:-1], theirs if is_shared else mine
+        rank = max(len(a[0]), len(b[0]))
+        mine, theirs = ([1] * (rank - len(shape)) + shape[:-2] for shape in (a[0], b[0]))
+        return a[0][-2:-1], theirs if math.prod(mine) == 1 else mine
     if family == "depth":
         return a[0][-2:-1], [given[each.name].numel() for each in signature.parameters if each.is_groups]
     if a_is_list:

@@ -7,6 +7,7 @@ Importing this module registers them, and it has no other public interface.
 
 from typing import Any
 
+import numpy as np
 import torch
 
 from . import _arrays
@@ -115,11 +116,21 @@ def _by_name(signature: Signature, operands: tuple[Any, ...], arguments: dict[st
             raise TypeError(f"`{name}` must be a list of matrices, not {type(value).__name__}")
         if parameters[name].is_list:
             value = list(value.tensors if isinstance(value, PackedList) else value)
-        given[name] = value
+        if parameters[name].is_groups and isinstance(value, list | tuple):
+            value = _arrays.group_list(parameters[name], value)
+        if not parameters[name].axes and isinstance(value, str | bytes):
+            raise TypeError(f"`{name}` must be a number, not {type(value).__name__}")
+        given[name] = _tensor(name, value) if parameters[name].is_groups else value
     for each in signature.parameters:
         if each.name not in given and not each.is_made:
             raise TypeError(f"`{each.name}` is missing")
     return given
+
+
+def _tensor(name: str, value: Any) -> torch.Tensor:
+    if not isinstance(value, torch.Tensor | np.ndarray):
+        raise TypeError(f"`{name}` must be a numpy array or a torch tensor, not {type(value).__name__}")
+    return value if isinstance(value, torch.Tensor) else torch.from_numpy(value)
 
 
 def _labelled(signature: Signature, given: dict[str, Any], is_written: bool) -> tuple[list[str], list[torch.Tensor]]:
@@ -128,11 +139,8 @@ def _labelled(signature: Signature, given: dict[str, Any], is_written: bool) -> 
         if each.is_written != is_written or not each.axes:
             continue
         for value in given[each.name] if each.is_list else [given[each.name]]:
-            if each.is_groups and isinstance(value, list | tuple):
-                value = _arrays.group_list(each, value)
             labels.append(f"{each.name}={value.label}" if isinstance(value, Packed) else each.name)
-            value = value.data if isinstance(value, Packed) else value
-            tensors.append(value if isinstance(value, torch.Tensor) else torch.as_tensor(value))
+            tensors.append(_tensor(each.name, value.data if isinstance(value, Packed) else value))
     return labels, tensors
 
 

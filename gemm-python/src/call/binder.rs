@@ -50,7 +50,11 @@ impl<'py> Binder<'py> {
         let groups = match signature.family {
             Family::Grouped(..) if !signature.splits_rows() => {
                 let is_list = |parameter: &Parameter| matches!(parameter.argument.role(), Role::Groups(..));
-                operand(parameters.iter().position(is_list).expect("it is grouped")).len().unwrap_or(1) as u64
+                let index = parameters.iter().position(is_list).expect("it is grouped");
+                let Read::Array(list) = self.read(&parameters[index], operand(index))? else {
+                    unreachable!("it is plain")
+                };
+                list.shape.iter().product()
             }
             _ => 1,
         };
@@ -112,7 +116,12 @@ impl<'py> Binder<'py> {
         }
         let members = object.getattr(intern!(self.py, "members"))?.cast_into::<Members>().map_err(PyErr::from)?;
         check_form(parameter, &members.get().form)?;
-        self.reader.settle(parameter.name(), members.get().place(self.py))?;
+        let place = members.get().place(self.py);
+        // Sharing a tensor with another process moves its memory, and the host has time to look again.
+        if matches!(place, Place::Host) {
+            return Ok(Read::List(self.read_list(parameter, &object.getattr("tensors")?, false)?));
+        }
+        self.reader.settle(parameter.name(), place)?;
         Ok(Read::List(members))
     }
 

@@ -12,7 +12,9 @@ fn the_python_package_passes_its_tests() {
     let mut python = toolkit.command(env::var_os("PACKAGE_PYTHON").expect("tests/python/run sets this"));
     match env::var_os("PACKAGE_BENCHMARK") {
         Some(_) => python.arg(tests.join("python/benchmark.py")),
-        None => python.args(["-m", "pytest", "-q", "-p", "no:cacheprovider"]).arg(tests.join("python")),
+        None => python
+            .args(["-m", "pytest", "-q", "-p", "no:cacheprovider"])
+            .args(["python", "compat"].map(|name| tests.join(name))),
     };
     // The stand-in for torch_npu is there.
     python.env("PYTHONPATH", tests.join("pytorch")).current_dir(toolkit.home());
