@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use gemm_codegen::{Choice, Plan, Request, Source};
+use gemm_dsl::ArchKind;
 use gemm_dsl::internal::Value;
 use gemm_runtime::check::{Problem, with_planned_values};
 use gemm_sim::{Allocation, Compiler, Error, Launch, Memory, Soc};
@@ -61,8 +62,11 @@ pub fn mutate(source: &Source, unit: usize) -> Mutants {
     let [workspace, matrices @ ..] = [(); 4].map(|()| memory.allocate(1 << 30).unwrap());
 
     let chosen = DEPTHS.into_iter().flat_map(|k| choices(source, unit, k).map(move |choice| (choice, k)));
+    // With equal depths, one operand's flags say all that the other's do. Only Atlas A2's rule gives unequal ones.
+    let halved = choices(source, unit, DEPTHS[2]).filter(|_| kernel.arch() != ArchKind::AtlasA2);
+    let unequal = halved.flat_map(|choice| [0, 1].map(|side| (choice.with_half_the_depth(side), DEPTHS[2])));
     for (choice, shape) in
-        chosen.flat_map(|(choice, k)| LAUNCHED_ON.map(|([m, n], blocks)| (choice, ([m, n, k], blocks))))
+        unequal.chain(chosen).flat_map(|(choice, k)| LAUNCHED_ON.map(|([m, n], blocks)| (choice, ([m, n, k], blocks))))
     {
         let mut plan = plan(source, shape, choice, &matrices);
         let blocks = plan.blocks();

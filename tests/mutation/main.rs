@@ -34,9 +34,9 @@ const HARDER: [([usize; 3], u32); 12] = [
     ([700, 330, 1500], 1),
 ];
 
-/// Each has one barrier whose loss no launch here shows. The generator puts one between any two phases that take their
-/// buffers from the same memory, before it knows where those will lie.
-const WITH_A_SPARE_BARRIER: [&str; 2] = ["digits_in_groups_950", "w4a4_950"];
+/// The pieces whose loss no launch here shows. The generator puts a barrier between any two phases that take their buffers
+/// from one memory, before it knows where those will lie. And a prologue's flag follows that for the copy of MX scales.
+const SPARE: [&str; 2] = ["digits_in_groups_950: barrier", "mxfp4_chained: cross-core flag 3"];
 
 /// The catalogue, with some other tiles. Only a tall one gives a vector core enough of stream-K's tail to reuse a buffer,
 /// and only a large one on Ascend 950 crowds UB so that the epilogue's buffers lie on those of another phase.
@@ -108,8 +108,8 @@ fn every_missing_event_flag_and_barrier_is_reported() {
     }
     println!("{} mutants of {} kernels were reported: {reports:?}", reports.values().sum::<usize>(), kernels.len());
     survivors.sort();
-    let spare = WITH_A_SPARE_BARRIER.into_iter().filter(|&name| samples().any(|sample| sample.name() == name));
-    let found =
-        survivors.iter().map(|piece| piece.split_once(": barrier").map_or(piece.as_str(), |(kernel, _)| kernel));
+    let spare =
+        SPARE.into_iter().filter(|piece| samples().any(|sample| piece.starts_with(&format!("{}:", sample.name()))));
+    let found = survivors.iter().map(|piece| piece.split_once(" on line").map_or(piece.as_str(), |(piece, _)| piece));
     assert!(found.eq(spare), "these mutants ran clean: {survivors:#?}");
 }

@@ -21,9 +21,6 @@ const PRELUDE: &str = "#include <stddef.h>
 const FLAGS: &str =
     "-std=c++17 -x cuda --cuda-device-only -nocudainc -nocudalib -fsyntax-only -Werror=double-promotion -isystem";
 
-/// The chip's number, and the stem of the macro that names a kind of core.
-const CHIPS: [(ArchKind, u32, &str); 2] = [(ArchKind::AtlasA2, 2201, "C220"), (ArchKind::Ascend950, 3510, "C310")];
-
 fn complaint(text: &str, number: u32, stem: &str) -> Option<String> {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, format!("{PRELUDE}{text}")).unwrap();
@@ -37,20 +34,25 @@ fn complaint(text: &str, number: u32, stem: &str) -> Option<String> {
     })
 }
 
-#[test]
-fn pointers_and_functions_have_their_qualifiers() {
-    for (arch, number, stem) in CHIPS {
-        let samples = catalogue().into_iter().filter(|sample| sample.spec.arch() == arch);
-        let kernels: Vec<_> = samples.map(|sample| generate(&sample.spec).unwrap().to_string()).collect();
-        if let Some(errors) = complaint(&kernels.concat(), number, stem) {
-            panic!("{errors}");
-        }
-        for (qualifier, words) in [("__gm__ ", "__gm__"), ("__aicore__ ", "__host__ function")] {
-            let errors = complaint(&kernels[0].replacen(qualifier, "", 1), number, stem);
-            assert!(
-                errors.as_ref().is_some_and(|errors| errors.contains(words)),
-                "without one {qualifier}: {errors:?}"
-            );
-        }
+/// `number` and `stem` are what the chip's macros have.
+fn check(arch: ArchKind, number: u32, stem: &str) {
+    let samples = catalogue().into_iter().filter(|sample| sample.spec.arch() == arch);
+    let kernels: Vec<_> = samples.map(|sample| generate(&sample.spec).unwrap().to_string()).collect();
+    if let Some(errors) = complaint(&kernels.concat(), number, stem) {
+        panic!("{errors}");
     }
+    for (qualifier, words) in [("__gm__ ", "__gm__"), ("__aicore__ ", "__host__ function")] {
+        let errors = complaint(&kernels[0].replacen(qualifier, "", 1), number, stem);
+        assert!(errors.as_ref().is_some_and(|errors| errors.contains(words)), "without one {qualifier}: {errors:?}");
+    }
+}
+
+#[test]
+fn pointers_and_functions_have_their_qualifiers_on_atlas_a2() {
+    check(ArchKind::AtlasA2, 2201, "C220");
+}
+
+#[test]
+fn pointers_and_functions_have_their_qualifiers_on_ascend_950() {
+    check(ArchKind::Ascend950, 3510, "C310");
 }

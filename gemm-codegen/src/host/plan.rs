@@ -50,6 +50,15 @@ impl Choice {
         Self { unit: 0, tiling: tiling.map(|size| size.0 as u32) }
     }
 
+    /// The same with half the depth for `a` or for `b`. Tests run this where no chip's rule gives unequal depths.
+    pub fn with_half_the_depth(mut self, side: usize) -> Self {
+        let Tiling { k, step, depths, .. } = &mut self.tiling;
+        depths[side] /= 2;
+        *k = depths[side].min(*k);
+        *step = depths[side].min(*step);
+        self
+    }
+
     pub(super) fn tile(&self) -> Tile {
         Tile::new(self.tiling.m, self.tiling.n, self.tiling.k)
     }

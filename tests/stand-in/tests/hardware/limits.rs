@@ -60,10 +60,10 @@ fn a_problem_that_does_not_fit_is_told_which_limit_it_met() {
     let (_, errors) = ends(3, &mut limited(&toolkit, "-v 1000000", "check split.toml --shape 2048x4096x1024"));
     assert!(errors.contains("1024000000 bytes of address space that `ulimit -v` allows"), "{errors}");
 
-    // The tensors take 16 MiB, and a block of the reference's sums 32 MiB.
-    let line = "check gemm.toml --shape 512x8192x16 --blocks 1";
-    let (_, errors) = ends(3, &mut limited(&toolkit, "-v 80000", line));
-    assert!(errors.contains("no memory for the reference: the process has used up the 81920000 bytes"), "{errors}");
+    // The tensors take 48 MiB, and a block of the reference's sums 64 MiB. The limit lies well between the two.
+    let line = "check gemm.toml --shape 512x16384x16 --blocks 1";
+    let (_, errors) = ends(3, &mut limited(&toolkit, "-v 116000", line));
+    assert!(errors.contains("no memory for the reference: the process has used up the 118784000 bytes"), "{errors}");
 }
 
 #[test]
