@@ -36,7 +36,7 @@ const HARDER: [([usize; 3], u32); 12] = [
 
 /// The pieces whose loss no launch here shows. The generator puts a barrier between any two phases that take their buffers
 /// from one memory, before it knows where those will lie. And a prologue's flag follows that for the copy of MX scales.
-const SPARE: [&str; 2] = ["digits_in_groups_950: barrier", "mxfp4_chained: cross-core flag 3"];
+const SPARE: [&str; 3] = ["digits_in_groups_950: barrier", "mxfp4_chained: cross-core flag 3", "w4a4_950: barrier"];
 
 /// The catalogue, with some other tiles. Only a tall one gives a vector core enough of stream-K's tail to reuse a buffer,
 /// and only a large one on Ascend 950 crowds UB so that the epilogue's buffers lie on those of another phase.
