@@ -174,6 +174,10 @@ pub(super) const fn check(spec: &KernelSpec, family: Family) -> Result<(), SpecE
     if matches!(family, Family::Grouped(Split::K, _)) && is_new_to_k {
         refuse!(Argument "b", "groups along k take no `digits`, no 4-bit operands, and no 8-bit floats that must be widened");
     }
+    let packs_rows = a.element().is(ElementType::F4E2M1) && a.layout().is_transposed() && !a.is_list();
+    if matches!(family, Family::Grouped(Split::M, _)) && packs_rows {
+        refuse!(Argument "a", "a group of a column-major f4e2m1 `a` could start inside a byte; make it row-major, or a list");
+    }
     match (spec.settings.widen, as_stored(spec)) {
         (Some(Widening::Never), Err(why)) => refuse!(Setting "widen", "the weights must be widened because of $", why),
         (Some(Widening::Ring | Widening::Once), _) if method.weights.is(b.element()) => {

@@ -96,3 +96,11 @@ fn quantising() {
     refused("", &[to_fp8, &mx_c, "rows = { type = 'f32', per = 'row', output = true }"], "not two");
     refused("l1 = [64, 48, 64]", &[to_fp8, &mx_c], "multiples of 16, 32 and 16");
 }
+
+#[test]
+fn no_group_can_start_inside_a_byte() {
+    let rest = "b = 'f4e2m1'\nc = 'f32'\ng = { type = 'i64', split = 'm', list = 'counts' }";
+    refused("", &["a = { type = 'f4e2m1', layout = 'column-major' }", rest], "inside a byte");
+    assert!(read("", &["a = { type = 'f4e2m1', layout = 'column-major', list = true }", rest]).is_ok());
+    assert!(read("", &["a = 'f4e2m1'", rest]).is_ok());
+}
