@@ -12,6 +12,7 @@ import torch
 
 from . import _arrays
 from ._kernel import Kernel, shared
+from ._no_gradient import refuse_gradient
 from ._packed import Packed, PackedList, relabelled
 from ._shapes import new_outputs
 from ._signature import Signature
@@ -30,29 +31,7 @@ def _run_fake(spec: str, labels: str, inputs: list[torch.Tensor], scalars: list[
     return _flat(new_outputs(signature, _named(signature, labels, inputs, scalars), False).values())
 
 
-# torch.compile traces a backward pass whether or not one will run, so the error has to come from inside an operator.
-@torch.library.custom_op("ascend_gemm::gradient", mutates_args=())
-def _gradient(results: list[torch.Tensor], shape: list[int], dtype: torch.dtype) -> torch.Tensor:
-    raise RuntimeError("a kernel of ascend_gemm has no gradient")
-
-
-@_gradient.register_fake
-def _gradient_fake(results: list[torch.Tensor], shape: list[int], dtype: torch.dtype) -> torch.Tensor:
-    return results[0].new_empty(shape, dtype=dtype)
-
-
-def _keep_shapes(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
-    ctx.inputs = [(tensor.shape, tensor.dtype) if tensor.requires_grad else None for tensor in inputs[2]]
-    ctx.has_scalars = bool(inputs[3])
-
-
-def _backward(ctx: Any, results: list[torch.Tensor | None]) -> tuple[Any, ...]:
-    given = [result for result in results if result is not None]
-    # An empty list counts as one of tensors.
-    return None, None, [each and _gradient(given, *each) for each in ctx.inputs], None if ctx.has_scalars else []
-
-
-run.register_autograd(_backward, setup_context=_keep_shapes)
+refuse_gradient(run)
 
 
 @torch.library.custom_op("ascend_gemm::run_into", mutates_args=["out"])

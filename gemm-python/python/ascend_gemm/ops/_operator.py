@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from ..torch_ops import _gradient
+from .._no_gradient import refuse_gradient
 from ._arguments import Call, check_tensor
 from ._operands import storage_key
 
@@ -41,7 +41,7 @@ class Operator:
 
         self._op = torch.library.custom_op(f"ascend_gemm::{name}", real, mutates_args=(), schema=schema)
         self._op.register_fake(lambda *values: fake(self._call(values[:count], values[count:])))
-        self._op.register_autograd(_backward, setup_context=_keep_shapes)
+        refuse_gradient(self._op)
 
     def __call__(self, tensors: tuple[Any, ...], settings: tuple[Any, ...]) -> Any:
         if torch.compiler.is_compiling() or torch._C._len_torch_dispatch_stack() or torch._C._is_tracing():
@@ -87,23 +87,3 @@ class Operator:
 
     def _call(self, tensors: Sequence[Any], settings: Sequence[Any]) -> Call:
         return Call(self._tensors, tensors, dict(zip(self._settings, settings, strict=True)))
-
-
-def _keep_shapes(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
-    def kept(value: Any) -> Any:
-        if isinstance(value, list):
-            return list(map(kept, value))
-        return (value.shape, value.dtype) if isinstance(value, torch.Tensor) and value.requires_grad else None
-
-    ctx.inputs = list(map(kept, inputs))
-
-
-def _backward(ctx: Any, *results: torch.Tensor | None) -> tuple[Any, ...]:
-    """It can be traced, as torch.compile needs, and raises an error if it is run."""
-
-    def gradient(kept: Any) -> Any:
-        if isinstance(kept, list):
-            return list(map(gradient, kept))
-        return kept and _gradient([result for result in results if result is not None], *kept)
-
-    return tuple(map(gradient, ctx.inputs))
